@@ -1,0 +1,160 @@
+//! The vocabulary that the engine, the rules and the reports share.
+
+mod rule;
+
+use std::fmt;
+
+use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
+use jsonptr::PointerBuf;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use rule::Rule;
+
+/// The one answer that a Pod or workload gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Fits,
+    Preempts,
+    ScalesUp,
+    Waits,
+    Never,
+    Invalid,
+    Unknown,
+    Skipped,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 8] = [
+        Self::Fits,
+        Self::Preempts,
+        Self::ScalesUp,
+        Self::Waits,
+        Self::Never,
+        Self::Invalid,
+        Self::Unknown,
+        Self::Skipped,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fits => "fits",
+            Self::Preempts => "preempts",
+            Self::ScalesUp => "scales-up",
+            Self::Waits => "waits",
+            Self::Never => "never",
+            Self::Invalid => "invalid",
+            Self::Unknown => "unknown",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    /// How far the pods are from running, or `None` for a verdict that does not say.
+    pub fn distance(self) -> Option<u8> {
+        match self {
+            Self::Unknown | Self::Skipped => None,
+            known => Some(known as u8),
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+/// One thing that is wrong with an object, or worth knowing about it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub message: String,
+    /// The field at fault, from the object's root. If the field is absent, its nearest parent stands for it.
+    pub pointer: PointerBuf,
+    pub help: Option<String>,
+    /// A change that the judge applied and found to give a better verdict.
+    pub fix: Option<Fix>,
+    /// Changes that might help, best first. The judge tries them, keeps one as `fix` and empties this list.
+    pub proposals: Vec<Fix>,
+    /// Set by a rule whose finding settles the verdict: `Invalid` or `Never`.
+    pub implies: Option<Verdict>,
+}
+
+impl Finding {
+    pub fn new(rule: Rule, severity: Severity, pointer: PointerBuf, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity,
+            message: message.into(),
+            pointer,
+            help: None,
+            fix: None,
+            proposals: Vec::new(),
+            implies: None,
+        }
+    }
+
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub fn proposing(mut self, proposals: impl IntoIterator<Item = Fix>) -> Self {
+        self.proposals.extend(proposals);
+        self
+    }
+
+    pub fn implying(mut self, verdict: Verdict) -> Self {
+        self.implies = Some(verdict);
+        self
+    }
+}
+
+/// A JSON Patch, and what it does in words ("set disktype to ssd").
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fix {
+    pub summary: String,
+    pub patch: Vec<PatchOperation>,
+}
+
+impl Fix {
+    pub fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), patch: Vec::new() }
+    }
+
+    pub fn add(mut self, path: PointerBuf, value: impl Into<Value>) -> Self {
+        self.patch.push(PatchOperation::Add(AddOperation { path, value: value.into() }));
+        self
+    }
+
+    pub fn replace(mut self, path: PointerBuf, value: impl Into<Value>) -> Self {
+        self.patch.push(PatchOperation::Replace(ReplaceOperation { path, value: value.into() }));
+        self
+    }
+
+    pub fn remove(mut self, path: PointerBuf) -> Self {
+        self.patch.push(PatchOperation::Remove(RemoveOperation { path }));
+        self
+    }
+}
+
+/// Extends a pointer by field names and indices: `at!(base, "containers", index, "resources")`.
+macro_rules! at {
+    ($base:expr $(, $token:expr)+ $(,)?) => {{
+        let mut pointer = $base.to_buf();
+        $(pointer.push_back($token);)+
+        pointer
+    }};
+}
+pub(crate) use at;

@@ -1,0 +1,85 @@
+//! The stable ids of everything that podfit reports.
+
+use std::fmt;
+
+/// Declares the enum, its ids and the list of all of them from one table, so that they cannot drift apart.
+macro_rules! rules {
+    ($($variant:ident = $id:literal,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Rule {
+            $($variant,)+
+        }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            pub fn id(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $id,)+
+                }
+            }
+        }
+    };
+}
+
+rules! {
+    // What the cluster rules out.
+    NodeSelector = "node-selector",
+    NodeAffinity = "node-affinity",
+    Taint = "taint",
+    RequestTooLarge = "request-too-large",
+    TopologyKey = "topology-key",
+    Volume = "volume",
+    NodeName = "node-name",
+    NodePool = "node-pool",
+    // What holds a pod back for now.
+    NoRoom = "no-room",
+    NodeUnavailable = "node-unavailable",
+    HostPort = "host-port",
+    PodAffinity = "pod-affinity",
+    PodAntiAffinity = "pod-anti-affinity",
+    TopologySpread = "topology-spread",
+    MissingClass = "missing-class",
+    Quota = "quota",
+    RolloutDeadlock = "rollout-deadlock",
+    // What else a verdict brings with it.
+    Preemption = "preemption",
+    ScaleUp = "scale-up",
+    TimedToleration = "timed-toleration",
+    AutoscalerMaximum = "autoscaler-maximum",
+    NoPods = "no-pods",
+    AssumedChange = "assumed-change",
+    CannotTell = "cannot-tell",
+    InvalidField = "invalid-field",
+    LimitRange = "limit-range",
+    // What `why` and `audit` add.
+    NotStarted = "not-started",
+    Displaced = "displaced",
+    WouldDeny = "would-deny",
+    // Rules that need no cluster.
+    ContradictorySelector = "contradictory-selector",
+    ConflictingPodAffinity = "conflicting-pod-affinity",
+    RequestAboveLimit = "request-above-limit",
+    MemoryMillibytes = "memory-millibytes",
+    DuplicateHostPort = "duplicate-host-port",
+    SelectorMissesOwnPods = "selector-misses-own-pods",
+    DeprecatedNodeLabel = "deprecated-node-label",
+    MissingRequests = "missing-requests",
+    MisspelledField = "misspelled-field",
+    // What reading the input finds.
+    UnreadableInput = "unreadable-input",
+    LostInput = "lost-input",
+    NotAManifest = "not-a-manifest",
+}
+
+impl Rule {
+    pub fn from_id(id: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.id() == id)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.id())
+    }
+}

@@ -1,0 +1,41 @@
+//! podfit says whether a Pod or workload can be scheduled, before Kubernetes leaves it Pending.
+//!
+//! The product is the `podfit` command; its flags and reports are the stable interface. The library
+//! exists to run that command, and [`run`] is all that it exports.
+
+#![allow(dead_code, unused_imports, unused_macros)]
+
+// A module imports only from the groups above its own. Down to `policy` the code is synchronous and
+// pure: no clock, network or log.
+mod quantity;
+mod words;
+
+mod finding;
+mod model;
+mod settings;
+
+mod autoscaler;
+mod cluster;
+mod workload;
+
+mod schedule;
+
+mod rules;
+mod verdict;
+
+mod manifest;
+mod policy;
+
+mod live;
+mod report;
+mod snapshot;
+mod tls;
+
+mod cli;
+mod webhook;
+
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
+
+pub use cli::run;

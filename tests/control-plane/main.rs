@@ -1,0 +1,1 @@
+//! podfit against a real control plane on loopback.
