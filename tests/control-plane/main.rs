@@ -1,1 +1,7 @@
-//! podfit against a real control plane on loopback.
+//! podfit against a real control plane on loopback: `cargo test --test control-plane`.
+
+#![allow(dead_code, unused_imports)]
+
+mod harness;
+
+mod plane;
