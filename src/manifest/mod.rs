@@ -1,1 +1,103 @@
-//! The manifest layer.
+//! Reads YAML and JSON as kubectl does, and remembers where each value was written.
+//!
+//! [`Source::decode`] turns bytes into text. [`Source::documents`] parses it one document at a time,
+//! and [`Source::objects`] goes on to flatten lists into Kubernetes objects. Both carry on after a
+//! [`Problem`], so one broken document hides no other.
+
+mod documents;
+mod json;
+mod objects;
+mod scalar;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod yaml;
+
+pub use documents::Document;
+pub use objects::Manifest;
+pub use source::{Position, Source};
+pub use tree::Node;
+
+/// The largest input, in bytes.
+pub const MAX_BYTES: usize = 256 << 20;
+/// The deepest nesting. The schemas inside large CustomResourceDefinitions stay under a third of it.
+const MAX_DEPTH: usize = 200;
+/// How many bytes of copies the aliases of one input may stand for.
+const MAX_ALIAS_BYTES: usize = 64 << 20;
+
+/// A range of bytes in the text of a [`Source`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    /// Offsets fit 32 bits because decoding at most triples [`MAX_BYTES`].
+    fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end.max(start) as u32 }
+    }
+
+    pub fn start(self) -> usize {
+        self.start as usize
+    }
+
+    pub fn end(self) -> usize {
+        self.end as usize
+    }
+}
+
+/// Something in the input that did not become an object, or not the one that its author meant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub message: String,
+    pub help: Option<String>,
+    /// `None` if the input as a whole is at fault.
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    /// kubectl would refuse it too, or it is past a limit.
+    Unreadable,
+    /// kubectl drops it without a word, and so does podfit.
+    Lost,
+    /// Well-formed, but no Kubernetes object.
+    NotAManifest,
+}
+
+impl Problem {
+    fn new(kind: ProblemKind, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), help: None, span: span.into() }
+    }
+
+    fn unreadable(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self::new(ProblemKind::Unreadable, span, message)
+    }
+
+    fn too_deep(span: Span) -> Self {
+        Self::unreadable(span, format!("values are nested deeper than the limit of {MAX_DEPTH} levels"))
+    }
+
+    /// The refusal of an input above [`MAX_BYTES`], for callers that know its size before they read it.
+    pub fn too_large() -> Self {
+        Self::unreadable(None, format!("the input is larger than the limit of {} MiB", MAX_BYTES >> 20))
+            .with_help("split it into several files")
+    }
+
+    fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Problem {}

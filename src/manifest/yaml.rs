@@ -1,0 +1,214 @@
+//! One YAML document to a tree. The parser gives events; scalars, aliases and `<<` are resolved here,
+//! because kubectl resolves them unlike any ready-made loader.
+
+use foldhash::HashMap;
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use smol_str::{SmolStr, ToSmolStr};
+
+use super::tree::{Builder, Content, Entry, Item};
+use super::{MAX_ALIAS_BYTES, MAX_DEPTH, Problem, ProblemKind, Span, scalar};
+
+/// What a value counts for against the limit on aliases, besides its text.
+const VALUE_BYTES: usize = 64;
+
+/// Parses the first document in `text[piece]`. `alias_bytes` is what the input's aliases have stood for so far.
+pub(super) fn parse(text: &str, piece: Span, builder: &mut Builder, alias_bytes: &mut usize) -> Result<Item, Problem> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        disallow_directives: true,
+        bom_inside_document_as_content: true,
+    };
+    let parser = Parser::new_from_str_with_options(&text[piece.start()..piece.end()], options);
+    Reader { text, piece, parser, builder, alias_bytes, anchors: HashMap::default() }.document()
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    piece: Span,
+    parser: Parser<'a, StrInput<'a>>,
+    builder: &'a mut Builder,
+    alias_bytes: &'a mut usize,
+    anchors: HashMap<usize, (Item, Size)>,
+}
+
+/// How large a value is once its aliases are expanded.
+#[derive(Clone, Copy)]
+struct Size {
+    bytes: usize,
+    height: usize,
+}
+
+impl Size {
+    const EMPTY: Self = Self { bytes: VALUE_BYTES, height: 0 };
+
+    fn hold(&mut self, child: Self) {
+        self.bytes += child.bytes;
+        self.height = self.height.max(child.height + 1);
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn document(&mut self) -> Result<Item, Problem> {
+        let root = loop {
+            match self.next()? {
+                (Event::StreamStart { .. } | Event::DocumentStart { .. }, _) => {}
+                (Event::StreamEnd { .. }, span) => return Ok(Item { span, content: Content::Null }),
+                (event, span) => break self.value(event, span, 0)?.0,
+            }
+        };
+        // kubectl stops reading here, so whatever follows is lost, well-formed or not.
+        let rest = loop {
+            match self.next() {
+                Ok((Event::DocumentEnd { .. }, _)) => {}
+                Ok((Event::StreamEnd { .. }, _)) => return Ok(root),
+                Ok((_, span)) => break Some(span),
+                Err(problem) => break problem.span,
+            }
+        };
+        let message = "kubectl reads nothing from here to the next line that starts with ---";
+        let help = "begin each document with a --- line, and end lines with LF or CRLF";
+        self.builder.lost.push(Problem::new(ProblemKind::Lost, rest, message).with_help(help));
+        Ok(root)
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, Span::new(self.offset(span.start), self.offset(span.end)))),
+            Some(Err(error)) => Err(self.syntax_error(&error)),
+            None => Err(Problem::unreadable(self.piece, "the document ends too early")),
+        }
+    }
+
+    fn offset(&self, marker: granit_parser::Marker) -> usize {
+        self.text.floor_char_boundary(self.piece.end().min(self.piece.start() + marker.byte_offset().unwrap_or(0)))
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> Problem {
+        let at = self.offset(*error.marker());
+        let span = Span::new(at, at);
+        let problem = Problem::unreadable(span, format!("this is not valid YAML: {}", error.info()));
+        match error.kind() {
+            ErrorKind::RecursionLimitExceeded => Problem::too_deep(span),
+            ErrorKind::UnknownAnchor => problem.with_help("an anchor must come before its alias, in the same document"),
+            ErrorKind::DirectiveDisallowed => problem.with_help("kubectl refuses directives too: remove this line"),
+            ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
+                problem.with_help("indent with spaces")
+            }
+            _ => problem,
+        }
+    }
+
+    fn value(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<(Item, Size), Problem> {
+        if depth > MAX_DEPTH {
+            return Err(Problem::too_deep(span));
+        }
+        let (anchor, read) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let content = typed(&value, style, tag.as_deref()).ok_or_else(|| {
+                    Problem::unreadable(span, format!("{value} is a number that JSON cannot hold"))
+                        .with_help("quote it")
+                })?;
+                (anchor_id, (Item { span, content }, Size { bytes: VALUE_BYTES + value.len(), height: 0 }))
+            }
+            Event::SequenceStart { anchor_id, .. } => (anchor_id, self.sequence(span, depth)?),
+            Event::MappingStart { anchor_id, .. } => (anchor_id, self.mapping(span, depth)?),
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, span, depth),
+            _ => return Err(Problem::unreadable(span, "this is not valid YAML: a value is missing")),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, read.clone());
+        }
+        Ok(read)
+    }
+
+    fn alias(&mut self, anchor: usize, span: Span, depth: usize) -> Result<(Item, Size), Problem> {
+        let Some((item, size)) = self.anchors.get(&anchor) else {
+            return Err(Problem::unreadable(span, "this alias is inside the value that it stands for"));
+        };
+        if depth + size.height > MAX_DEPTH {
+            return Err(Problem::too_deep(span));
+        }
+        if *self.alias_bytes + size.bytes > MAX_ALIAS_BYTES {
+            let message = format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20);
+            return Err(Problem::unreadable(span, message));
+        }
+        *self.alias_bytes += size.bytes;
+        Ok((item.clone(), *size))
+    }
+
+    fn sequence(&mut self, span: Span, depth: usize) -> Result<(Item, Size), Problem> {
+        let (first, mut size) = (self.builder.items.len(), Size::EMPTY);
+        loop {
+            let (item, child) = match self.next()? {
+                (Event::SequenceEnd { .. }, _) => break,
+                (event, span) => self.value(event, span, depth + 1)?,
+            };
+            size.hold(child);
+            self.builder.items.push(item);
+        }
+        Ok((Item { span, content: self.builder.sequence(first) }, size))
+    }
+
+    fn mapping(&mut self, mut span: Span, depth: usize) -> Result<(Item, Size), Problem> {
+        let (first, mut size) = (self.builder.entries.len(), Size::EMPTY);
+        loop {
+            let (event, key_span) = self.next()?;
+            let merges = match &event {
+                Event::MappingEnd { .. } => break,
+                Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } => value == "<<",
+                _ => false,
+            };
+            let (key, key_size) = self.value(event, key_span, depth + 1)?;
+            let key = key_text(key.content, key_span)?;
+            let (event, value_span) = self.next()?;
+            let (value, value_size) = self.value(event, value_span, depth + 1)?;
+            size.hold(key_size);
+            size.hold(value_size);
+            // A block mapping has no opening mark to point at, so its first key stands for it.
+            if span.start == span.end {
+                span = key_span;
+            }
+            if merges {
+                self.merge(&value, key_span)?;
+            } else {
+                self.builder.entries.push(Entry { key, key_span, value, merged: false });
+            }
+        }
+        Ok((Item { span, content: self.builder.mapping(first) }, size))
+    }
+
+    /// Merged entries take the place of the `<<`. Of several mappings the first wins, so it goes in last.
+    fn merge(&mut self, value: &Item, span: Span) -> Result<(), Problem> {
+        let Builder { tree, entries, .. } = &mut *self.builder;
+        let mappings = match &value.content {
+            Content::Sequence(range) => tree.items(range),
+            _ => std::slice::from_ref(value),
+        };
+        for mapping in mappings.iter().rev() {
+            let Content::Mapping(range) = &mapping.content else {
+                return Err(Problem::unreadable(span, "<< takes a mapping or a list of mappings"));
+            };
+            entries.extend(tree.entries(range).iter().map(|entry| Entry { merged: true, ..entry.clone() }));
+        }
+        Ok(())
+    }
+}
+
+fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Content> {
+    let resolves = match tag {
+        Some(tag) => matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null")),
+        None => matches!(style, ScalarStyle::Plain { .. }),
+    };
+    if resolves { scalar::resolve(text) } else { Some(Content::Text(text.into())) }
+}
+
+/// Keys are typed like values and then turned into text, so `on` becomes "true".
+fn key_text(key: Content, span: Span) -> Result<SmolStr, Problem> {
+    match key {
+        Content::Text(text) => Ok(text),
+        Content::Bool(flag) => Ok(flag.to_smolstr()),
+        Content::Number(number) => Ok(number.to_smolstr()),
+        Content::Null => Err(Problem::unreadable(span, "a key cannot be null or empty").with_help("quote it")),
+        Content::Sequence(_) | Content::Mapping(_) => Err(Problem::unreadable(span, "a key cannot be a collection")),
+    }
+}

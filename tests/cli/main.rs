@@ -1,0 +1,1 @@
+//! Runs the built binary as its users do. Nothing here needs a control plane.
