@@ -1,0 +1,24 @@
+# What both recipes share: podfit reads its certificate from the Secret podfit-serving, and loses the
+# right to manage one.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+patches:
+  - target: {kind: Deployment, name: podfit}
+    patch: |
+      - {op: test, path: /spec/template/spec/containers/0/args/7, value: --tls-secret=podfit-tls}
+      - {op: replace, path: /spec/template/spec/containers/0/args/7, value: --tls-cert=/etc/podfit/tls/tls.crt}
+      - {op: replace, path: /spec/template/spec/containers/0/args/8, value: --tls-key=/etc/podfit/tls/tls.key}
+      - op: add
+        path: /spec/template/spec/containers/0/volumeMounts/-
+        value: {name: tls, mountPath: /etc/podfit/tls, readOnly: true}
+      - op: add
+        path: /spec/template/spec/volumes/-
+        value: {name: tls, secret: {secretName: podfit-serving}}
+  - target: {name: podfit-tls}
+    patch: |
+      $patch: delete
+      apiVersion: v1
+      kind: Any
+      metadata:
+        name: podfit-tls
