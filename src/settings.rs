@@ -1,1 +1,117 @@
-//! The settings layer.
+//! The part of the policy that the engine reads.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use jsonptr::PointerBuf;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::model::{Labels, Resources, Taint};
+use crate::quantity::Quantity;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Taint keys that pass by themselves, beside the built-in ones. A final `*` matches any ending.
+    pub temporary_taints: Vec<String>,
+    /// Scheduler names that behave as the default one.
+    pub default_schedulers: Vec<String>,
+    pub pools: Vec<DeclaredPool>,
+    /// The declared pools are the only ones, so nothing is guessed about others.
+    pub no_other_pools: bool,
+    /// The namespaces that Fargate profiles cover, if the operator has listed them.
+    pub fargate_namespaces: Option<Vec<String>>,
+    pub custom_kinds: Vec<CustomKind>,
+}
+
+/// A group of nodes that an autoscaler can add.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DeclaredPool {
+    /// The pool's name. It replaces a discovered pool or node group of the same name.
+    pub name: String,
+    /// The labels of its nodes.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub labels: Labels,
+    /// The taints of its nodes.
+    #[serde(default)]
+    pub taints: Vec<DeclaredTaint>,
+    /// What one node allocates. Cpu, memory, ephemeral storage and pods are unbounded if they are left out.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Quantity>")]
+    pub allocatable: Resources,
+    /// The most nodes that the pool may have, counting those that exist.
+    #[serde(default)]
+    pub max_nodes: Option<u32>,
+}
+
+/// A taint, written as in a Node or as for `kubectl taint`.
+#[derive(Clone, Debug)]
+pub struct DeclaredTaint(pub Taint);
+
+/// A kind of workload that podfit does not know by itself.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CustomKind {
+    /// The API group, such as `argoproj.io`.
+    pub group: String,
+    /// The kind, such as `Rollout`.
+    pub kind: String,
+    /// A JSON Pointer to the pod template.
+    #[schemars(with = "String")]
+    pub template: PointerBuf,
+    /// A JSON Pointer to the number of replicas. Without it, there is one.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub replicas: Option<PointerBuf>,
+}
+
+impl<'de> Deserialize<'de> for DeclaredTaint {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Fields {
+            key: String,
+            #[serde(default)]
+            value: String,
+            effect: String,
+        }
+
+        let text = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text,
+            fields => {
+                let Fields { key, value, effect } = Fields::deserialize(fields).map_err(de::Error::custom)?;
+                format!("{key}={value}:{effect}")
+            }
+        };
+        let expected = "key=value:Effect, where the effect is NoSchedule, PreferNoSchedule or NoExecute";
+        Taint::parse(&text).map(Self).ok_or_else(|| de::Error::custom(format!("{text:?} is not {expected}")))
+    }
+}
+
+impl JsonSchema for DeclaredTaint {
+    fn schema_name() -> Cow<'static, str> {
+        "Taint".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"oneOf": [
+            {"type": "string", "pattern": "^.+:(NoSchedule|PreferNoSchedule|NoExecute)$"},
+            {"type": "object", "required": ["key", "effect"], "additionalProperties": false, "properties": {
+                "key": {"type": "string"},
+                "value": {"type": "string"},
+                "effect": {"enum": ["NoSchedule", "PreferNoSchedule", "NoExecute"]}}}
+        ]})
+    }
+}
+
+impl JsonSchema for Quantity {
+    fn schema_name() -> Cow<'static, str> {
+        "Quantity".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "number"]})
+    }
+}

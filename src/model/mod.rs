@@ -1,1 +1,56 @@
-//! The model layer.
+//! Kubernetes objects, reduced to the fields that scheduling reads.
+//!
+//! These types are the door: everything else in an object is passed over while it is parsed, so `env`,
+//! commands and most annotations are never held, and a snapshot (which serialises them) cannot leak any.
+
+mod affinity;
+mod api;
+mod classes;
+mod digest;
+mod kind;
+mod labels;
+mod meta;
+mod node;
+mod pod;
+mod pools;
+mod resources;
+mod storage;
+mod taints;
+mod version;
+mod workload;
+
+pub use affinity::{Affinity, Inclusion, NodeAffinity, NodeSelector, NodeTerm, PodTerm, Spread, Unsatisfiable};
+pub use classes::{Budget, LimitItem, LimitRange, Namespace, PriorityClass, Quota, RuntimeClass, Service};
+pub use digest::Digest;
+pub use kind::{Key, Kind, Object, Stored, trim};
+pub use labels::{Labels, Operator, Requirement, Selector};
+pub use meta::{Condition, Meta, Owner, Time, annotation};
+pub use node::Node;
+pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, Protocol, QosClass, Template};
+pub use pools::{ComputeClass, MachineGroup, NodeOverlay, NodePool, StatusMap};
+pub use resources::{Requirements, Resources, resource};
+pub use storage::{
+    Attachment, Claim, ClaimSource, ClaimSpec, CsiDriver, CsiNode, Disk, PersistentVolume, StorageCapacity,
+    StorageClass, Volume,
+};
+pub use taints::{Effect, Taint, Toleration, TolerationOperator};
+pub use version::Version;
+pub use workload::{HorizontalAutoscaler, IntOrPercent, Strategy, StrategyType, Workload, WorkloadSpec};
+
+/// Most names and labels are short enough to be held inline, and a long one is shared by its clones.
+pub type Str = smol_str::SmolStr;
+
+/// The labels that Kubernetes itself gives a meaning.
+pub mod label {
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub const OS: &str = "kubernetes.io/os";
+    pub const ARCH: &str = "kubernetes.io/arch";
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+    pub const REGION: &str = "topology.kubernetes.io/region";
+    pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+    pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+    pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+    pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+    pub const TEMPLATE_HASH: &str = "pod-template-hash";
+    pub const REVISION_HASH: &str = "controller-revision-hash";
+}
