@@ -2,6 +2,11 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod dice;
+mod evidence;
 mod harness;
 
+mod differential;
+mod operator;
 mod plane;
+mod releases;

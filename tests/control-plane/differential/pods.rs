@@ -1,0 +1,274 @@
+//! Random pods: those that already run, and those that are asked about.
+
+use serde_json::{Value, json};
+
+use super::constraints::{self, PREFERRED, REQUIRED};
+use super::storage;
+use super::world::{APPS, GPU, IMAGES, Theme, World};
+use crate::dice::Dice;
+use crate::harness::Witness;
+use crate::harness::objects::{ZONE, with};
+
+/// Running pods whose names end with this are deleted with a grace period, and so stay as terminating.
+pub const TERMINATING: &str = "-terminating";
+
+const SMALL: Sizes = Sizes { cpu: &["0", "50m", "100m", "0.25", "500m"], memory: &["128Mi", "200M", "0.5Gi"] };
+const USUAL: Sizes = Sizes { cpu: &["0", "100m", "500m", "1", "1500m"], memory: &["128Mi", "1Gi", "1.5Gi", "2e9"] };
+const LARGE: Sizes = Sizes { cpu: &["1", "2", "3920m", "4", "7", "17"], memory: &["1Gi", "4Gi", "7680Mi", "15Gi"] };
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    cpu: &'static [&'static str],
+    memory: &'static [&'static str],
+}
+
+/// A pod that is judged against the filters and never bound.
+pub fn probe(dice: &mut Dice, world: &World, name: &str) -> Value {
+    let sizes = dice.pick(&match world.theme {
+        Theme::Topology | Theme::Storage => [SMALL, SMALL, SMALL, USUAL],
+        Theme::Priority => [USUAL, USUAL, LARGE, LARGE],
+        Theme::Nodes | Theme::Everything => [SMALL, USUAL, USUAL, LARGE],
+    });
+    let mut pod = base(dice, world, name, sizes);
+    add_node_constraints(dice, world, &mut pod, world.chance_of(Theme::Nodes) * 2 / 3);
+    add_pod_constraints(dice, &mut pod, world.chance_of(Theme::Topology) + 10);
+    add_volumes(dice, world, &mut pod, world.chance_of(Theme::Storage) * 2);
+    if dice.percent(5) {
+        spoil(dice, &mut pod);
+    }
+    pod
+}
+
+/// A pod that is likely to have a choice of nodes, and that the scheduler may bind.
+pub fn scored(dice: &mut Dice, world: &World, name: &str) -> Value {
+    let sizes = dice.pick(&[SMALL, SMALL, USUAL]);
+    let mut pod = base(dice, world, name, sizes);
+    add_node_constraints(dice, world, &mut pod, 6);
+    add_pod_constraints(dice, &mut pod, 5);
+    add_pod_preferences(dice, &mut pod, 25);
+    let app = app(&pod);
+    if dice.percent(50) {
+        pod["spec"]["tolerations"] = json!([{ "operator": "Exists", "effect": "NoSchedule" }]);
+    }
+    if dice.percent(30) {
+        let term = |dice: &mut Dice| json!({ "weight": dice.between(1..=100), "preference": constraints::node_term(dice, world) });
+        pod["spec"]["affinity"]["nodeAffinity"][PREFERRED] = json!(dice.times(1..=3, term));
+    }
+    if dice.percent(30) {
+        extend(&mut pod["spec"]["topologySpreadConstraints"], constraints::spread(dice, &app, "ScheduleAnyway"));
+    }
+    if dice.percent(30) {
+        let owner =
+            json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true });
+        pod["metadata"]["ownerReferences"] = json!([owner]);
+    }
+    with(pod, json!({ "metadata": { "annotations": { Witness::LET_BIND: "" } } }))
+}
+
+pub fn running(dice: &mut Dice, world: &World, name: &str) -> Value {
+    let name = if dice.percent(10) { format!("{name}{TERMINATING}") } else { name.to_owned() };
+    let mut pod = base(dice, world, &name, USUAL);
+    pod["spec"]["nodeName"] = json!(dice.pick(&world.nodes));
+    pod["spec"]["priorityClassName"] = json!(dice.pick(&["", "", "", "low", "low", "mid", "high"]));
+    add_pod_constraints(dice, &mut pod, world.chance_of(Theme::Topology) / 3);
+    add_pod_preferences(dice, &mut pod, 12);
+    add_volumes(dice, world, &mut pod, world.chance_of(Theme::Storage));
+    let phase = dice.pick(&[&["Running"; 12][..], &["Pending", "Succeeded", "Failed"]].concat());
+    pod["status"] = json!({ "phase": phase, "startTime": format!("2025-01-{:02}T00:00:00Z", dice.between(1..=28)) });
+    if dice.percent(12) {
+        add_resize(dice, &mut pod);
+    }
+    pod
+}
+
+/// A pending pod that holds a place on a node. It may not preempt, or the scheduler would withdraw the nomination.
+pub fn nominated(dice: &mut Dice, world: &World, name: &str) -> Value {
+    let mut pod = base(dice, world, name, USUAL);
+    pod["spec"]["priorityClassName"] = json!(dice.pick(&["polite-low", "polite-mid", "polite-high"]));
+    add_pod_constraints(dice, &mut pod, 15);
+    with(pod, json!({ "status": { "nominatedNodeName": dice.pick(&world.nodes) } }))
+}
+
+fn app(pod: &Value) -> String {
+    pod["metadata"]["labels"]["app"].as_str().expect("an app label").to_owned()
+}
+
+/// Appends to a list that may not exist yet.
+pub fn extend(list: &mut Value, more: impl IntoIterator<Item = Value>) {
+    *list = list.as_array().into_iter().flatten().cloned().chain(more).collect();
+}
+
+fn base(dice: &mut Dice, world: &World, name: &str, sizes: Sizes) -> Value {
+    let namespace =
+        dice.pick(&[&["shop"; 12][..], &["data", "data", "data", "defaulted", "defaulted", "bounded"]].concat());
+    let mut labels = json!({ "app": dice.pick(APPS) });
+    for (key, values) in [("tier", ["front", "back"]), ("version", ["v1", "v2"])] {
+        if dice.percent(60) {
+            labels[key] = json!(dice.pick(&values));
+        }
+    }
+
+    let mut spec = json!({ "containers": [container(dice, "app", sizes)] });
+    if dice.percent(20) {
+        extend(&mut spec["containers"], [container(dice, "helper", SMALL)]);
+    }
+    for name in ["first", "second", "third"] {
+        if dice.percent(10) {
+            let restart = if dice.percent(50) { json!({ "restartPolicy": "Always" }) } else { json!({}) };
+            extend(&mut spec["initContainers"], [with(container(dice, name, sizes), restart)]);
+        }
+    }
+    if world.minor >= 32 && dice.percent(6) {
+        let side = dice.pick(&["requests", "limits"]);
+        spec["resources"][side] = dice.pick(&[json!({ "cpu": "2" }), json!({ "cpu": "3", "memory": "6Gi" })]);
+    }
+    if dice.percent(8) {
+        spec["hostNetwork"] = json!(true);
+        spec["containers"][0]["ports"] = json!([{ "containerPort": dice.pick(&[80, 443]) }]);
+    }
+    if dice.percent(45) {
+        spec["priorityClassName"] = json!(dice.pick(&["low", "mid", "high", "high", "polite-high"]));
+    }
+    if dice.percent(8) {
+        spec["runtimeClassName"] = json!(dice.pick(&["sandbox", "pinned"]));
+    }
+    let metadata = json!({ "name": name, "namespace": namespace, "labels": labels });
+    json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec })
+}
+
+fn container(dice: &mut Dice, name: &str, sizes: Sizes) -> Value {
+    let image = dice.pick(IMAGES).0.trim_end_matches(":latest");
+    let mut resources = json!({});
+    for (resource, amounts) in [("cpu", sizes.cpu), ("memory", sizes.memory)] {
+        let amount = dice.pick(amounts);
+        for side in
+            dice.pick(&[&[][..], &["requests"], &["requests"], &["requests"], &["limits"], &["requests", "limits"]])
+        {
+            resources[side][resource] = json!(amount);
+        }
+    }
+    if dice.percent(6) {
+        resources["requests"]["ephemeral-storage"] = json!(dice.pick(&["1Gi", "8Gi", "50Gi"]));
+    }
+    if dice.percent(4) {
+        resources["limits"][GPU] = json!(dice.pick(&[1, 1, 2]));
+    }
+    if dice.percent(3) {
+        resources["limits"]["hugepages-2Mi"] = json!(dice.pick(&["64Mi", "512Mi"]));
+    }
+    let mut container = json!({ "name": name, "image": image, "resources": resources });
+    if dice.percent(12) {
+        let port = dice.pick(&[80, 80, 443]);
+        let (protocol, ip) =
+            (dice.pick(&["TCP", "TCP", "UDP"]), dice.pick(&["", "", "0.0.0.0", "127.0.0.1", "127.0.0.2", "::"]));
+        container["ports"] = json!([{ "containerPort": port, "hostPort": port, "protocol": protocol, "hostIP": ip }]);
+    }
+    container
+}
+
+fn add_node_constraints(dice: &mut Dice, world: &World, pod: &mut Value, chance: usize) {
+    if dice.percent(chance) {
+        pod["spec"]["nodeSelector"] = constraints::node_selector(dice);
+    }
+    if dice.percent(chance) {
+        pod["spec"]["affinity"]["nodeAffinity"][REQUIRED] = constraints::required_node_affinity(dice, world);
+    }
+    if dice.percent(50) {
+        pod["spec"]["tolerations"] = json!(dice.times(1..=3, constraints::toleration));
+    }
+}
+
+fn add_pod_constraints(dice: &mut Dice, pod: &mut Value, chance: usize) {
+    let app = app(pod);
+    for (side, chance) in [("podAffinity", chance * 2 / 3), ("podAntiAffinity", chance)] {
+        if dice.percent(chance) {
+            let most = dice.pick(&[1, 2]);
+            pod["spec"]["affinity"][side][REQUIRED] =
+                json!(dice.times(1..=most, |dice| constraints::pod_term(dice, &app)));
+        }
+    }
+    if dice.percent(chance) {
+        pod["spec"]["topologySpreadConstraints"] = json!(constraints::spread(dice, &app, "DoNotSchedule"));
+    }
+}
+
+fn add_pod_preferences(dice: &mut Dice, pod: &mut Value, chance: usize) {
+    let app = app(pod);
+    for side in ["podAffinity", "podAntiAffinity"] {
+        if dice.percent(chance) {
+            let terms = dice.times(1..=2, |dice| constraints::weighted_pod_term(dice, &app));
+            pod["spec"]["affinity"][side][PREFERRED] = json!(terms);
+        }
+    }
+}
+
+fn add_volumes(dice: &mut Dice, world: &World, pod: &mut Value, chance: usize) {
+    if pod["metadata"]["namespace"] == "shop" && dice.percent(chance) {
+        pod["spec"]["volumes"] = storage::volumes(dice, world);
+    }
+}
+
+/// The status of a container that has not yet got the size that its spec asks for.
+fn add_resize(dice: &mut Dice, pod: &mut Value) {
+    let mut amounts = || json!({ "cpu": dice.pick(USUAL.cpu), "memory": dice.pick(USUAL.memory) });
+    pod["status"]["containerStatuses"] = json!([{
+        "name": "app",
+        "image": IMAGES[0].0,
+        "imageID": "",
+        "ready": true,
+        "restartCount": 0,
+        "resources": { "requests": amounts() },
+        "allocatedResources": amounts(),
+    }]);
+    let reason = dice.pick(&["Infeasible", "Deferred"]);
+    pod["status"]["conditions"] = json!([{ "type": "PodResizePending", "status": "True", "reason": reason }]);
+}
+
+/// Gives the pod one fault for which the API server refuses it.
+fn spoil(dice: &mut Dice, pod: &mut Value) {
+    let resources =
+        |resources| json!({ "containers": [{ "name": "app", "image": IMAGES[0].0, "resources": resources }] });
+    let terms = |terms| json!({ "affinity": { "nodeAffinity": { REQUIRED: { "nodeSelectorTerms": terms } } } });
+    let expression = |expression| terms(json!([{ "matchExpressions": [expression] }]));
+    let spread = |fault| {
+        let sound = json!({ "topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule" });
+        json!({ "topologySpreadConstraints": [with(sound, fault)] })
+    };
+    let anti_affinity = |term| json!({ "affinity": { "podAntiAffinity": { REQUIRED: [term] } } });
+    let fault = dice.pick(&[
+        json!({ "priorityClassName": "absent" }),
+        json!({ "priorityClassName": "mid", "priority": 7 }),
+        json!({ "priorityClassName": "mid", "preemptionPolicy": "Never" }),
+        json!({ "runtimeClassName": "absent" }),
+        json!({ "runtimeClassName": "pinned", "nodeSelector": { "disk": "hdd" } }),
+        json!({ "runtimeClassName": null, "overhead": { "cpu": "1" } }),
+        json!({ "nodeSelector": { "disk": "not a label" } }),
+        json!({ "nodeSelector": { "a/b/c": "ssd" } }),
+        json!({ "tolerations": [{ "key": "spot", "operator": "Exists", "value": "a" }] }),
+        json!({ "tolerations": [{ "value": "a" }] }),
+        json!({ "tolerations": [{ "key": "spot", "effect": "NoSchedule", "tolerationSeconds": 5 }] }),
+        json!({ "tolerations": [{ "key": "spot", "effect": "Noschedule" }] }),
+        resources(json!({ "requests": { "cpu": "2" }, "limits": { "cpu": "1" } })),
+        resources(json!({ "requests": { "cpu": "-1" } })),
+        resources(json!({ "requests": { "memory": "2GB" } })),
+        resources(json!({ "requests": { "gpu": 1 } })),
+        resources(json!({ "requests": { GPU: 1 } })),
+        resources(json!({ "limits": { GPU: "500m" } })),
+        resources(json!({ "requests": { GPU: 1 }, "limits": { GPU: 2 } })),
+        terms(json!([])),
+        terms(json!([{ "matchFields": [{ "key": "spec.unschedulable", "operator": "In", "values": ["false"] }] }])),
+        terms(json!([{ "matchFields": [{ "key": "metadata.name", "operator": "In", "values": ["node-0", "node-1"] }] }])),
+        expression(json!({ "key": "disk", "operator": "In" })),
+        expression(json!({ "key": "disk", "operator": "Exists", "values": ["ssd"] })),
+        expression(json!({ "key": "disk", "operator": "Equals", "values": ["ssd"] })),
+        expression(json!({ "key": "generation", "operator": "Gt", "values": ["1", "2"] })),
+        spread(json!({ "maxSkew": 0 })),
+        spread(json!({ "topologyKey": "" })),
+        spread(json!({ "whenUnsatisfiable": "ScheduleAnyway", "minDomains": 2 })),
+        spread(json!({ "nodeTaintsPolicy": "Honour" })),
+        spread(json!({ "matchLabelKeys": ["version"] })),
+        anti_affinity(json!({ "labelSelector": {}, "topologyKey": "" })),
+        anti_affinity(json!({ "labelSelector": { "matchExpressions": [{ "key": "app", "operator": "In" }] }, "topologyKey": ZONE })),
+    ]);
+    json_patch::merge(&mut pod["spec"], &fault);
+}

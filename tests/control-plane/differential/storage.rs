@@ -1,0 +1,180 @@
+//! Random volumes, claims and attach limits.
+
+use serde_json::{Value, json};
+
+use super::world::{World, ZONES};
+use crate::dice::Dice;
+use crate::harness::objects::{HOSTNAME, ZONE, with};
+
+/// Claims whose names start with this are bound to a volume that exists.
+pub const BOUND: &str = "bound-";
+const DISK: &str = "disk.csi.example";
+const SIZED: &str = "sized.csi.example";
+const SIZES: &[&str] = &["1Gi", "5Gi", "20Gi"];
+
+fn storage(kind: &str, name: &str, rest: Value) -> Value {
+    with(json!({ "apiVersion": "storage.k8s.io/v1", "kind": kind, "metadata": { "name": name } }), rest)
+}
+
+pub fn classes() -> Vec<Value> {
+    let delayed = |name, provisioner: &str| {
+        storage(
+            "StorageClass",
+            name,
+            json!({ "provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer" }),
+        )
+    };
+    let two_zones = json!([{ "matchLabelExpressions": [{ "key": ZONE, "values": ZONES[..2] }] }]);
+    vec![
+        storage("StorageClass", "immediate", json!({ "provisioner": DISK })),
+        delayed("anywhere", DISK),
+        with(delayed("zonal", DISK), json!({ "allowedTopologies": two_zones })),
+        delayed("local", "kubernetes.io/no-provisioner"),
+        delayed("sized", SIZED),
+        storage("CSIDriver", SIZED, json!({ "spec": { "storageCapacity": true } })),
+    ]
+}
+
+pub fn add(dice: &mut Dice, world: &mut World) {
+    for index in 0..dice.between(4..=7) {
+        add_bound(dice, world, &format!("{BOUND}{index}"));
+    }
+    for index in 0..dice.between(3..=6) {
+        add_unbound(dice, world, &format!("unbound-{index}"));
+    }
+    for index in 0..dice.between(1..=5) {
+        let volume = free_volume(dice, world, &format!("free-{index}"));
+        world.objects.push(volume);
+    }
+    for zone in dice.some(ZONES, 3) {
+        let mut capacity = json!({ "storageClassName": "sized", "capacity": dice.pick(SIZES) });
+        if dice.percent(90) {
+            capacity["nodeTopology"] = json!({ "matchLabels": { ZONE: zone } });
+        }
+        if dice.percent(30) {
+            capacity["maximumVolumeSize"] = json!(dice.pick(SIZES));
+        }
+        world.objects.push(storage("CSIStorageCapacity", zone, capacity));
+    }
+    for node in &world.nodes {
+        if dice.percent(60) {
+            let driver = json!({ "name": DISK, "nodeID": node, "allocatable": { "count": dice.between(1..=2) } });
+            world.objects.push(storage("CSINode", node, json!({ "spec": { "drivers": [driver] } })));
+        }
+        if dice.percent(25) {
+            let source = json!({ "persistentVolumeName": format!("{BOUND}{}", dice.between(0..=3)) });
+            let spec = json!({ "attacher": DISK, "nodeName": node, "source": source });
+            world.objects.push(storage("VolumeAttachment", node, json!({ "spec": spec })));
+        }
+    }
+}
+
+fn claim(name: &str, class: &str, mode: &str, size: &str) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": { "name": name, "namespace": "shop" },
+        "spec": { "storageClassName": class, "accessModes": [mode], "resources": { "requests": { "storage": size } } },
+    })
+}
+
+fn volume(name: &str, class: &str, mode: &str, size: &str) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": { "name": name },
+        "spec": {
+            "storageClassName": class,
+            "accessModes": [mode],
+            "capacity": { "storage": size },
+            "csi": { "driver": DISK, "volumeHandle": name },
+        },
+    })
+}
+
+fn pinned(dice: &mut Dice, world: &World) -> Value {
+    let expression = if dice.percent(50) {
+        json!({ "key": ZONE, "operator": "In", "values": dice.some(ZONES, 2) })
+    } else {
+        json!({ "key": HOSTNAME, "operator": "In", "values": [dice.pick(&world.nodes)] })
+    };
+    json!({ "required": { "nodeSelectorTerms": [{ "matchExpressions": [expression] }] } })
+}
+
+fn completed(volume: &str) -> Value {
+    json!({ "metadata": { "annotations": { "pv.kubernetes.io/bind-completed": "yes" } }, "spec": { "volumeName": volume } })
+}
+
+fn add_bound(dice: &mut Dice, world: &mut World, name: &str) {
+    let mode = dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"]);
+    let mut volume = volume(name, "immediate", mode, "5Gi");
+    volume["spec"]["claimRef"] = json!({ "namespace": "shop", "name": name });
+    if dice.percent(50) {
+        volume["spec"]["nodeAffinity"] = pinned(dice, world);
+    }
+    if dice.percent(25) {
+        let key = dice.pick(&[ZONE, ZONE, "failure-domain.beta.kubernetes.io/zone"]);
+        volume["metadata"]["labels"] = json!({ key: dice.some(ZONES, 2).join("__") });
+    }
+    let claim = with(claim(name, "immediate", mode, "5Gi"), completed(name));
+    world.objects.extend([volume, claim].map(|object| with(object, json!({ "status": { "phase": "Bound" } }))));
+    world.claims.push(name.to_owned());
+}
+
+fn add_unbound(dice: &mut Dice, world: &mut World, name: &str) {
+    let class = dice.pick(&["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "immediate"]);
+    let claim = claim(name, class, dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany"]), dice.pick(SIZES));
+    let oddity = match dice.between(0..=29) {
+        0..=2 => {
+            json!({ "metadata": { "annotations": { "volume.kubernetes.io/selected-node": dice.pick(&world.nodes) } } })
+        }
+        3 => json!({ "metadata": { "annotations": { "volume.beta.kubernetes.io/storage-class": "zonal" } } }),
+        4 | 5 => json!({ "spec": { "selector": { "matchLabels": { "speed": "fast" } } } }),
+        6 => json!({ "spec": { "volumeMode": "Block" } }),
+        7 => json!({ "spec": { "storageClassName": "absent" } }),
+        8 => json!({ "spec": { "volumeName": "free-0" } }),
+        9 => completed("gone"),
+        10 => with(completed("gone"), json!({ "status": { "phase": "Lost" } })),
+        _ => json!({}),
+    };
+    world.objects.push(with(claim, oddity));
+    world.claims.push(name.to_owned());
+}
+
+fn free_volume(dice: &mut Dice, world: &World, name: &str) -> Value {
+    let class = dice.pick(&["local", "local", "local", "zonal"]);
+
+    // Of two volumes of one size the scheduler takes either, and which one can decide whether a second claim is met.
+    let size = format!("{}Mi", dice.pick(&[5120, 20480]) + world.objects.len());
+    let mut volume = volume(name, class, "ReadWriteOnce", &size);
+    volume["spec"]["nodeAffinity"] = pinned(dice, world);
+    volume["status"] = json!({ "phase": dice.pick(&["Available", "Available", "Available", "Available", "Released"]) });
+    let oddity = match dice.between(0..=9) {
+        0 | 1 => json!({ "metadata": { "labels": { "speed": "fast" } } }),
+        2 => json!({ "spec": { "accessModes": ["ReadWriteOnce", "ReadWriteMany"] } }),
+        3 => json!({ "spec": { "claimRef": { "namespace": "shop", "name": name.replace("free", "unbound") } } }),
+        _ => json!({}),
+    };
+    with(volume, oddity)
+}
+
+/// A pod's volumes: claims if the cluster has any, and now and then an inline disk.
+pub fn volumes(dice: &mut Dice, world: &World) -> Value {
+    let mut sources = Vec::new();
+    if world.claims.is_empty() || dice.percent(20) {
+        let (disk, read_only) = (dice.pick(&["one", "two"]), dice.percent(50));
+        let target =
+            json!({ "targetPortal": "127.0.0.1:3260", "iqn": format!("iqn.2025-01.example:{disk}"), "lun": 0 });
+        sources.push(match dice.between(0..=3) {
+            0 => json!({ "gcePersistentDisk": { "pdName": disk, "readOnly": read_only } }),
+            1 => json!({ "awsElasticBlockStore": { "volumeID": format!("vol-{disk}"), "readOnly": read_only } }),
+            2 => json!({ "rbd": { "monitors": dice.some(&["a", "b"], 2), "image": "data", "readOnly": read_only } }),
+            _ => json!({ "iscsi": with(target, json!({ "readOnly": read_only })) }),
+        });
+    } else {
+        let claims = dice.some(&world.claims, 2).into_iter().chain(dice.percent(4).then(|| "absent".to_owned()));
+        sources.extend(claims.map(|claim| json!({ "persistentVolumeClaim": { "claimName": claim } })));
+    }
+    let named = |(index, source)| with(source, json!({ "name": format!("volume-{index}") }));
+    sources.into_iter().enumerate().map(named).collect()
+}
