@@ -1,1 +1,5 @@
-//! The verdict layer.
+//! Gives each Pod or workload its verdict, with findings that explain it and fixes that were checked.
+
+mod judgement;
+
+pub use judgement::{Capacity, Judgement, NodeReport, NodeRow, Outcome, Replicas};

@@ -1,0 +1,146 @@
+//! Reads the typed part of an object, and turns each value that has the wrong type into a finding.
+
+use jsonptr::{Pointer, PointerBuf};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use serde_path_to_error::Segment;
+
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
+use crate::quantity::Quantity;
+use crate::words;
+
+/// Each fault costs another parse, so an object that is wrong throughout is given up on.
+const MOST_FAULTS: usize = 20;
+
+/// The longest value that a message quotes.
+const MOST_QUOTED: usize = 80;
+
+/// Reads the value at `base`, less whatever is wrong in it. An absent value gives the default.
+pub(super) fn read<T: DeserializeOwned + Default>(object: &Value, base: &Pointer, faults: &mut Vec<Finding>) -> T {
+    match base.resolve(object) {
+        Ok(Value::Null) | Err(_) => T::default(),
+        Ok(value) => T::deserialize(value).unwrap_or_else(|_| read_around_faults(value.clone(), base, faults)),
+    }
+}
+
+fn read_around_faults<T: DeserializeOwned + Default>(mut value: Value, base: &Pointer, faults: &mut Vec<Finding>) -> T {
+    for _ in 0..MOST_FAULTS {
+        let error = match serde_path_to_error::deserialize(&value) {
+            Ok(read) => return read,
+            Err(error) => error,
+        };
+        let (place, cause) = (pointer(error.path()), error.inner().to_string());
+        let Ok(bad) = place.resolve_mut(&mut value) else { break };
+        // The API server reads a null in a list as an empty item.
+        if !bad.is_null() {
+            faults.push(fault(base.concat(&place), bad, &cause));
+        }
+        // An item is blanked, and not removed, so that those after it keep their indices.
+        *bad = if cause.ends_with("a mapping") { json!({}) } else { json!("") };
+        match place.split_back().map(|(parent, key)| (parent.resolve_mut(&mut value), key)) {
+            Some((Ok(Value::Object(fields)), key)) => drop(fields.remove(&*key.decoded())),
+            Some(_) => {}
+            None => return T::default(),
+        }
+    }
+    if faults.is_empty() {
+        faults.push(invalid(base.to_buf(), "it has too many empty list items to be read"));
+    }
+    T::default()
+}
+
+fn pointer(path: &serde_path_to_error::Path) -> PointerBuf {
+    let mut pointer = PointerBuf::new();
+    for segment in path {
+        match segment {
+            Segment::Seq { index } => pointer.push_back(*index),
+            Segment::Map { key } => pointer.push_back(key.as_str()),
+            Segment::Enum { .. } | Segment::Unknown => {}
+        }
+    }
+    pointer
+}
+
+/// A value that the API server refuses.
+pub(super) fn invalid(pointer: PointerBuf, message: impl Into<String>) -> Finding {
+    Finding::new(Rule::InvalidField, Severity::Error, pointer, message).implying(Verdict::Invalid)
+}
+
+/// Offers each of `values` in place of the one that the finding is about.
+pub(super) fn suggesting(finding: Finding, values: &[impl AsRef<str>]) -> Finding {
+    let values: Vec<&str> = values.iter().map(AsRef::as_ref).collect();
+    if values.is_empty() {
+        return finding;
+    }
+    let pointer = finding.pointer.clone();
+    let fixes = values.iter().map(|value| Fix::new(format!("write {value}")).replace(pointer.clone(), *value));
+    finding.with_help(format!("did you mean {}?", values.join(" or "))).proposing(fixes)
+}
+
+fn fault(pointer: PointerBuf, value: &Value, cause: &str) -> Finding {
+    let expected = cause.rsplit_once(", expected ").map(|(_, expected)| expected);
+    match (value, expected) {
+        (Value::String(text), _) if cause.contains("is not a quantity") => {
+            let message = format!("{} is not a quantity such as 500m, 2, 512Mi or 1G", shown(value));
+            suggesting(invalid(pointer, message), &Quantity::suggestions(text))
+        }
+        (Value::String(text), Some(choices)) if cause.starts_with("unknown variant") => {
+            unknown_word(pointer, text, choices)
+        }
+        (_, Some(expected)) => wrong_type(pointer, value, expected),
+        (_, None) => invalid(pointer, cause.chars().take(3 * MOST_QUOTED).collect::<String>()),
+    }
+}
+
+fn unknown_word(pointer: PointerBuf, word: &str, choices: &str) -> Finding {
+    // The model also has words for an absent value and for Karpenter's operators, which a pod may not use.
+    let choices = choices.split('`').skip(1).step_by(2).filter(|choice| !matches!(*choice, "" | "Gte" | "Lte"));
+    let choices: Vec<&str> = choices.collect();
+    let message = format!("{} is not one of {}", shown(&word.into()), choices.join(", "));
+    suggesting(invalid(pointer, message), words::nearest(word, choices).as_slice())
+}
+
+fn wrong_type(pointer: PointerBuf, value: &Value, expected: &str) -> Finding {
+    let wanted = match expected {
+        "a sequence" => "a list",
+        "a boolean" => "true or false",
+        "i32" => "a whole number of at most 2147483647",
+        "i64" => "a whole number",
+        "string or map" => "a word",
+        other => other,
+    };
+    let finding = invalid(pointer.clone(), format!("expected {wanted}, but found {}", shown(value)));
+    let replace = |summary: &str, value: Value| [Fix::new(summary).replace(pointer.clone(), value)];
+    match (value, expected) {
+        // YAML has already turned 1.10 into 1.1, so podfit cannot know what to put between the quotes.
+        (Value::Number(number), "a string") if number.is_f64() => finding.with_help("put it in quotes"),
+        (Value::Number(_) | Value::Bool(_), "a string") => {
+            finding.with_help("put it in quotes").proposing(replace("quote it", value.to_string().into()))
+        }
+        (Value::String(text), "a boolean" | "i32" | "i64") => match text.parse() {
+            Ok(bare @ (Value::Number(_) | Value::Bool(_))) => {
+                finding.with_help("leave out the quotes").proposing(replace("unquote it", bare))
+            }
+            _ => finding,
+        },
+        (_, "a sequence") => {
+            finding.with_help("begin each item with a dash").proposing(replace("make it a list", json!([value])))
+        }
+        (Value::Array(items), _) if items.len() == 1 => {
+            finding.with_help("leave out the dash").proposing(replace("take it out of the list", items[0].clone()))
+        }
+        _ => finding,
+    }
+}
+
+/// A value as a message names it.
+pub(super) fn shown(value: &Value) -> String {
+    match value {
+        Value::Array(_) => "a list".into(),
+        Value::Object(_) => "a mapping".into(),
+        Value::String(text) if text.chars().nth(MOST_QUOTED).is_some() => {
+            format!("{:?}...", text.chars().take(MOST_QUOTED).collect::<String>())
+        }
+        scalar => scalar.to_string(),
+    }
+}
