@@ -1,1 +1,49 @@
-//! The rules layer.
+//! The checks that need no cluster, one file each, and the manual of every rule.
+//!
+//! They run on every admission review, so a clean object costs each of them one look and no message.
+
+mod conflicting_pod_affinity;
+mod contradictory_selector;
+mod deprecated_node_label;
+mod duplicate_host_port;
+pub mod manual;
+mod memory_millibytes;
+mod missing_requests;
+mod misspelled_field;
+mod request_above_limit;
+mod selector_misses_own_pods;
+#[cfg(test)]
+mod tests;
+
+use jsonptr::PointerBuf;
+
+use crate::finding::{Finding, at};
+use crate::model::Requirements;
+use crate::workload::Subject;
+
+pub fn check(subject: &Subject) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    misspelled_field::check(subject, &mut findings);
+    request_above_limit::check(subject, &mut findings);
+    duplicate_host_port::check(subject, &mut findings);
+    contradictory_selector::check(subject, &mut findings);
+    conflicting_pod_affinity::check(subject, &mut findings);
+    selector_misses_own_pods::check(subject, &mut findings);
+    memory_millibytes::check(subject, &mut findings);
+    deprecated_node_label::check(subject, &mut findings);
+    missing_requests::check(subject, &mut findings);
+    findings
+}
+
+/// Each `resources` of the pod, those of its containers and its own, with a way to its pointer.
+fn resources<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a Requirements, impl Fn() -> PointerBuf)> {
+    let spec = &subject.template().spec;
+    let containers =
+        spec.located_containers().map(|(list, index, container)| (&container.resources, Some((list, index))));
+    containers.chain(spec.resources.iter().map(|own| (own, None))).map(move |(resources, container)| {
+        (resources, move || match container {
+            Some((list, index)) => at!(subject.pod_spec_pointer(), list, index, "resources"),
+            None => at!(subject.pod_spec_pointer(), "resources"),
+        })
+    })
+}

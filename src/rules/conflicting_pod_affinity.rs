@@ -1,0 +1,42 @@
+//! A pod that must be beside the very pods that it must keep away from.
+
+use crate::finding::{Finding, Rule, Severity, at};
+use crate::model::{Affinity, PodTerm, Selector, label};
+use crate::workload::Subject;
+
+/// Terms are compared in pairs, so this bounds the cost. Real pods have a handful.
+const MOST_TERMS: usize = 16;
+
+pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+    let affinity = &subject.template().spec.affinity;
+    for (index, repelled) in affinity.pod_anti_affinity.required.iter().enumerate().take(MOST_TERMS) {
+        let mut needs = affinity.pod_affinity.required.iter().take(MOST_TERMS);
+        let Some(needed) = needs.find(|needed| rules_out(repelled, needed)) else { continue };
+        let Some(pods) = &needed.label_selector else { continue };
+        let pointer = at!(subject.pod_spec_pointer(), "affinity", "podAntiAffinity", Affinity::REQUIRED, index);
+        let message = format!(
+            "must share a {} with pods that have {pods}, and must not share a {} with them",
+            needed.topology_key, repelled.topology_key
+        );
+        // It stays a warning because a first pod that matches its own affinity is let in.
+        findings.push(
+            Finding::new(Rule::ConflictingPodAffinity, Severity::Warning, pointer, message)
+                .with_help("at most a first replica can run; drop one term, or repel over a smaller domain"),
+        );
+    }
+}
+
+/// Whether every pod that would satisfy `needed` also breaks `repelled`.
+fn rules_out(repelled: &PodTerm, needed: &PodTerm) -> bool {
+    let (Some(avoided), Some(wanted)) = (&repelled.label_selector, &needed.label_selector) else { return false };
+    (needed.topology_key == repelled.topology_key || needed.topology_key == label::HOSTNAME)
+        && (&needed.namespaces, &needed.namespace_selector) == (&repelled.namespaces, &repelled.namespace_selector)
+        && (repelled.match_label_keys.is_empty() || repelled.match_label_keys == needed.match_label_keys)
+        && (repelled.mismatch_label_keys.is_empty() || repelled.mismatch_label_keys == needed.mismatch_label_keys)
+        && covers(avoided, wanted)
+}
+
+fn covers(wide: &Selector, narrow: &Selector) -> bool {
+    let narrow: foldhash::HashSet<_> = narrow.requirements().collect();
+    wide.requirements().all(|condition| narrow.contains(&condition))
+}

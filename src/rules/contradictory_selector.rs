@@ -1,0 +1,154 @@
+//! A node selector and required node affinity that no set of labels could satisfy.
+//!
+//! This finding denies a pod with no look at the cluster, so every doubt counts as satisfiable.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::finding::{Finding, Rule, Severity, Verdict, at};
+use crate::model::{Affinity, NodeTerm, Operator, Requirement};
+use crate::words;
+use crate::workload::Subject;
+
+/// Why a term matches no node, and the field and index of the requirement to point at.
+type Conflict = (String, Option<(&'static str, usize)>);
+
+pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+    let spec = &subject.template().spec;
+    let Some(required) = &spec.affinity.node_affinity.required else { return };
+    let selector: HashMap<&str, &str> = spec.node_selector.iter().map(|(k, v)| (k.as_str(), v.as_str())).collect();
+    let dead: Vec<(usize, Conflict)> = required
+        .terms
+        .iter()
+        .enumerate()
+        .filter_map(|(index, term)| Some((index, conflict(term, &selector)?)))
+        .collect();
+    let is_hopeless = dead.len() == required.terms.len();
+    for (index, (cause, requirement)) in dead {
+        let spec = subject.pod_spec_pointer();
+        let mut pointer = at!(spec, "affinity", "nodeAffinity", Affinity::REQUIRED, "nodeSelectorTerms", index);
+        if let Some((list, index)) = requirement {
+            pointer = at!(pointer, list, index);
+        }
+        let finding = |severity| Finding::new(Rule::ContradictorySelector, severity, pointer, cause);
+        findings.push(if is_hopeless {
+            let help = "a node must meet nodeSelector and all of one term; alternatives go in separate terms";
+            finding(Severity::Error).with_help(help).implying(Verdict::Never)
+        } else {
+            finding(Severity::Warning).with_help("this term has no effect, so only the others count")
+        });
+    }
+}
+
+fn conflict(term: &NodeTerm, selector: &HashMap<&str, &str>) -> Option<Conflict> {
+    if term.is_empty() {
+        return Some(("an empty node selector term matches no node".into(), None));
+    }
+    // A malformed requirement is the API server's to refuse, and is reported as that.
+    if !term.match_expressions.iter().chain(&term.match_fields).all(is_well_formed) {
+        return None;
+    }
+    for (list, requirements) in [("matchExpressions", &term.match_expressions), ("matchFields", &term.match_fields)] {
+        let mut by_key: BTreeMap<&str, (usize, Vec<&Requirement>)> = BTreeMap::new();
+        for (index, requirement) in requirements.iter().enumerate() {
+            if is_comparison(requirement) && requirement.bound().is_none() {
+                let cause =
+                    format!("{requirement} compares with something that is no whole number, so no node matches");
+                return Some((cause, Some((list, index))));
+            }
+            let (last, all) = by_key.entry(&requirement.key).or_default();
+            *last = index;
+            all.push(requirement);
+        }
+        for (key, (last, all)) in by_key {
+            let fixed = selector.get(key).copied().filter(|_| list == "matchExpressions");
+            if !is_satisfiable(&all, fixed) {
+                let selected = fixed.map(|value| format!("{key}={value} (from nodeSelector)"));
+                let all: Vec<String> = selected.into_iter().chain(all.iter().map(ToString::to_string)).collect();
+                let at_once = if all.len() > 1 { " at once" } else { "" };
+                return Some((format!("no node could have {}{at_once}", words::list(all, 4)), Some((list, last))));
+            }
+        }
+    }
+    None
+}
+
+fn is_comparison(requirement: &Requirement) -> bool {
+    matches!(requirement.operator, Operator::Gt | Operator::Lt)
+}
+
+fn is_well_formed(requirement: &Requirement) -> bool {
+    match requirement.operator {
+        Operator::In | Operator::NotIn => !requirement.values.is_empty(),
+        Operator::Exists | Operator::DoesNotExist => requirement.values.is_empty(),
+        Operator::Gt | Operator::Lt => requirement.values.len() == 1,
+        Operator::Gte | Operator::Lte | Operator::Unset => false,
+    }
+}
+
+/// Whether one label, or its absence, can meet all of these. `fixed` is the value that `nodeSelector` demands.
+fn is_satisfiable(all: &[&Requirement], fixed: Option<&str>) -> bool {
+    let accepts = |value| all.iter().all(|requirement| requirement.accepts(value));
+    if fixed.is_some() {
+        return accepts(fixed);
+    }
+    let with = |operator| all.iter().filter(move |requirement| requirement.operator == operator);
+    if with(Operator::DoesNotExist).next().is_some() {
+        return accepts(None);
+    }
+    // A label cannot begin with a minus sign.
+    let above = with(Operator::Gt).filter_map(|requirement| requirement.bound()).fold(-1, i64::max);
+    let below = with(Operator::Lt).filter_map(|requirement| requirement.bound()).min();
+    let is_numeric = all.iter().copied().any(is_comparison);
+    let in_range = |number: i64| number > above && below.is_none_or(|below| number < below);
+
+    let lists = with(Operator::In).map(|requirement| requirement.values.iter().collect::<HashSet<_>>());
+    let Some(mut listed) = lists.reduce(|common, next| &common & &next) else {
+        // NotIn cannot exhaust a range, since 7 may also be written 07.
+        return above.checked_add(1).is_some_and(in_range);
+    };
+    for excluded in with(Operator::NotIn).flat_map(|requirement| &requirement.values) {
+        listed.remove(excluded);
+    }
+    listed.iter().any(|value| !is_numeric || value.parse().is_ok_and(in_range))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    const WRITTEN: &[&str] = &["a", "b", "0", "1", "2", "4"];
+    /// A value of each kind that the written ones can tell apart.
+    const LABELS: &[&str] = &["a", "b", "other", "0", "1", "2", "4", "00", "01", "02", "03", "04", "5"];
+
+    fn requirement() -> impl Strategy<Value = Requirement> {
+        let pick = prop::sample::select;
+        prop_oneof![
+            (pick(&[Operator::In, Operator::NotIn][..]), prop::sample::subsequence(WRITTEN, 1..4)),
+            (pick(&[Operator::Exists, Operator::DoesNotExist][..]), Just(Vec::new())),
+            (pick(&[Operator::Gt, Operator::Lt][..]), prop::sample::subsequence(WRITTEN, 1)),
+        ]
+        .prop_map(|(operator, values)| Requirement::new("key", operator, values))
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(2000) })]
+
+        #[test]
+        fn term_conflicts_exactly_when_no_label_satisfies_it(
+            all in prop::collection::vec(requirement(), 1..4),
+            fixed in prop::option::weighted(0.2, prop::sample::select(WRITTEN)),
+        ) {
+            let labels = LABELS.iter().copied().map(Some).chain([None]);
+            let satisfied = labels
+                .filter(|label| fixed.is_none() || fixed == *label)
+                .any(|label| all.iter().all(|requirement| requirement.accepts(label)));
+            let selector = fixed.into_iter().map(|value| ("key", value)).collect();
+            prop_assert_eq!(conflict(&NodeTerm::of(all), &selector).is_none(), satisfied);
+        }
+    }
+}

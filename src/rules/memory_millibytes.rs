@@ -1,0 +1,32 @@
+//! Bytes counted in thousandths, as in `memory: 512m`.
+
+use crate::finding::{Finding, Fix, Rule, Severity, at};
+use crate::model::resource;
+use crate::quantity::Quantity;
+use crate::workload::Subject;
+
+/// The API server itself stores `0.1Gi` as `107374182400m`, so only an amount too small to be meant is a slip.
+const SMALLEST_MEANT: Quantity = Quantity::from_units(1 << 20);
+
+pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+    for (resources, pointer) in super::resources(subject) {
+        for (side, list) in [("requests", &resources.requests), ("limits", &resources.limits)] {
+            for (name, quantity) in list.iter() {
+                let is_bytes = name == resource::MEMORY || name == resource::EPHEMERAL_STORAGE;
+                if !is_bytes || quantity <= Quantity::ZERO || quantity >= SMALLEST_MEANT {
+                    continue;
+                }
+                let pointer = at!(pointer(), side, name.as_str());
+                let written = pointer.resolve(subject.object).ok().and_then(|value| value.as_str());
+                let Some(number) = written.and_then(|text| text.trim().strip_suffix('m')) else { continue };
+                let message = format!("{name}: {number}m is {number} thousandths of a byte");
+                let fix = Fix::new(format!("write {number}Mi")).replace(pointer.clone(), format!("{number}Mi"));
+                findings.push(
+                    Finding::new(Rule::MemoryMillibytes, Severity::Warning, pointer, message)
+                        .with_help(format!("did you mean {number}Mi or {number}M?"))
+                        .proposing([fix]),
+                );
+            }
+        }
+    }
+}

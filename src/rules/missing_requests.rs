@@ -1,0 +1,36 @@
+//! Containers for which the scheduler sets nothing aside.
+
+use crate::finding::{Finding, Rule, Severity, at};
+use crate::model::{Container, Requirements, resource};
+use crate::words;
+use crate::workload::Subject;
+
+pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+    let spec = &subject.template().spec;
+    // A limit becomes the request, and a request for the whole pod stands for its containers'.
+    let sets = |resources: &Requirements, name| resources.requests.has(name) || resources.limits.has(name);
+    let lacking = |container: &Container| {
+        [resource::CPU, resource::MEMORY].map(|name| {
+            !sets(&container.resources, name) && !spec.resources.as_ref().is_some_and(|own| sets(own, name))
+        })
+    };
+    let mut bare = spec.located_containers().filter(|(list, _, container)| {
+        (*list == "containers" || container.is_sidecar()) && lacking(container).contains(&true)
+    });
+    let Some((list, index, first)) = bare.next() else { return };
+    let what = match lacking(first) {
+        [true, true] => "cpu or memory",
+        [true, false] => "cpu",
+        _ => "memory",
+    };
+    let others = match bare.count() {
+        0 => String::new(),
+        n => format!(", and {} {} requests too", words::count(n, "other"), words::agree(n, "lacks", "lack")),
+    };
+    let pointer = at!(subject.pod_spec_pointer(), list, index, "resources", "requests");
+    let message = format!("the container {} requests no {what}{others}", first.name);
+    findings.push(
+        Finding::new(Rule::MissingRequests, Severity::Note, pointer, message)
+            .with_help("unless a LimitRange fills it in, the scheduler counts it as zero and may pick a full node"),
+    );
+}

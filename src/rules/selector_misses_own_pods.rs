@@ -1,0 +1,117 @@
+//! A spread constraint or anti-affinity that does not count the pods that it is meant to keep apart.
+
+use jsonptr::PointerBuf;
+
+use crate::finding::{Finding, Fix, Rule, Severity, at};
+use crate::model::{Affinity, Labels, Operator, PodTerm, Requirement, Selector, label};
+use crate::words;
+use crate::workload::{Controller, Subject};
+
+pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+    // An operator gives its pods labels that their template does not show.
+    if subject.controller == Controller::Custom {
+        return;
+    }
+    spreads(subject, findings);
+    anti_affinity(subject, findings);
+}
+
+fn spreads(subject: &Subject, findings: &mut Vec<Finding>) {
+    let template = subject.template();
+    let own = &template.metadata.labels;
+    for (index, spread) in template.spec.topology_spread_constraints.iter().enumerate() {
+        let pointer = || at!(subject.pod_spec_pointer(), "topologySpreadConstraints", index, "labelSelector");
+        findings.extend(match &spread.label_selector {
+            Some(selector) if !selector.is_empty() || !spread.match_label_keys.is_empty() => {
+                unmet(selector, own).map(|unmet| missed("spread constraint", &unmet, selector, own, &pointer()))
+            }
+            _ => Some(selects_nothing("spread constraint", own, pointer())),
+        });
+    }
+}
+
+fn anti_affinity(subject: &Subject, findings: &mut Vec<Finding>) {
+    let template = subject.template();
+    let (own, anti) = (&template.metadata.labels, &template.spec.affinity.pod_anti_affinity);
+    let required = anti.required.iter().enumerate().map(|(index, term)| (true, index, term));
+    let preferred = anti.preferred.iter().enumerate().map(|(index, term)| (false, index, &term.pod_affinity_term));
+    let terms = required.chain(preferred);
+    let selects_own = |term: &PodTerm| term.label_selector.as_ref().is_some_and(|it| unmet(it, own).is_none());
+    let repels_itself = terms.clone().any(|(_, _, term)| selects_own(term));
+
+    for (is_required, index, term) in terms {
+        let pointer = || {
+            let anti = at!(subject.pod_spec_pointer(), "affinity", "podAntiAffinity");
+            if is_required {
+                at!(anti, Affinity::REQUIRED, index, "labelSelector")
+            } else {
+                at!(anti, Affinity::PREFERRED, index, "podAffinityTerm", "labelSelector")
+            }
+        };
+        let Some(selector) = &term.label_selector else {
+            findings.push(selects_nothing("anti-affinity term", own, pointer()));
+            continue;
+        };
+        let is_about_others = repels_itself || !term.namespaces.is_empty() || term.namespace_selector.is_some();
+        if let Some(unmet) = unmet(selector, own).filter(|unmet| !is_about_others && unmet.operator == Operator::In) {
+            let mut finding = missed("anti-affinity term", &unmet, selector, own, &pointer());
+            // Keeping away from another application is a fair thing to want.
+            if !is_slip(&unmet, own) {
+                finding.severity = Severity::Note;
+            }
+            findings.push(finding);
+        }
+    }
+}
+
+/// The first condition that the pods are sure to fail.
+fn unmet(selector: &Selector, own: &Labels) -> Option<Requirement> {
+    selector.requirements().find(|condition| !condition.matches(own) && !is_added_by_controller(&condition.key))
+}
+
+fn is_added_by_controller(key: &str) -> bool {
+    matches!(key, label::TEMPLATE_HASH | label::REVISION_HASH | "job-name" | "controller-uid")
+        || ["batch.kubernetes.io/", "statefulset.kubernetes.io/", "apps.kubernetes.io/"]
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+}
+
+/// Whether the condition looks like one of the pods' own labels, mistyped or under another key.
+fn is_slip(unmet: &Requirement, own: &Labels) -> bool {
+    let mut values = unmet.values.iter().map(|value| value.as_str());
+    match own.get(&unmet.key) {
+        Some(actual) => words::nearest(actual, values).is_some(),
+        None => values.any(|wanted| own.iter().any(|(_, actual)| actual == wanted)),
+    }
+}
+
+fn missed(what: &str, unmet: &Requirement, selector: &Selector, own: &Labels, base: &PointerBuf) -> Finding {
+    let key = unmet.key.as_str();
+    let pointer = match selector.match_expressions.iter().position(|expression| expression == unmet) {
+        Some(index) => at!(base, "matchExpressions", index),
+        None => at!(base, "matchLabels", key),
+    };
+    let message = format!("this {what} selects {unmet}, so it does not count these pods themselves");
+    let mut finding = Finding::new(Rule::SelectorMissesOwnPods, Severity::Warning, pointer.clone(), message);
+    match own.get(key) {
+        Some(actual) => {
+            if selector.match_labels.has(key) {
+                finding.proposals.push(Fix::new(format!("set {key} to {actual}")).replace(pointer, actual));
+            }
+            finding.with_help(format!("they have {key}={actual}"))
+        }
+        None => finding.with_help(own_labels(own)),
+    }
+}
+
+fn selects_nothing(what: &str, own: &Labels, pointer: PointerBuf) -> Finding {
+    let message = format!("this {what} has nothing in labelSelector, so it counts no pod and keeps none apart");
+    Finding::new(Rule::SelectorMissesOwnPods, Severity::Warning, pointer, message).with_help(own_labels(own))
+}
+
+fn own_labels(own: &Labels) -> String {
+    if own.is_empty() {
+        return "the pods have no labels; give them one, and select it".into();
+    }
+    format!("the pods have {}", words::list(own.iter().map(|(key, value)| format!("{key}={value}")), 4))
+}
