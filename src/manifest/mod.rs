@@ -14,6 +14,9 @@ mod tests;
 mod tree;
 mod yaml;
 
+use jsonptr::PointerBuf;
+use serde_path_to_error::{Path, Segment};
+
 pub use documents::Document;
 pub use objects::Manifest;
 pub use source::{Position, Source};
@@ -73,7 +76,7 @@ impl Problem {
         Self { kind, message: message.into(), help: None, span: span.into() }
     }
 
-    fn unreadable(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+    pub fn unreadable(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
         Self::new(ProblemKind::Unreadable, span, message)
     }
 
@@ -87,7 +90,7 @@ impl Problem {
             .with_help("split it into several files")
     }
 
-    fn with_help(mut self, help: impl Into<String>) -> Self {
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
     }
@@ -101,3 +104,16 @@ impl std::fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
+
+/// The pointer to where deserializing failed, for [`Node::locate`].
+pub fn pointer_to(path: &Path) -> PointerBuf {
+    let mut pointer = PointerBuf::new();
+    for segment in path {
+        match segment {
+            Segment::Seq { index } => pointer.push_back(*index),
+            Segment::Map { key } => pointer.push_back(key.as_str()),
+            Segment::Enum { .. } | Segment::Unknown => {}
+        }
+    }
+    pointer
+}

@@ -1,1 +1,272 @@
-//! The report layer.
+//! Judgements, and the problems of the input, in each output format.
+
+mod github;
+mod json;
+mod junit;
+mod nodes;
+mod sarif;
+mod text;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use jsonptr::PointerBuf;
+
+use crate::finding::{Finding, Rule, Severity};
+use crate::manifest::{Manifest, Position, Problem, ProblemKind, Source, Span};
+use crate::verdict::Judgement;
+
+/// The name of the source that `-` stands for.
+pub const STANDARD_INPUT: &str = "<stdin>";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    Text,
+    /// For scripts
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// JUnit XML, with a test case for each workload
+    Junit,
+    /// Workflow commands, which GitHub Actions shows on the lines of a pull request
+    Github,
+}
+
+/// How to write a report.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub format: Format,
+    /// The least severity that is a failure.
+    pub fail_on: Severity,
+    /// Leave notes and the list of verdicts out of the formats that people read.
+    pub quiet: bool,
+    /// Style text with ANSI escapes.
+    pub colour: bool,
+}
+
+/// What a command found, in the order in which it is to be shown.
+pub struct Report<'a> {
+    entries: Vec<Entry<'a>>,
+    /// What the summary says if nothing was judged.
+    if_empty: &'static str,
+    has_cluster: bool,
+}
+
+enum Entry<'a> {
+    Judged(Box<Judgement>, Option<Origin<'a>>),
+    Problem(Box<Finding>, Place<'a>),
+}
+
+/// Where a judged object was written.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub source: &'a Source,
+    pub manifest: &'a Manifest,
+}
+
+impl<'a> Origin<'a> {
+    fn place(self, span: Span) -> Place<'a> {
+        Place { file: self.source.name(), template: self.manifest.template.as_deref(), span: Some((self.source, span)) }
+    }
+
+    fn locate(self, finding: &Finding) -> Place<'a> {
+        let node = &self.manifest.node;
+        self.place(match finding.rule {
+            Rule::MisspelledField => node.locate_key(&finding.pointer),
+            _ => node.locate(&finding.pointer),
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    file: &'a str,
+    template: Option<&'a str>,
+    span: Option<(&'a Source, Span)>,
+}
+
+impl<'a> Place<'a> {
+    /// Standard input is no file that a pull request could show, so the Helm template stands in for it.
+    /// The lines of the rendered text say nothing about that template.
+    fn piped_template(&self) -> Option<&'a str> {
+        self.template.filter(|_| self.file == STANDARD_INPUT)
+    }
+
+    fn repository_path(&self) -> &'a str {
+        self.piped_template().unwrap_or(self.file)
+    }
+
+    fn start(&self) -> Option<Position> {
+        self.span.map(|(source, span)| source.position(span.start()))
+    }
+
+    /// Where the mark ends. Of a value that takes several lines, only the first is marked.
+    fn end(&self) -> Option<Position> {
+        let (source, span) = self.span?;
+        Some(source.position(span.end().min(source.line_at(span.start()).end()).max(span.start())))
+    }
+}
+
+/// A finding with all that a format needs to show it alone.
+struct Diagnostic<'a> {
+    finding: &'a Finding,
+    /// `None` for a problem of the input.
+    judgement: Option<&'a Judgement>,
+    /// `None` for an object that came from a cluster.
+    place: Option<Place<'a>>,
+}
+
+impl Diagnostic<'_> {
+    /// "Deployment shop/web: no node has the label disktype=sdd".
+    fn headline(&self) -> String {
+        match self.judgement {
+            Some(judgement) => format!("{}: {}", title(judgement), self.finding.message),
+            None => self.finding.message.clone(),
+        }
+    }
+
+    /// The labelled lines that follow the headline.
+    fn details(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let pointer = self.finding.pointer.as_str();
+        [
+            ("field", Some(pointer).filter(|pointer| self.place.is_none() && !pointer.is_empty())),
+            ("template", self.place.and_then(|place| place.template)),
+            ("help", self.finding.help.as_deref()),
+            ("checked fix", self.finding.fix.as_ref().map(|fix| fix.summary.as_str())),
+        ]
+        .into_iter()
+        .filter_map(|(label, text)| Some((label, text?)))
+    }
+
+    /// The headline and the details, a line each.
+    fn paragraph(&self) -> String {
+        let details = self.details().map(|(label, text)| format!("\n{label}: {}", printable(text)));
+        std::iter::once(printable(&self.headline()).into_owned()).chain(details).collect()
+    }
+}
+
+impl<'a> Report<'a> {
+    /// `if_empty` is the summary of a report that judged nothing, such as "no workload was found".
+    pub fn new(if_empty: &'static str) -> Self {
+        Self { entries: Vec::new(), if_empty, has_cluster: true }
+    }
+
+    /// Says once, in the summary, that no cluster was given, in place of a note on every workload.
+    pub fn without_cluster(&mut self) {
+        self.has_cluster = false;
+    }
+
+    pub fn add(&mut self, judgement: Judgement, origin: Option<Origin<'a>>) {
+        self.entries.push(Entry::Judged(Box::new(judgement), origin));
+    }
+
+    /// Adds a finding about a file, or about something in it that holds no pods.
+    pub fn add_problem(&mut self, finding: Finding, file: &'a str, span: Option<(&'a Source, Span)>) {
+        self.entries.push(Entry::Problem(Box::new(finding), Place { file, template: None, span }));
+    }
+
+    /// Whether some of the input could not be read, and so went unchecked.
+    pub fn is_incomplete(&self) -> bool {
+        self.entries.iter().flat_map(Entry::findings).any(is_unreadable)
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        self.entries.iter().flat_map(Entry::findings).map(|finding| finding.severity).max()
+    }
+
+    pub fn write(&self, options: Options, out: &mut impl Write) -> io::Result<()> {
+        match options.format {
+            Format::Text => text::write(self, options, out),
+            Format::Json => json::write(self, out),
+            Format::Sarif => sarif::write(self, options, out),
+            Format::Junit => junit::write(self, options, out),
+            Format::Github => github::write(self, options, out),
+        }
+    }
+
+    fn judgements(&self) -> impl Iterator<Item = &Judgement> {
+        self.entries.iter().filter_map(Entry::judgement)
+    }
+
+    fn diagnostics<'s>(&'s self, entry: &'s Entry<'a>, options: Options) -> impl Iterator<Item = Diagnostic<'s>> {
+        let is_shown = move |finding: &&Finding| {
+            finding.severity > Severity::Note
+                || !options.quiet && (self.has_cluster || finding.rule != Rule::CannotTell)
+        };
+        entry.findings().iter().filter(is_shown).map(move |finding| Diagnostic {
+            finding,
+            judgement: entry.judgement(),
+            place: match entry {
+                Entry::Judged(_, origin) => origin.map(|origin| origin.locate(finding)),
+                Entry::Problem(_, place) => Some(*place),
+            },
+        })
+    }
+
+    fn all_diagnostics(&self, options: Options) -> impl Iterator<Item = Diagnostic<'_>> {
+        self.entries.iter().flat_map(move |entry| self.diagnostics(entry, options))
+    }
+}
+
+impl Entry<'_> {
+    fn judgement(&self) -> Option<&Judgement> {
+        match self {
+            Self::Judged(judgement, _) => Some(judgement),
+            Self::Problem(..) => None,
+        }
+    }
+
+    fn findings(&self) -> &[Finding] {
+        match self {
+            Self::Judged(judgement, _) => &judgement.findings,
+            Self::Problem(finding, _) => std::slice::from_ref(finding),
+        }
+    }
+}
+
+impl From<&Problem> for Finding {
+    fn from(problem: &Problem) -> Self {
+        let (rule, severity) = match problem.kind {
+            ProblemKind::Unreadable => (Rule::UnreadableInput, Severity::Error),
+            ProblemKind::Lost => (Rule::LostInput, Severity::Warning),
+            ProblemKind::NotAManifest => (Rule::NotAManifest, Severity::Note),
+        };
+        Self { help: problem.help.clone(), ..Self::new(rule, severity, PointerBuf::new(), &problem.message) }
+    }
+}
+
+fn is_unreadable(finding: &Finding) -> bool {
+    finding.rule == Rule::UnreadableInput && finding.severity == Severity::Error
+}
+
+/// "Deployment shop/web".
+fn title(judgement: &Judgement) -> String {
+    format!("{} {}/{}", judgement.kind, judgement.namespace, judgement.name)
+}
+
+fn severity_name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Note => "note",
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+    }
+}
+
+/// Characters that steer a terminal, break or reorder a line, or that XML forbids.
+fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Text from the input as one harmless line, with escapes such as `\n` in place of what cannot be shown.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::new();
+    for character in text.chars() {
+        if is_unprintable(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    Cow::Owned(shown)
+}

@@ -1,0 +1,36 @@
+//! GitHub Actions' workflow commands, which become marks on the lines of a pull request.
+
+use std::io::{self, Write};
+
+use super::{Options, Report, text};
+use crate::finding::Severity;
+
+pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
+    let mut diagnostics: Vec<_> = report.all_diagnostics(options).collect();
+    // GitHub keeps only a job's first annotations, so the worst go first.
+    diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.finding.severity));
+    for diagnostic in diagnostics {
+        let command = match diagnostic.finding.severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+            Severity::Note => "notice",
+        };
+        write!(out, "::{command} title=podfit {}", diagnostic.finding.rule)?;
+        if let Some(place) = diagnostic.place {
+            write!(out, ",file={}", property(place.repository_path()))?;
+            if let (Some(start), Some(end), None) = (place.start(), place.end(), place.piped_template()) {
+                write!(out, ",line={},col={},endColumn={}", start.line, start.column, end.column)?;
+            }
+        }
+        writeln!(out, "::{}", data(&diagnostic.paragraph()))?;
+    }
+    writeln!(out, "{}", text::summary(report, options))
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&super::printable(text)).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,142 @@
+//! The JSON report. Scripts depend on these field names, so a field may be added but never changed.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use json_patch::PatchOperation;
+use serde::Serialize;
+
+use super::{Entry, Origin, Place, Report};
+use crate::finding::{Finding, Severity, Verdict};
+use crate::model::QosClass;
+use crate::verdict::{Capacity, Judgement, Replicas};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Whole<'a> {
+    version: u32,
+    results: Vec<Judged<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<Problem<'a>>,
+    summary: BTreeMap<Verdict, usize>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Judged<'a> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<Written<'a>>,
+    verdict: Verdict,
+    replicas: Replicas,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    qos_class: Option<QosClass>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scheduler_message: Option<&'a str>,
+    #[serde(flatten)]
+    nodes: Option<Nodes<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    capacity: Option<Capacity>,
+    findings: Vec<Found<'a>>,
+}
+
+#[derive(Serialize)]
+struct Written<'a> {
+    file: &'a str,
+    line: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Nodes<'a> {
+    feasible_nodes: &'a [String],
+    preemptible_nodes: &'a [String],
+    best_nodes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Found<'a> {
+    rule: &'static str,
+    severity: Severity,
+    message: &'a str,
+    pointer: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<&'a [PatchOperation]>,
+}
+
+#[derive(Serialize)]
+struct Problem<'a> {
+    file: &'a str,
+    #[serde(flatten)]
+    finding: Found<'a>,
+}
+
+pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let mut whole = Whole { version: VERSION, results: Vec::new(), problems: Vec::new(), summary: BTreeMap::new() };
+    for entry in &report.entries {
+        match entry {
+            Entry::Judged(judgement, origin) => {
+                *whole.summary.entry(judgement.verdict).or_default() += 1;
+                whole.results.push(judged(judgement, *origin));
+            }
+            Entry::Problem(finding, place) => {
+                whole.problems.push(Problem { file: place.file, finding: found(finding, Some(*place)) });
+            }
+        }
+    }
+    serde_json::to_writer_pretty(&mut *out, &whole)?;
+    writeln!(out)
+}
+
+fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>) -> Judged<'a> {
+    let locate = |finding| origin.map(|origin| origin.locate(finding));
+    Judged {
+        kind: &judgement.kind,
+        namespace: &judgement.namespace,
+        name: &judgement.name,
+        source: origin.map(|Origin { source, manifest }| Written {
+            file: source.name(),
+            line: source.position(manifest.node.span().start()).line,
+            template: manifest.template.as_deref(),
+        }),
+        verdict: judgement.verdict,
+        replicas: judgement.replicas,
+        qos_class: judgement.qos_class,
+        scheduler_message: judgement.scheduler_message.as_deref(),
+        nodes: judgement.nodes.as_ref().map(|nodes| Nodes {
+            feasible_nodes: &nodes.feasible,
+            preemptible_nodes: &nodes.preemptible,
+            best_nodes: &nodes.best,
+        }),
+        capacity: judgement.capacity,
+        findings: judgement.findings.iter().map(|finding| found(finding, locate(finding))).collect(),
+    }
+}
+
+fn found<'a>(finding: &'a Finding, place: Option<Place>) -> Found<'a> {
+    let start = place.and_then(|place| place.start());
+    Found {
+        rule: finding.rule.id(),
+        severity: finding.severity,
+        message: &finding.message,
+        pointer: finding.pointer.as_str(),
+        line: start.map(|start| start.line),
+        column: start.map(|start| start.column),
+        help: finding.help.as_deref(),
+        fix: finding.fix.as_ref().map(|fix| fix.summary.as_str()),
+        patch: finding.fix.as_ref().map(|fix| fix.patch.as_slice()),
+    }
+}

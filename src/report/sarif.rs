@@ -1,0 +1,107 @@
+//! SARIF 2.1.0, as code scanning reads it.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+use super::{Diagnostic, Options, Place, Report, severity_name, title};
+use crate::finding::Rule;
+use crate::rules::manual;
+
+pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
+    let diagnostics: Vec<Diagnostic> = report.all_diagnostics(options).collect();
+    let rules: BTreeSet<Rule> = diagnostics.iter().map(|diagnostic| diagnostic.finding.rule).collect();
+    let mut seen = HashMap::default();
+    let results = diagnostics.iter().map(|diagnostic| {
+        json!({
+            "ruleId": diagnostic.finding.rule.id(),
+            "ruleIndex": rules.range(..diagnostic.finding.rule).count(),
+            "level": severity_name(diagnostic.finding.severity),
+            "message": {"text": unlinked(&diagnostic.paragraph())},
+            "locations": [location(diagnostic)],
+            "partialFingerprints": {"podfit/v1": fingerprint(diagnostic, &mut seen)},
+        })
+    });
+    let mut log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "podfit",
+                "semanticVersion": env!("CARGO_PKG_VERSION"),
+                "rules": rules.iter().copied().map(descriptor).collect::<Value>(),
+            }},
+            "invocations": [{"executionSuccessful": !report.is_incomplete()}],
+            "columnKind": "unicodeCodePoints",
+        }],
+    });
+    log["runs"][0]["results"] = results.collect();
+    serde_json::to_writer_pretty(&mut *out, &log)?;
+    writeln!(out)
+}
+
+fn descriptor(rule: Rule) -> Value {
+    json!({
+        "id": rule.id(),
+        "shortDescription": {"text": manual::summary(rule)},
+        "help": {"text": manual::page(rule), "markdown": manual::page(rule)},
+    })
+}
+
+fn location(diagnostic: &Diagnostic) -> Value {
+    let mut location = json!({});
+    if let Some(place) = diagnostic.place {
+        location["physicalLocation"] = physical(place);
+    }
+    if let Some(judgement) = diagnostic.judgement {
+        let name = format!("{}{}", title(judgement), diagnostic.finding.pointer);
+        location["logicalLocations"] = json!([{"fullyQualifiedName": name, "kind": "resource"}]);
+    }
+    location
+}
+
+fn physical(place: Place) -> Value {
+    let region = match (place.start(), place.end(), place.piped_template()) {
+        (Some(start), Some(end), None) => {
+            json!({"startLine": start.line, "startColumn": start.column, "endColumn": end.column})
+        }
+        // GitHub shows no result that lacks a line.
+        _ => json!({"startLine": 1}),
+    };
+    json!({"artifactLocation": {"uri": uri(place.repository_path())}, "region": region})
+}
+
+fn uri(path: &str) -> String {
+    let mut uri = String::from(if path.starts_with('/') { "file://" } else { "" });
+    for byte in path.replace(std::path::MAIN_SEPARATOR, "/").bytes() {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            uri.push(char::from(byte));
+        } else {
+            uri += &format!("%{byte:02X}");
+        }
+    }
+    uri
+}
+
+/// Even a plain message may hold a link, written `[text](target)`. Text from the input must not become one.
+fn unlinked(text: &str) -> String {
+    if text.contains("](") {
+        text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")
+    } else {
+        text.to_owned()
+    }
+}
+
+/// Names a finding by its rule, file, object and field. Lines and messages are left out, because they change
+/// when the file is edited elsewhere or the cluster grows. Findings that agree in all four are numbered.
+fn fingerprint(diagnostic: &Diagnostic, seen: &mut HashMap<String, usize>) -> String {
+    let file = diagnostic.place.map_or("", |place| place.repository_path());
+    let object = diagnostic.judgement.map(title).unwrap_or_default();
+    let identity = [diagnostic.finding.rule.id(), file, &object, diagnostic.finding.pointer.as_str()].join("\0");
+    let hash: String = digest(&SHA256, identity.as_bytes()).as_ref()[..16].iter().map(|b| format!("{b:02x}")).collect();
+    let occurrence = seen.entry(identity).and_modify(|n| *n += 1).or_insert(1);
+    format!("{hash}:{occurrence}")
+}
