@@ -1,9 +1,16 @@
 //! The command line: one module for each subcommand, and the argument groups that they share.
 
+mod console;
+mod input;
+mod rules;
+
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// Tells you at kubectl apply, or before the merge, that no node can run a Pod.
 #[derive(Parser)]
@@ -15,20 +22,55 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Explains the rules
-    Rules,
+    /// List the rules, or explain one
+    Rules(rules::Rules),
+    /// Print a script that completes podfit's arguments in a shell
+    Completions {
+        /// The shell that will read the script
+        shell: Shell,
+    },
 }
 
+/// The exit status when a finding is at or above `--fail-on`.
+const FINDINGS: u8 = 1;
 /// The exit status when podfit could not do its job. clap gives the same for a bad argument.
 const TROUBLE: u8 = 2;
 
 /// Runs the `podfit` command on the process's arguments, and returns its exit status.
 pub fn run() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
-        Command::Rules => Ok(ExitCode::SUCCESS),
+    let outcome = match parse().command {
+        Command::Rules(rules) => rules.run(),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        let _ = writeln!(anstream::stderr(), "error: {error:#}");
+        // A cause may quote the input, and an error with several causes gives each a line.
+        format!("{error:#}").lines().for_each(|line| console::tell("error", line));
         ExitCode::from(TROUBLE)
     })
+}
+
+/// kubectl runs `kubectl-podfit` for `kubectl podfit`, and the help should show what the user typed.
+fn parse() -> Cli {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-podfit");
+    let command = if is_plugin { Cli::command().bin_name("kubectl podfit") } else { Cli::command() };
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+fn completions(shell: Shell) -> Result<ExitCode> {
+    // The generator panics if a write fails, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "podfit", &mut script);
+    console::print(|out| out.write_all(&script))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_are_consistent() {
+        Cli::command().debug_assert();
+    }
 }

@@ -1,1 +1,3 @@
 //! Runs the built binary as its users do. Nothing here needs a control plane.
+
+mod project;
