@@ -1,5 +1,6 @@
 //! The command line: one module for each subcommand, and the argument groups that they share.
 
+mod certs;
 mod console;
 mod input;
 mod rules;
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     /// List the rules, or explain one
     Rules(rules::Rules),
+    /// Write a certificate authority and a serving certificate for the webhook
+    Certs(certs::Certs),
     /// Print a script that completes podfit's arguments in a shell
     Completions {
         /// The shell that will read the script
@@ -40,6 +43,7 @@ const TROUBLE: u8 = 2;
 pub fn run() -> ExitCode {
     let outcome = match parse().command {
         Command::Rules(rules) => rules.run(),
+        Command::Certs(certs) => certs.run(),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {

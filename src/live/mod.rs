@@ -1,1 +1,5 @@
-//! The live layer.
+//! A running cluster as a source of `Change`s: read once for a command, or watched for the webhook.
+
+mod connection;
+
+pub use connection::{Connection, describe};

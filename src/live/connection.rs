@@ -1,0 +1,81 @@
+//! Finds the API server and the credentials, as kubectl does.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Connection {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or else the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl Connection {
+    /// The client and the server's address. The client's requests run on the runtime that made it.
+    pub async fn client(&self) -> Result<(Client, String)> {
+        let mut config = self.config().await?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        // Each request has a deadline of its own, and a quiet watch is silent for long.
+        config.read_timeout = None;
+        config.headers.push((
+            http::header::USER_AGENT,
+            http::HeaderValue::from_static(concat!("podfit/", env!("CARGO_PKG_VERSION"))),
+        ));
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client = Client::try_from(config).with_context(|| format!("cannot use the credentials for {server}"))?;
+        Ok((client, server))
+    }
+
+    async fn config(&self) -> Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let file = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path)
+                .map_err(flatten)
+                .with_context(|| format!("cannot read the kubeconfig {}", path.display()))?,
+            None => match Kubeconfig::read() {
+                Ok(file) => file,
+                Err(_) if self.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+                    return Config::incluster().map_err(flatten).context("cannot use this pod's service account");
+                }
+                Err(error) => {
+                    return Err(flatten(error)).context("found no cluster to connect to; name one with --kubeconfig");
+                }
+            },
+        };
+        Config::from_custom_kubeconfig(file, &options).await.map_err(flatten).context("cannot use the kubeconfig")
+    }
+}
+
+/// An error and its causes on one line. The client's errors quote their causes, so repeats are left out.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut text = String::new();
+    for cause in error.chain() {
+        let (words, last) = match cause.downcast_ref() {
+            Some(kube::Error::Api(status)) => (status.message.clone(), true),
+            Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => continue,
+            _ => (cause.to_string(), false),
+        };
+        if !text.contains(&words) {
+            text += if text.is_empty() { "" } else { ": " };
+            text += &words;
+        }
+        if last {
+            break;
+        }
+    }
+    text
+}
+
+pub(super) fn flatten(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    anyhow::Error::msg(describe(&error.into()))
+}
