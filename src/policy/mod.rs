@@ -1,1 +1,207 @@
-//! The policy layer.
+//! What an organisation wants done about each verdict. One file serves the webhook and the commands.
+
+mod error;
+mod file;
+#[cfg(test)]
+mod tests;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use error::PolicyError;
+use file::{File, Level};
+
+use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::settings::Settings;
+use crate::verdict::Judgement;
+use crate::workload::Subject;
+
+/// Exempts the object that carries it. Its value is the reason.
+pub const IGNORE_ANNOTATION: &str = "podfit/ignore";
+/// Sets the mode for the namespace that carries it.
+pub const MODE_LABEL: &str = "podfit/mode";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    /// Admit the object in silence.
+    Allow,
+    /// Admit it, with warnings.
+    Warn,
+    /// Refuse it.
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// Take the action that the verdict calls for.
+    #[default]
+    Enforce,
+    /// Warn in place of each denial.
+    Warn,
+    /// Admit everything in silence.
+    Off,
+}
+
+/// Who sent a request, as an AdmissionReview's `userInfo` gives it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub username: String,
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    file: File,
+    settings: Settings,
+}
+
+impl Policy {
+    /// Reads a policy file. `name` is how errors refer to it.
+    pub fn parse(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self, PolicyError> {
+        let mut file = File::parse(name, bytes.into())?;
+        Ok(Self { settings: file.take_settings(), file })
+    }
+
+    /// The same policy, but denying `waits` too.
+    #[must_use]
+    pub fn strict(mut self) -> Self {
+        self.file.actions.waits = Some(Action::Deny);
+        self
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// For how many seconds the webhook counts on a departed node coming back.
+    pub fn remember_nodes_for(&self) -> i64 {
+        self.file.remember_nodes_for.0
+    }
+
+    /// Whether the webhook's answers leave out the names of other namespaces' pods and claims.
+    pub fn discreet(&self) -> bool {
+        !self.file.name_other_namespaces
+    }
+
+    /// Why the subject is not to be judged, if it is not.
+    pub fn exemption(&self, subject: &Subject, user: Option<&User>) -> Option<String> {
+        let exempt = &self.file.exempt;
+        if let Some(reason) = subject.annotation(IGNORE_ANNOTATION).map(str::trim)
+            && self.file.allow_ignore_annotation
+            && !reason.is_empty()
+            && !reason.eq_ignore_ascii_case("false")
+        {
+            return Some(format!("{IGNORE_ANNOTATION}: {reason}"));
+        }
+        if exempt.namespaces.matches(&subject.namespace) {
+            return Some(format!("the policy exempts the namespace {}", subject.namespace));
+        }
+        let user = user?;
+        if exempt.users.matches(&user.username) {
+            return Some(format!("the policy exempts the user {}", user.username));
+        }
+        let group = user.groups.iter().find(|group| exempt.groups.matches(group))?;
+        Some(format!("the policy exempts the group {group}"))
+    }
+
+    /// The mode for a namespace with this value of [`MODE_LABEL`]. A value that is no mode changes nothing.
+    pub fn mode(&self, namespace_label: Option<&str>) -> Mode {
+        match namespace_label {
+            Some("enforce") => Mode::Enforce,
+            Some("warn") => Mode::Warn,
+            Some("off") => Mode::Off,
+            _ => self.file.mode,
+        }
+    }
+
+    /// Gives findings the severities set for their rules, and drops those of rules that are off.
+    pub fn adjust(&self, findings: &mut Vec<Finding>) {
+        findings.retain_mut(|finding| {
+            finding.severity = match self.file.rules.get(finding.rule) {
+                None => finding.severity,
+                Some(Level::Error) => Severity::Error,
+                Some(Level::Warning) => Severity::Warning,
+                Some(Level::Note) => Severity::Note,
+                Some(Level::Off) => return false,
+            };
+            true
+        });
+    }
+
+    /// [`Self::adjust`] for a report, where an action set for the verdict shows as the severity of its causes.
+    pub fn grade(&self, judgement: &mut Judgement) {
+        if let Some(action) = self.file.actions.get(judgement.verdict) {
+            for cause in judgement.findings.iter_mut().filter(|finding| is_cause(finding)) {
+                cause.severity = match (action, judgement.verdict) {
+                    (Action::Deny, _) => Severity::Error,
+                    // The API server refuses its pods whatever the webhook does.
+                    (_, Verdict::Invalid) => cause.severity,
+                    (Action::Warn, _) => Severity::Warning,
+                    (Action::Allow, _) => Severity::Note,
+                };
+            }
+        }
+        self.adjust(&mut judgement.findings);
+    }
+
+    /// What the webhook does with the subject.
+    pub fn action(&self, subject: &Subject, judgement: &Judgement, mode: Mode) -> Action {
+        if mode == Mode::Off || judgement.verdict == Verdict::Skipped || subject.is_deleting() || subject.is_mirror() {
+            return Action::Allow;
+        }
+        let action = self.file.actions.get(judgement.verdict).unwrap_or_else(|| default_action(judgement));
+        if mode == Mode::Enforce && self.may_deny(subject, judgement) { action } else { action.min(Action::Warn) }
+    }
+
+    fn may_deny(&self, subject: &Subject, judgement: &Judgement) -> bool {
+        let suspended = subject.object.pointer("/spec/suspend") == Some(&Value::Bool(true));
+        let is_lowered = |cause: &Finding| self.file.rules.get(cause.rule).is_some_and(|level| level != Level::Error);
+        !judgement.no_worse
+            && !suspended
+            && (subject.is_pod() || self.file.deny_workloads)
+            && (!subject.is_controlled() || self.file.deny_controlled)
+            && judgement.findings.iter().any(|finding| is_cause(finding) && !is_lowered(finding))
+    }
+
+    /// How to get an object past a denial.
+    pub fn override_hint(&self) -> String {
+        if self.file.allow_ignore_annotation {
+            format!("to apply it anyway, annotate it with {IGNORE_ANNOTATION}: \"<reason>\"")
+        } else {
+            format!("to apply it anyway, have an administrator label its namespace {MODE_LABEL}=warn")
+        }
+    }
+}
+
+fn default_action(judgement: &Judgement) -> Action {
+    match judgement.verdict {
+        Verdict::Never => Action::Deny,
+        Verdict::Preempts | Verdict::Waits | Verdict::Invalid => Action::Warn,
+        Verdict::Unknown if judgement.no_present_node_fits => Action::Warn,
+        _ if judgement.findings.iter().any(|finding| finding.severity > Severity::Note) => Action::Warn,
+        Verdict::Fits | Verdict::ScalesUp | Verdict::Unknown | Verdict::Skipped => Action::Allow,
+    }
+}
+
+/// Whether the finding is a reason for the verdict, and not a remark beside it.
+fn is_cause(finding: &Finding) -> bool {
+    let is_remark = matches!(
+        finding.rule,
+        Rule::TimedToleration
+            | Rule::AutoscalerMaximum
+            | Rule::NoPods
+            | Rule::AssumedChange
+            | Rule::WouldDeny
+            | Rule::ConflictingPodAffinity
+            | Rule::MemoryMillibytes
+            | Rule::SelectorMissesOwnPods
+            | Rule::DeprecatedNodeLabel
+            | Rule::MissingRequests
+            | Rule::MisspelledField
+    );
+    finding.implies.is_some() || !is_remark
+}

@@ -1,0 +1,63 @@
+//! Says where a policy file is wrong, and what was probably meant.
+
+use jsonptr::PointerBuf;
+use serde_path_to_error::Segment;
+
+use crate::manifest::{Node, Source, Span};
+use crate::words;
+
+/// More choices than this are no help in one line.
+const MOST_LISTED: usize = 14;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{place}: {message}")]
+pub struct PolicyError {
+    /// The file, with the line and column if one place is at fault.
+    pub(super) place: String,
+    pub(super) message: String,
+}
+
+impl PolicyError {
+    pub(super) fn at(source: &Source, span: impl Into<Option<Span>>, message: impl ToString) -> Self {
+        Self { place: source.place(span.into()), message: message.to_string() }
+    }
+
+    pub(super) fn from_serde(
+        source: &Source,
+        root: &Node,
+        error: &serde_path_to_error::Error<serde_json::Error>,
+    ) -> Self {
+        let mut pointer = PointerBuf::new();
+        for segment in error.path() {
+            match segment {
+                Segment::Seq { index } => pointer.push_back(*index),
+                Segment::Map { key } => pointer.push_back(key.as_str()),
+                Segment::Enum { .. } | Segment::Unknown => {}
+            }
+        }
+        let (path, cause) = (error.path().to_string(), error.inner().to_string());
+        if let Some((key, known)) = unknown("field", &cause) {
+            let message = format!("unknown key {key:?}; {}", advice(key, &known));
+            return Self::at(source, root.locate_key(&pointer), message);
+        }
+        let message = match unknown("variant", &cause) {
+            Some((word, known)) => format!("{path} cannot be {word:?}; {}", advice(word, &known)),
+            None => format!("{path}: {cause}"),
+        };
+        Self::at(source, root.locate(&pointer), message)
+    }
+}
+
+/// The word and its alternatives, from serde's "unknown field `x`, expected one of `a`, `b`".
+/// serde_json keeps nothing of such an error but that text.
+fn unknown<'a>(what: &str, cause: &'a str) -> Option<(&'a str, Vec<&'a str>)> {
+    let (word, known) = cause.strip_prefix(&format!("unknown {what} `"))?.rsplit_once("`, expected ")?;
+    Some((word, known.split('`').skip(1).step_by(2).collect()))
+}
+
+fn advice(word: &str, known: &[&str]) -> String {
+    match words::nearest(word, known.iter().copied()) {
+        Some(nearest) => format!("did you mean {nearest}?"),
+        None => format!("the choices are {}", words::list(known, MOST_LISTED)),
+    }
+}
