@@ -5,6 +5,8 @@
 mod dice;
 mod evidence;
 mod harness;
+#[path = "../recording/mod.rs"]
+mod recording;
 
 mod differential;
 mod operator;

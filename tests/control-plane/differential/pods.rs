@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use super::constraints::{self, PREFERRED, REQUIRED};
 use super::storage;
-use super::world::{APPS, GPU, IMAGES, Theme, World};
+use super::world::{APPS, CONTROLLERS, GPU, IMAGES, SLOTS, Theme, World};
 use crate::dice::Dice;
 use crate::harness::Witness;
 use crate::harness::objects::{ZONE, with};
 
-/// Running pods whose names end with this are deleted with a grace period, and so stay as terminating.
+/// Objects whose names end with this are deleted, but a grace period or a finalizer keeps them as terminating.
 pub const TERMINATING: &str = "-terminating";
 
-const SMALL: Sizes = Sizes { cpu: &["0", "50m", "100m", "0.25", "500m"], memory: &["128Mi", "200M", "0.5Gi"] };
+const SMALL: Sizes = Sizes { cpu: &["0", "50m", "100m", "0.25", "500m"], memory: &["0", "128Mi", "200M", "0.5Gi"] };
 const USUAL: Sizes = Sizes { cpu: &["0", "100m", "500m", "1", "1500m"], memory: &["128Mi", "1Gi", "1.5Gi", "2e9"] };
 const LARGE: Sizes = Sizes { cpu: &["1", "2", "3920m", "4", "7", "17"], memory: &["1Gi", "4Gi", "7680Mi", "15Gi"] };
 
@@ -33,6 +33,9 @@ pub fn probe(dice: &mut Dice, world: &World, name: &str) -> Value {
     add_node_constraints(dice, world, &mut pod, world.chance_of(Theme::Nodes) * 2 / 3);
     add_pod_constraints(dice, &mut pod, world.chance_of(Theme::Topology) + 10);
     add_volumes(dice, world, &mut pod, world.chance_of(Theme::Storage) * 2);
+    if !world.claims.is_empty() && dice.percent(12) {
+        extend(&mut pod["spec"]["volumes"], [storage::ephemeral(dice)]);
+    }
     if dice.percent(5) {
         spoil(dice, &mut pod);
     }
@@ -58,8 +61,8 @@ pub fn scored(dice: &mut Dice, world: &World, name: &str) -> Value {
         extend(&mut pod["spec"]["topologySpreadConstraints"], constraints::spread(dice, &app, "ScheduleAnyway"));
     }
     if dice.percent(30) {
-        let owner =
-            json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true });
+        let (version, kind) = dice.pick(CONTROLLERS);
+        let owner = json!({ "apiVersion": version, "kind": kind, "name": app, "uid": app, "controller": true });
         pod["metadata"]["ownerReferences"] = json!([owner]);
     }
     with(pod, json!({ "metadata": { "annotations": { Witness::LET_BIND: "" } } }))
@@ -74,7 +77,16 @@ pub fn running(dice: &mut Dice, world: &World, name: &str) -> Value {
     add_pod_preferences(dice, &mut pod, 12);
     add_volumes(dice, world, &mut pod, world.chance_of(Theme::Storage));
     let phase = dice.pick(&[&["Running"; 12][..], &["Pending", "Succeeded", "Failed"]].concat());
-    pod["status"] = json!({ "phase": phase, "startTime": format!("2025-01-{:02}T00:00:00Z", dice.between(1..=28)) });
+    // Of two victims with one priority and start time, the scheduler spares either.
+    let (day, place) = (dice.between(1..=28), world.objects.len());
+    let start = format!("2025-01-{day:02}T00:{:02}:{:02}Z", place / 60, place % 60);
+    pod["status"] = json!({ "phase": phase, "startTime": start });
+    if dice.percent(5) {
+        pod["spec"]["schedulerName"] = json!("another");
+    }
+    if dice.percent(5) {
+        pod["metadata"]["annotations"] = json!({ "kubernetes.io/config.mirror": "1" });
+    }
     if dice.percent(12) {
         add_resize(dice, &mut pod);
     }
@@ -119,12 +131,15 @@ fn base(dice: &mut Dice, world: &World, name: &str, sizes: Sizes) -> Value {
         }
     }
     if world.minor >= 32 && dice.percent(6) {
-        let side = dice.pick(&["requests", "limits"]);
-        spec["resources"][side] = dice.pick(&[json!({ "cpu": "2" }), json!({ "cpu": "3", "memory": "6Gi" })]);
+        for side in dice.some(&["requests", "limits"], 2) {
+            spec["resources"][side] =
+                dice.pick(&[json!({ "cpu": "3" }), json!({ "memory": "6Gi" }), json!({ "cpu": "3", "memory": "6Gi" })]);
+        }
     }
     if dice.percent(8) {
+        let list = if spec.get("initContainers").is_some() { "initContainers" } else { "containers" };
         spec["hostNetwork"] = json!(true);
-        spec["containers"][0]["ports"] = json!([{ "containerPort": dice.pick(&[80, 443]) }]);
+        spec[list][0]["ports"] = json!([{ "containerPort": dice.pick(&[80, 443]) }]);
     }
     if dice.percent(45) {
         spec["priorityClassName"] = json!(dice.pick(&["low", "mid", "high", "high", "polite-high"]));
@@ -152,6 +167,9 @@ fn container(dice: &mut Dice, name: &str, sizes: Sizes) -> Value {
     }
     if dice.percent(4) {
         resources["limits"][GPU] = json!(dice.pick(&[1, 1, 2]));
+    }
+    if dice.percent(2) {
+        resources["requests"][SLOTS] = json!(dice.pick(&["0", "1", "1500m"]));
     }
     if dice.percent(3) {
         resources["limits"]["hugepages-2Mi"] = json!(dice.pick(&["64Mi", "512Mi"]));
@@ -210,18 +228,20 @@ fn add_volumes(dice: &mut Dice, world: &World, pod: &mut Value, chance: usize) {
 
 /// The status of a container that has not yet got the size that its spec asks for.
 fn add_resize(dice: &mut Dice, pod: &mut Value) {
-    let mut amounts = || json!({ "cpu": dice.pick(USUAL.cpu), "memory": dice.pick(USUAL.memory) });
-    pod["status"]["containerStatuses"] = json!([{
-        "name": "app",
-        "image": IMAGES[0].0,
-        "imageID": "",
-        "ready": true,
-        "restartCount": 0,
-        "resources": { "requests": amounts() },
-        "allocatedResources": amounts(),
-    }]);
-    let reason = dice.pick(&["Infeasible", "Deferred"]);
-    pod["status"]["conditions"] = json!([{ "type": "PodResizePending", "status": "True", "reason": reason }]);
+    for (containers, statuses) in [("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")] {
+        let Some(name) = pod["spec"][containers][0].get("name") else { continue };
+        let mut status = json!({ "name": name, "image": IMAGES[0].0, "imageID": "", "ready": true, "restartCount": 0 });
+        let amounts = |dice: &mut Dice| json!({ "cpu": dice.pick(USUAL.cpu), "memory": dice.pick(USUAL.memory) });
+        status["allocatedResources"] = amounts(dice);
+        if dice.percent(85) {
+            status["resources"] = json!({ "requests": amounts(dice) });
+        }
+        pod["status"][statuses] = json!([status]);
+    }
+    if dice.percent(75) {
+        let (status, reason) = (dice.pick(&["True", "True", "False"]), dice.pick(&["Infeasible", "Deferred"]));
+        pod["status"]["conditions"] = json!([{ "type": "PodResizePending", "status": status, "reason": reason }]);
+    }
 }
 
 /// Gives the pod one fault for which the API server refuses it.

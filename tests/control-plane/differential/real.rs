@@ -1,18 +1,16 @@
 //! Puts a generated cluster on the control plane, and asks the real scheduler about it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::constraints::REQUIRED;
 use super::pods::{TERMINATING, extend};
-use super::storage::BOUND;
+use super::storage::{BOUND, ephemeral_claims};
 use super::world::{self, GPU, PASSING_TAINTS, World};
 use crate::harness::objects::{pod, pod_spec, with};
-use crate::harness::{Answer, Plane, Process, Witness, address, until};
-
-/// The scheduler's answer, or else the API server's reason for refusing the pod.
-pub type Outcome = Result<Answer, String>;
+use crate::harness::{Answer, Plane, Process, Refusal, Witness, address, until};
+use crate::recording::Trial;
 
 pub struct Real {
     pub plane: Plane,
@@ -30,17 +28,19 @@ impl Real {
         Self { plane, witness: Witness::start(), made: Vec::new() }
     }
 
-    /// The Kubernetes minor and patch version.
-    pub fn version(&self) -> (u32, u32) {
-        let version = self.plane.version();
-        let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).skip(1);
-        numbers.next().zip(numbers.next()).expect("a version of three numbers")
+    pub fn minor(&self) -> u32 {
+        self.plane.version().split('.').nth(1).and_then(|minor| minor.parse().ok()).expect("a minor version")
     }
 
     /// Replaces the cluster. A `default_priority` other than 0 comes from a `globalDefault` class.
     pub fn load(&mut self, world: &World, default_priority: i32) {
         let api = &self.plane.api;
-        self.made.drain(..).for_each(|object| api.delete(&object));
+        for object in self.made.drain(..) {
+            if object["metadata"]["finalizers"].is_array() {
+                api.patch(&address(&object), &json!({ "metadata": { "finalizers": null } }));
+            }
+            api.delete(&object);
+        }
         let default_is = |priority: i32| {
             let trial = pod("trial", pod_spec("0", "0"));
             until("admission has seen the default priority class", || {
@@ -64,39 +64,78 @@ impl Real {
         }
     }
 
-    /// A scheduler started after the load has all of it in its cache before its first decision.
-    pub fn scheduler(&self) -> Process {
-        self.plane.scheduler(&self.witness.scheduler_config(), &["--secure-port=0", "--vmodule=schedule_one=10"])
+    /// The truth about `probes`, which are never bound and so do not see each other, and about `scored`,
+    /// which are bound one after another. It leaves the cluster empty.
+    pub fn judge(&mut self, probes: Vec<Value>, scored: Vec<Value>) -> (Vec<Trial>, Vec<Trial>) {
+        let (mut probes, scheduler) = self.ask(probes);
+        let mut bindings: Vec<_> = scored.into_iter().map(|pod| self.bind(pod, &scheduler)).collect();
+        drop(scheduler);
+
+        // A pod with no place now is `never` only if the emptied, healthy cluster has none either.
+        let stuck: Vec<_> = probes.iter_mut().chain(&mut bindings).filter(|trial| trial.verdict == "waits").collect();
+        self.empty_and_heal();
+        let (hopes, _) = self.ask(stuck.iter().map(|trial| with_wishes_granted(&trial.pod)).collect());
+        for (trial, hope) in stuck.into_iter().zip(hopes) {
+            assert_eq!(hope.refusal, None, "a pod that was admitted before is refused");
+            if hope.feasible.is_empty() {
+                trial.verdict = "never".to_owned();
+            }
+        }
+        (probes, bindings)
     }
 
-    /// Asks about pods that are never bound, and so do not see each other.
-    pub fn ask(&self, pods: &[Value]) -> Vec<Outcome> {
+    /// The scheduler is started last, so that it has everything in its cache before its first decision.
+    fn ask(&self, pods: Vec<Value>) -> (Vec<Trial>, Process) {
         let api = &self.plane.api;
-        let created: Vec<_> = pods.iter().map(|pod| api.try_create(pod).map_err(|refusal| refusal.message)).collect();
-        let answer = |pod: &Result<Value, String>| Ok(self.witness.answer(api, pod.as_ref().map_err(Clone::clone)?));
-        let outcomes = created.iter().map(answer).collect();
-        created.iter().flatten().for_each(|pod| api.delete(pod));
-        outcomes
+        let created: Vec<_> = pods.iter().map(|pod| api.try_create(pod)).collect();
+        let claims: Vec<_> =
+            created.iter().flatten().flat_map(ephemeral_claims).map(|claim| api.create(&claim)).collect();
+        let flags = ["--secure-port=0", "--vmodule=schedule_one=10"];
+        let scheduler = self.plane.scheduler(&self.witness.scheduler_config(), &flags);
+        let trial = |(pod, created): (Value, &Result<Value, Refusal>)| match created {
+            Ok(created) => self.answered(pod, self.witness.answer(api, created)),
+            Err(refusal) => refused(pod, refusal),
+        };
+        let trials = pods.into_iter().zip(&created).map(trial).collect();
+        created.iter().flatten().chain(&claims).for_each(|object| api.delete(object));
+        (trials, scheduler)
     }
 
-    /// Lets the scheduler bind the pod. If it does, the pod stays and is returned as it is stored.
-    pub fn bind(&mut self, pod: &Value) -> (Outcome, Option<Value>) {
+    /// Lets the scheduler bind the pod. If it does, the pod stays.
+    fn bind(&mut self, pod: Value, scheduler: &Process) -> Trial {
         let api = &self.plane.api;
-        let created = match api.try_create(pod) {
+        let created = match api.try_create(&pod) {
             Ok(created) => created,
-            Err(refusal) => return (Err(refusal.message), None),
+            Err(refusal) => return refused(pod, &refusal),
         };
         let answer = self.witness.answer(api, &created);
-        let stored = answer.bound_to.as_ref().map(|_| api.get(&address(pod)));
-        match stored {
-            Some(_) => self.made.push(created),
-            None => api.delete(pod),
+        let Some(chosen) = answer.bound_to.clone() else {
+            api.delete(&created);
+            return self.answered(pod, answer);
+        };
+        let bound = with(api.get(&address(&pod)), json!({ "metadata": { "managedFields": null } }));
+        let trial = Trial { scores: scores(&scheduler.log(), &pod), bound: Some(bound), ..self.answered(pod, answer) };
+        assert!(trial.feasible.len() == 1 || trial.scores.keys().eq(&trial.feasible), "the log lacks a score");
+        assert!(trial.best().contains(&&chosen), "bound to {chosen}, which has not the top score");
+        self.made.push(created);
+        trial
+    }
+
+    fn answered(&self, pod: Value, Answer { feasible, mut victims, message, .. }: Answer) -> Trial {
+        for victim in victims.values_mut().flatten() {
+            let pod = self.made.iter().find(|pod| pod["metadata"]["uid"] == *victim).expect("a victim that was made");
+            *victim = full_name(pod);
         }
-        (Ok(answer), stored)
+        let verdict = match (feasible.is_empty(), victims.is_empty()) {
+            (false, _) => "fits",
+            (true, false) => "preempts",
+            (true, true) => "waits",
+        };
+        Trial { pod, verdict: verdict.to_owned(), feasible, victims, message, ..Trial::default() }
     }
 
     /// Takes away all that can pass: pods, attach limits, cordons, temporary taints and devices listed at 0.
-    pub fn empty_and_heal(&mut self) {
+    fn empty_and_heal(&mut self) {
         let api = &self.plane.api;
         for object in self.made.extract_if(.., |object| object["kind"] == "Pod" || object["kind"] == "CSINode") {
             api.delete(&object);
@@ -115,7 +154,7 @@ impl Real {
 
 /// The pod as if all that it waits for had come: the pods that it wants to join, and volumes for its claims.
 /// Of a pod affinity only the need for the topology key is left, put as a spread constraint that nothing can break.
-pub fn with_wishes_granted(pod: &Value) -> Value {
+fn with_wishes_granted(pod: &Value) -> Value {
     let mut pod = pod.clone();
     let spec = &mut pod["spec"];
     let terms = spec.pointer_mut("/affinity/podAffinity").map(Value::take).unwrap_or_default();
@@ -138,21 +177,21 @@ pub fn with_wishes_granted(pod: &Value) -> Value {
     pod
 }
 
-/// The nodes that tied for the top score, from the scheduler's log. It scores nothing if one node is feasible.
-pub fn best_nodes(log: &str, pod: &Value, answer: &Answer) -> Vec<String> {
-    if answer.feasible.len() < 2 {
-        return answer.feasible.clone();
-    }
-    let name = |field: &str| pod["metadata"][field].as_str().expect("a name").to_owned();
-    let about = format!("pod=\"{}/{}\"", name("namespace"), name("name"));
-    let score = |line: &str| -> Option<(i64, String)> {
+fn refused(pod: Value, refusal: &Refusal) -> Trial {
+    assert!((400..500).contains(&refusal.code), "the API server failed: {refusal:?}");
+    Trial { pod, verdict: "invalid".to_owned(), refusal: Some(refusal.message.clone()), ..Trial::default() }
+}
+
+fn full_name(pod: &Value) -> String {
+    ["namespace", "name"].map(|field| pod["metadata"][field].as_str().expect("a name")).join("/")
+}
+
+/// Each node's total, from the scheduler's log.
+fn scores(log: &str, pod: &Value) -> BTreeMap<String, i64> {
+    let about = format!("pod=\"{}\"", full_name(pod));
+    let score = |line: &str| {
         let node = line.split_once(" node=\"")?.1.split('"').next()?;
-        Some((line.rsplit_once(" score=")?.1.trim().parse().ok()?, node.to_owned()))
+        Some((node.to_owned(), line.rsplit_once(" score=")?.1.trim().parse().ok()?))
     };
-    let lines = log.lines().filter(|line| line.contains("final score") && line.contains(&about));
-    let mut scores: Vec<(i64, String)> = lines.filter_map(score).collect();
-    assert_eq!(scores.len(), answer.feasible.len(), "the scheduler logged no score for some node and {about}");
-    scores.sort();
-    let top = scores.last().map(|(score, _)| *score);
-    scores.into_iter().filter(|(score, _)| Some(*score) == top).map(|(_, node)| node).collect()
+    log.lines().filter(|line| line.contains("final score") && line.contains(&about)).filter_map(score).collect()
 }

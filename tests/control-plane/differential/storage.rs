@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::world::{World, ZONES};
+use super::pods::{TERMINATING, extend};
+use super::world::{OLD_ZONE, REGION, World, ZONES};
 use crate::dice::Dice;
 use crate::harness::objects::{HOSTNAME, ZONE, with};
 
@@ -10,6 +11,10 @@ use crate::harness::objects::{HOSTNAME, ZONE, with};
 pub const BOUND: &str = "bound-";
 const DISK: &str = "disk.csi.example";
 const SIZED: &str = "sized.csi.example";
+/// The driver under which in-tree EBS volumes are counted.
+const MIGRATED: &str = "ebs.csi.aws.com";
+const CLASSES: &[&str] =
+    &["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "in-tree", "immediate"];
 const SIZES: &[&str] = &["1Gi", "5Gi", "20Gi"];
 
 fn storage(kind: &str, name: &str, rest: Value) -> Value {
@@ -30,6 +35,7 @@ pub fn classes() -> Vec<Value> {
         delayed("anywhere", DISK),
         with(delayed("zonal", DISK), json!({ "allowedTopologies": two_zones })),
         delayed("local", "kubernetes.io/no-provisioner"),
+        delayed("in-tree", "kubernetes.io/aws-ebs"),
         delayed("sized", SIZED),
         storage("CSIDriver", SIZED, json!({ "spec": { "storageCapacity": true } })),
     ]
@@ -40,11 +46,13 @@ pub fn add(dice: &mut Dice, world: &mut World) {
         add_bound(dice, world, &format!("{BOUND}{index}"));
     }
     for index in 0..dice.between(3..=6) {
-        add_unbound(dice, world, &format!("unbound-{index}"));
+        let name = format!("unbound-{index}{}", if dice.percent(5) { TERMINATING } else { "" });
+        add_unbound(dice, world, &name);
     }
     for index in 0..dice.between(1..=5) {
-        let volume = free_volume(dice, world, &format!("free-{index}"));
-        world.objects.push(volume);
+        let name = format!("free-{index}{}", if dice.percent(10) { TERMINATING } else { "" });
+        let volume = free_volume(dice, world, &name);
+        world.objects.push(held_if_terminating(volume, &name));
     }
     for zone in dice.some(ZONES, 3) {
         let mut capacity = json!({ "storageClassName": "sized", "capacity": dice.pick(SIZES) });
@@ -58,8 +66,19 @@ pub fn add(dice: &mut Dice, world: &mut World) {
     }
     for node in &world.nodes {
         if dice.percent(60) {
-            let driver = json!({ "name": DISK, "nodeID": node, "allocatable": { "count": dice.between(1..=2) } });
-            world.objects.push(storage("CSINode", node, json!({ "spec": { "drivers": [driver] } })));
+            let mut csi_node = storage("CSINode", node, json!({}));
+            for name in [DISK, MIGRATED] {
+                let limit = dice.percent(85).then(|| json!({ "count": dice.between(1..=2) }));
+                extend(
+                    &mut csi_node["spec"]["drivers"],
+                    [json!({ "name": name, "nodeID": node, "allocatable": limit })],
+                );
+            }
+            if dice.percent(75) {
+                csi_node["metadata"]["annotations"] =
+                    json!({ "storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs" });
+            }
+            world.objects.push(csi_node);
         }
         if dice.percent(25) {
             let source = json!({ "persistentVolumeName": format!("{BOUND}{}", dice.between(0..=3)) });
@@ -67,6 +86,10 @@ pub fn add(dice: &mut Dice, world: &mut World) {
             world.objects.push(storage("VolumeAttachment", node, json!({ "spec": spec })));
         }
     }
+}
+
+fn held_if_terminating(object: Value, name: &str) -> Value {
+    with(object, json!({ "metadata": { "finalizers": name.ends_with(TERMINATING).then_some(["example.com/hold"]) } }))
 }
 
 fn claim(name: &str, class: &str, mode: &str, size: &str) -> Value {
@@ -93,6 +116,10 @@ fn volume(name: &str, class: &str, mode: &str, size: &str) -> Value {
 }
 
 fn pinned(dice: &mut Dice, world: &World) -> Value {
+    if dice.percent(8) {
+        let name = json!({ "key": "metadata.name", "operator": "In", "values": [dice.pick(&world.nodes)] });
+        return json!({ "required": { "nodeSelectorTerms": [{ "matchFields": [name] }] } });
+    }
     let expression = if dice.percent(50) {
         json!({ "key": ZONE, "operator": "In", "values": dice.some(ZONES, 2) })
     } else {
@@ -113,16 +140,26 @@ fn add_bound(dice: &mut Dice, world: &mut World, name: &str) {
         volume["spec"]["nodeAffinity"] = pinned(dice, world);
     }
     if dice.percent(25) {
-        let key = dice.pick(&[ZONE, ZONE, "failure-domain.beta.kubernetes.io/zone"]);
+        let key = dice.pick(&[ZONE, ZONE, OLD_ZONE]);
         volume["metadata"]["labels"] = json!({ key: dice.some(ZONES, 2).join("__") });
     }
+    if dice.percent(10) {
+        volume["metadata"]["labels"][REGION] = json!("north");
+    }
+    if dice.percent(15) {
+        volume = with(
+            volume,
+            json!({ "spec": { "csi": null, "awsElasticBlockStore": { "volumeID": format!("vol-{name}") } } }),
+        );
+    }
     let claim = with(claim(name, "immediate", mode, "5Gi"), completed(name));
-    world.objects.extend([volume, claim].map(|object| with(object, json!({ "status": { "phase": "Bound" } }))));
+    let status = json!({ "status": { "phase": dice.pick(&["Bound", "Bound", "Bound", "Pending"]) } });
+    world.objects.extend([volume, claim].map(|object| with(object, status.clone())));
     world.claims.push(name.to_owned());
 }
 
 fn add_unbound(dice: &mut Dice, world: &mut World, name: &str) {
-    let class = dice.pick(&["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "immediate"]);
+    let class = dice.pick(CLASSES);
     let claim = claim(name, class, dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany"]), dice.pick(SIZES));
     let oddity = match dice.between(0..=29) {
         0..=2 => {
@@ -135,9 +172,11 @@ fn add_unbound(dice: &mut Dice, world: &mut World, name: &str) {
         8 => json!({ "spec": { "volumeName": "free-0" } }),
         9 => completed("gone"),
         10 => with(completed("gone"), json!({ "status": { "phase": "Lost" } })),
+        11 => json!({ "spec": { "storageClassName": null } }),
+        12 if world.minor >= 34 => json!({ "spec": { "volumeAttributesClassName": "gold" } }),
         _ => json!({}),
     };
-    world.objects.push(with(claim, oddity));
+    world.objects.push(held_if_terminating(with(claim, oddity), name));
     world.claims.push(name.to_owned());
 }
 
@@ -149,10 +188,15 @@ fn free_volume(dice: &mut Dice, world: &World, name: &str) -> Value {
     let mut volume = volume(name, class, "ReadWriteOnce", &size);
     volume["spec"]["nodeAffinity"] = pinned(dice, world);
     volume["status"] = json!({ "phase": dice.pick(&["Available", "Available", "Available", "Available", "Released"]) });
-    let oddity = match dice.between(0..=9) {
+    let oddity = match dice.between(0..=13) {
         0 | 1 => json!({ "metadata": { "labels": { "speed": "fast" } } }),
         2 => json!({ "spec": { "accessModes": ["ReadWriteOnce", "ReadWriteMany"] } }),
         3 => json!({ "spec": { "claimRef": { "namespace": "shop", "name": name.replace("free", "unbound") } } }),
+        4 => {
+            json!({ "spec": { "claimRef": { "namespace": "shop", "name": "unbound-0", "uid": "of-an-earlier-claim" } } })
+        }
+        5 => json!({ "spec": { "volumeMode": "Block" } }),
+        6 if world.minor >= 34 => json!({ "spec": { "volumeAttributesClassName": "gold" } }),
         _ => json!({}),
     };
     with(volume, oddity)
@@ -165,10 +209,11 @@ pub fn volumes(dice: &mut Dice, world: &World) -> Value {
         let (disk, read_only) = (dice.pick(&["one", "two"]), dice.percent(50));
         let target =
             json!({ "targetPortal": "127.0.0.1:3260", "iqn": format!("iqn.2025-01.example:{disk}"), "lun": 0 });
-        sources.push(match dice.between(0..=3) {
+        sources.push(match dice.between(0..=4) {
             0 => json!({ "gcePersistentDisk": { "pdName": disk, "readOnly": read_only } }),
             1 => json!({ "awsElasticBlockStore": { "volumeID": format!("vol-{disk}"), "readOnly": read_only } }),
             2 => json!({ "rbd": { "monitors": dice.some(&["a", "b"], 2), "image": "data", "readOnly": read_only } }),
+            3 => json!({ "csi": { "driver": DISK } }),
             _ => json!({ "iscsi": with(target, json!({ "readOnly": read_only })) }),
         });
     } else {
@@ -177,4 +222,23 @@ pub fn volumes(dice: &mut Dice, world: &World) -> Value {
     }
     let named = |(index, source)| with(source, json!({ "name": format!("volume-{index}") }));
     sources.into_iter().enumerate().map(named).collect()
+}
+
+pub fn ephemeral(dice: &mut Dice) -> Value {
+    let mut claim = claim("", dice.pick(CLASSES), "ReadWriteOnce", dice.pick(SIZES));
+    json!({ "name": "scratch", "ephemeral": { "volumeClaimTemplate": { "spec": claim["spec"].take() } } })
+}
+
+/// The claims that the ephemeral volume controller would make for a stored pod.
+pub fn ephemeral_claims(pod: &Value) -> Vec<Value> {
+    let meta = &pod["metadata"];
+    let owner =
+        json!({ "apiVersion": "v1", "kind": "Pod", "name": meta["name"], "uid": meta["uid"], "controller": true });
+    let claim = |volume: &Value| {
+        let spec = volume.pointer("/ephemeral/volumeClaimTemplate/spec")?;
+        let name = format!("{}-{}", meta["name"].as_str()?, volume["name"].as_str()?);
+        let metadata = json!({ "name": name, "namespace": meta["namespace"], "ownerReferences": [owner] });
+        Some(json!({ "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec }))
+    };
+    pod["spec"]["volumes"].as_array().into_iter().flatten().filter_map(claim).collect()
 }

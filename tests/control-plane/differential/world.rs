@@ -7,6 +7,13 @@ use crate::dice::Dice;
 use crate::harness::objects::{HOSTNAME, ZONE, namespace, node, with};
 
 pub const GPU: &str = "example.com/gpu";
+/// A native resource that the scheduler counts only by its name.
+pub const SLOTS: &str = "example.kubernetes.io/slots";
+pub const REGION: &str = "topology.kubernetes.io/region";
+pub const OLD_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+/// The owners whose selectors give a pod its default spread.
+pub const CONTROLLERS: &[(&str, &str)] =
+    &[("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"), ("v1", "ReplicationController")];
 pub const RACK: &str = "example.com/rack";
 pub const ZONES: &[&str] = &["zone-a", "zone-b", "zone-c"];
 pub const APPS: &[&str] = &["web", "db", "cache", "batch"];
@@ -133,6 +140,8 @@ fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
     let labels = &mut node["metadata"]["labels"];
     for (chance, key, values) in [
         (90, ZONE, ZONES),
+        (15, OLD_ZONE, ZONES),
+        (50, REGION, &["north", "north", "south"]),
         (65, RACK, &["r1", "r2", "r3", "r4"]),
         (70, "disk", &["ssd", "ssd", "hdd", ""]),
         (70, "generation", &["2", "07", "10", "new"]),
@@ -149,13 +158,20 @@ fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
         (25, "pods", &["2", "4", "6"][..]),
         (80, "ephemeral-storage", &["10Gi", "100Gi"]),
         (40, GPU, &["0", "1", "4"]),
+        (40, SLOTS, &["1", "3"]),
         (30, "hugepages-2Mi", &["128Mi", "1Gi"]),
     ] {
         if dice.percent(chance) {
             room[resource] = json!(dice.pick(amounts));
         }
     }
-    node["status"]["capacity"] = node["status"]["allocatable"].clone();
+    if dice.percent(4) {
+        json_patch::merge(room, &json!({ dice.pick(&["pods", "cpu", "memory"]): null }));
+    }
+    // The scheduler reads neither capacity nor conditions.
+    node["status"]["capacity"] = with(node["status"]["allocatable"].clone(), json!({ "cpu": "64" }));
+    node["status"]["conditions"] =
+        json!([{ "type": "Ready", "status": dice.pick(&["True", "True", "True", "False"]) }]);
     if dice.percent(50) {
         let image = |(name, mebibytes): (&str, u64)| json!({ "names": [name], "sizeBytes": mebibytes << 20 });
         node["status"]["images"] = dice.some(IMAGES, 3).into_iter().map(image).collect();
@@ -181,27 +197,31 @@ fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
 fn selecting(dice: &mut Dice, app: &str) -> Vec<Value> {
     let metadata = json!({ "name": app, "namespace": "shop" });
     let selector = json!({ "matchLabels": { "app": app } });
-    let mut objects = vec![json!({
-        "apiVersion": "apps/v1",
-        "kind": "ReplicaSet",
-        "metadata": metadata,
-        "spec": { "replicas": 0, "selector": selector, "template": {
-            "metadata": { "labels": { "app": app } },
-            "spec": { "containers": [{ "name": "app", "image": IMAGES[0].0 }] },
-        } },
-    })];
+    let template = json!({
+        "metadata": { "labels": { "app": app } },
+        "spec": { "containers": [{ "name": "app", "image": IMAGES[0].0 }] },
+    });
+    let controller = |(version, kind)| {
+        let selector = if version == "v1" { &selector["matchLabels"] } else { &selector };
+        let spec = json!({ "replicas": 0, "selector": selector, "template": template });
+        json!({ "apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec })
+    };
+    let mut objects: Vec<_> = dice.some(CONTROLLERS, 3).into_iter().map(controller).collect();
     if dice.percent(40) {
         let selector = dice.pick(&[json!({ "app": app }), json!({ "app": app }), json!({ "version": "v1" })]);
         let spec = json!({ "clusterIP": "None", "selector": selector });
         objects.push(json!({ "apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec }));
     }
-    if dice.percent(30) {
+    if dice.percent(40) {
+        let selector = if dice.percent(15) { json!({}) } else { selector };
+        let disrupted = json!({ format!("running-{}", dice.between(0..=9)): "2025-02-01T00:00:00Z" });
+        let status = json!({ "disruptionsAllowed": dice.between(0..=1), "disruptedPods": disrupted });
         objects.push(json!({
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
             "metadata": metadata,
             "spec": { "minAvailable": 1, "selector": selector },
-            "status": { "disruptionsAllowed": dice.between(0..=1), "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1 },
+            "status": with(status, json!({ "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1 })),
         }));
     }
     objects

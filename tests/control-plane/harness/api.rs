@@ -136,7 +136,7 @@ impl Api {
     /// Deletes the object with no grace period. One that has gone already is no error.
     #[track_caller]
     pub fn delete(&self, object: &Value) {
-        let path = format!("{}?gracePeriodSeconds=0", address(object));
+        let path = format!("{}?gracePeriodSeconds=0&propagationPolicy=Background", address(object));
         match self.call("DELETE", &path, None) {
             Ok(_) | Err(Refusal { code: 404, .. }) => {}
             Err(refusal) => panic!("DELETE {path} got {}: {}", refusal.code, refusal.message),

@@ -3,7 +3,7 @@
 //! A scheduler extender is shown the nodes that passed every built-in filter, and the nodes where
 //! preemption would work. This one writes both down and turns them all away, so nothing is bound.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use axum::Router;
@@ -20,8 +20,8 @@ use super::{Api, address, eventually};
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub feasible: Vec<String>,
-    /// Empty when a node is feasible.
-    pub preemptible: Vec<String>,
+    /// The uids of the pods that it would evict, for each node on which that works. Empty when a node is feasible.
+    pub victims: BTreeMap<String, Vec<String>>,
     /// Up to the part on preemption. `None` when a node is feasible.
     pub message: Option<String>,
     /// The node that it chose, for a pod that was let through.
@@ -72,7 +72,7 @@ impl Witness {
         if answer.feasible.is_empty() {
             answer.message = message;
         } else {
-            answer.preemptible.clear();
+            answer.victims.clear();
         }
         answer
     }
@@ -104,8 +104,12 @@ async fn filter(State(answers): State<Answers>, body: Bytes) -> String {
 
 async fn preempt(State(answers): State<Answers>, body: Bytes) -> String {
     let asked: Value = serde_json::from_slice(&body).expect("JSON from the scheduler");
-    let mut nodes: Vec<String> = asked["NodeNameToMetaVictims"].as_object().expect("victims").keys().cloned().collect();
-    nodes.sort();
-    answers.lock().entry(uid(&asked["Pod"])).or_default().preemptible = nodes;
+    let uids = |victims: &Value| {
+        let pods = victims["Pods"].as_array().into_iter().flatten();
+        pods.map(|pod| pod["UID"].as_str().expect("a uid").to_owned()).collect()
+    };
+    let nodes = asked["NodeNameToMetaVictims"].as_object().expect("victims");
+    answers.lock().entry(uid(&asked["Pod"])).or_default().victims =
+        nodes.iter().map(|(node, victims)| (node.clone(), uids(victims))).collect();
     json!({ "NodeNameToMetaVictims": {} }).to_string()
 }

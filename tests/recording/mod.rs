@@ -1,0 +1,121 @@
+//! What the real API server and scheduler made of some pods on one cluster, and podfit's answers held against it.
+//!
+//! The control-plane suite makes recordings. They can be saved, and replayed with no control plane.
+
+pub mod evidence;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use tally::Tally;
+
+#[derive(Serialize, Deserialize)]
+pub struct Recording {
+    pub seed: u64,
+    /// A `List` under a snapshot's header.
+    pub cluster: Value,
+    /// Each was judged against the cluster alone.
+    pub probes: Vec<Trial>,
+    /// Each was judged after those before it had been bound.
+    pub bindings: Vec<Trial>,
+}
+
+/// One pod, and the truth about it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trial {
+    pub pod: Value,
+    pub verdict: String,
+    /// Why the API server refused the pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    pub feasible: Vec<String>,
+    /// The pods that would be evicted, for each node on which preemption works.
+    pub victims: BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Each node's total, if the scheduler had a choice and was let to make it.
+    pub scores: BTreeMap<String, i64>,
+    /// The pod as it was stored, once bound.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound: Option<Value>,
+}
+
+impl Recording {
+    /// Runs `podfit lint` on every pod. `results` are those for the probes, if they were got by another route.
+    pub fn replay(&self, results: Option<Vec<Value>>, tally: &mut Tally) {
+        let results = results.unwrap_or_else(|| lint(&self.cluster, &self.probes));
+        assert_eq!(results.len(), self.probes.len(), "one result for each pod, at seed {}", self.seed);
+        for (trial, result) in self.probes.iter().zip(&results) {
+            self.check(&self.cluster, trial, result, tally);
+        }
+        let mut cluster = self.cluster.clone();
+        for trial in &self.bindings {
+            self.check(&cluster, trial, &lint(&cluster, std::slice::from_ref(trial))[0], tally);
+            cluster["items"].as_array_mut().expect("items").extend(trial.bound.clone());
+        }
+    }
+
+    fn check(&self, cluster: &Value, trial: &Trial, result: &Value, tally: &mut Tally) {
+        tally.count(trial);
+        let version = cluster["podfit"]["serverVersion"].as_str().expect("a server version");
+        let faults = trial.faults(result, version);
+        if !faults.is_empty() {
+            let name = trial.pod["metadata"]["name"].as_str().expect("a name");
+            let folder = evidence::save(&format!("differential-{version}-{}-{name}", self.seed), cluster, &trial.pod);
+            tally.disagree(folder, faults.join("; "));
+        }
+    }
+}
+
+impl Trial {
+    /// The nodes that tie for the top score. The scheduler scores nothing if only one is feasible.
+    pub fn best(&self) -> Vec<&String> {
+        let top = self.scores.values().max();
+        self.feasible.iter().filter(|node| self.scores.get(*node) == top).collect()
+    }
+
+    fn faults(&self, result: &Value, version: &str) -> Vec<String> {
+        let mut faults = Vec::new();
+        let mut compare = |what: &str, ours: &Value, real: Value| {
+            if *ours != real {
+                faults.push(format!("{what} is {ours}, not {real}"));
+            }
+        };
+        compare("verdict", &result["verdict"], json!(self.verdict));
+        if let Some(refusal) = &self.refusal {
+            return faults.into_iter().map(|fault| format!("{fault} ({refusal})")).collect();
+        }
+        compare("feasibleNodes", &result["feasibleNodes"], json!(self.feasible));
+        compare("preemptibleNodes", &result["preemptibleNodes"], json!(Vec::from_iter(self.victims.keys())));
+        // podfit words its message as these releases do, whatever the server.
+        if version.starts_with("v1.34.") && !["v1.34.0", "v1.34.1"].contains(&version) {
+            compare("schedulerMessage", &result["schedulerMessage"], json!(self.message));
+        }
+        if self.bound.is_some() {
+            compare("bestNodes", &result["bestNodes"], json!(self.best()));
+        }
+        faults
+    }
+}
+
+/// The arguments that make `lint` judge each pod on its standard input alone.
+pub const LINT: [&str; 6] = ["lint", "--independent", "--nodes", "--format", "json", "-"];
+
+fn lint(cluster: &Value, trials: &[Trial]) -> Vec<Value> {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    fs::write(folder.path().join("cluster.json"), cluster.to_string()).expect("a writable temporary folder");
+    let pods: Vec<_> = trials.iter().map(|trial| &trial.pod).collect();
+    let mut command = assert_cmd::Command::new(Path::new(env!("CARGO_BIN_EXE_podfit")));
+    command.current_dir(&folder).args(LINT).args(["--cluster", "cluster.json"]);
+    let input = json!({ "apiVersion": "v1", "kind": "List", "items": pods }).to_string();
+    let output = command.write_stdin(input).output().expect("podfit runs");
+    let mut report: Value = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("podfit gave no report: {}", String::from_utf8_lossy(&output.stderr)));
+    serde_json::from_value(report["results"].take()).expect("a list of results")
+}
