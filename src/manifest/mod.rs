@@ -6,6 +6,7 @@
 
 mod documents;
 mod json;
+mod lenient;
 mod objects;
 mod scalar;
 mod source;

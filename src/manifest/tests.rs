@@ -51,6 +51,24 @@ fn unquoted_scalars_are_typed_by_yaml_1_1() {
 }
 
 #[test]
+fn spellings_that_only_kubectl_takes_are_read() {
+    let cases = [
+        ("[apply, -f, -]", json!(["apply", "-f", "-"])),
+        ("{b: -, c: _, d: [-,-]}", json!({"b": "-", "c": "_", "d": ["-", "-"]})),
+        ("\"b\"#caf\u{e9}", json!("b")),
+        ("[1,#one\n 2]#two", json!([1, 2])),
+        ("|#note\n  text\n", json!("text\n")),
+        (r#""it\'s \\' \'""#, json!(r"it's \' '")),
+        ("{\n\t\"b\": [\n\t\t1,\n\t\t'c'\n\t]\n}", json!({"b": [1, "c"]})),
+    ];
+    for (written, meant) in cases {
+        assert_eq!(clean(&format!("a: {written}"))[0]["a"], meant, "{written}");
+    }
+    assert_one_problem("a: [-]\nb: \"\\d\"", "Unreadable in.yaml:2:4 this is not valid YAML");
+    assert_one_problem("a:\n\tb: 1", "Unreadable in.yaml:2:");
+}
+
+#[test]
 fn keys_are_typed_and_then_turned_into_text() {
     assert_eq!(clean("on: a\n010: b\n'no': c"), [json!({"true": "a", "8": "b", "no": "c"})]);
     assert_one_problem("~: a", "Unreadable in.yaml:1:1 a key cannot be null");

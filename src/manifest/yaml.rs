@@ -1,31 +1,60 @@
 //! One YAML document to a tree. The parser gives events; scalars, aliases and `<<` are resolved here,
 //! because kubectl resolves them unlike any ready-made loader.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::tree::{Builder, Content, Entry, Item};
-use super::{MAX_ALIAS_BYTES, MAX_DEPTH, Problem, ProblemKind, Span, scalar};
+use super::{MAX_ALIAS_BYTES, MAX_DEPTH, Problem, ProblemKind, Span, lenient, scalar};
 
 /// What a value counts for against the limit on aliases, besides its text.
 const VALUE_BYTES: usize = 64;
+/// Each stand-in costs another parse up to its place, so a document that is full of them is given up on.
+const MAX_REPARSED_BYTES: usize = 16 << 20;
 
 /// Parses the first document in `text[piece]`. `alias_bytes` is what the input's aliases have stood for so far.
 pub(super) fn parse(text: &str, piece: Span, builder: &mut Builder, alias_bytes: &mut usize) -> Result<Item, Problem> {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        disallow_directives: true,
-        bom_inside_document_as_content: true,
-    };
-    let parser = Parser::new_from_str_with_options(&text[piece.start()..piece.end()], options);
-    Reader { text, piece, parser, builder, alias_bytes, anchors: HashMap::default() }.document()
+    let mut spelling = Cow::Borrowed(&text[piece.start()..piece.end()]);
+    let (spent, mut parsed) = (*alias_bytes, 0);
+    loop {
+        let options = granit_parser::options! {
+            emit_comments: false,
+            disallow_directives: true,
+            bom_inside_document_as_content: true,
+        };
+        let mut reader = Reader {
+            text,
+            piece,
+            parser: Parser::new_from_str_with_options(&spelling, options),
+            is_respelled: parsed > 0,
+            stop: None,
+            builder,
+            alias_bytes,
+            anchors: HashMap::default(),
+        };
+        let root = reader.document();
+        let Some(stop) = { reader }.stop.filter(|_| root.is_err()) else { return root };
+        let at = stop.marker().byte_offset().unwrap_or(0);
+        parsed += at + 1;
+        if parsed > MAX_REPARSED_BYTES || lenient::respell(spelling.to_mut(), stop.kind(), at).is_none() {
+            return root;
+        }
+        builder.clear();
+        *alias_bytes = spent;
+    }
 }
 
 struct Reader<'a> {
     text: &'a str,
     piece: Span,
     parser: Parser<'a, StrInput<'a>>,
+    /// Whether the parser has a copy of the piece with [`lenient`]'s stand-ins.
+    is_respelled: bool,
+    /// Why the parser gave up.
+    stop: Option<ScanError>,
     builder: &'a mut Builder,
     alias_bytes: &'a mut usize,
     anchors: HashMap<usize, (Item, Size)>,
@@ -74,7 +103,11 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, Span::new(self.offset(span.start), self.offset(span.end)))),
-            Some(Err(error)) => Err(self.syntax_error(&error)),
+            Some(Err(error)) => {
+                let problem = self.syntax_error(&error);
+                self.stop = Some(error);
+                Err(problem)
+            }
             None => Err(Problem::unreadable(self.piece, "the document ends too early")),
         }
     }
@@ -104,6 +137,8 @@ impl<'a> Reader<'a> {
         }
         let (anchor, read) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let written = &self.text[span.start()..span.end()];
+                let value = if self.is_respelled { lenient::restore(&value, written) } else { Cow::Borrowed(&*value) };
                 let content = typed(&value, style, tag.as_deref()).ok_or_else(|| {
                     Problem::unreadable(span, format!("{value} is a number that JSON cannot hold"))
                         .with_help("quote it")
