@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Entry, Origin, Place, Report};
 use crate::finding::{Finding, Severity, Verdict};
 use crate::model::QosClass;
-use crate::verdict::{Capacity, Judgement, Replicas};
+use crate::verdict::{Capacity, Judgement, NodeRow, Outcome, Replicas};
 
 const VERSION: u32 = 1;
 
@@ -57,6 +57,14 @@ struct Nodes<'a> {
     feasible_nodes: &'a [String],
     preemptible_nodes: &'a [String],
     best_nodes: &'a [String],
+    nodes: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Row<'a> {
+    Rejected { name: &'a str, reasons: &'a [String] },
+    Scored { name: &'a str, score: i64, scores: BTreeMap<&'static str, i64> },
 }
 
 #[derive(Serialize)]
@@ -120,9 +128,19 @@ fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>) -> Judged<'a
             feasible_nodes: &nodes.feasible,
             preemptible_nodes: &nodes.preemptible,
             best_nodes: &nodes.best,
+            nodes: nodes.rows.iter().map(row).collect(),
         }),
         capacity: judgement.capacity,
         findings: judgement.findings.iter().map(|finding| found(finding, locate(finding))).collect(),
+    }
+}
+
+fn row(NodeRow { name, outcome }: &NodeRow) -> Row<'_> {
+    match outcome {
+        Outcome::Rejected(reasons) => Row::Rejected { name, reasons },
+        Outcome::Scored { total, parts } => {
+            Row::Scored { name, score: *total, scores: parts.iter().copied().collect() }
+        }
     }
 }
 
