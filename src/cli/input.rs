@@ -10,8 +10,12 @@ use foldhash::HashSet;
 use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::parallel;
 use crate::manifest::{MAX_BYTES, Manifest, Problem, Source};
 use crate::report::STANDARD_INPUT;
+
+/// How much of a large file a thread parses at a time.
+const SECTION_BYTES: usize = 64 << 10;
 
 #[derive(Args)]
 pub struct InputArgs {
@@ -64,6 +68,7 @@ impl InputArgs {
                 }
             }
         }
+        parse(&mut inputs);
         Ok(inputs)
     }
 
@@ -81,7 +86,7 @@ impl Input {
     fn read(path: &Path) -> Self {
         let bytes = if is_standard_input(path) { read_all(io::stdin(), 0) } else { read_file(path) };
         match bytes.and_then(|bytes| Source::decode(name(path), bytes)) {
-            Ok(source) => Self { name: name(path), contents: source.objects().collect(), source: Some(source) },
+            Ok(source) => Self { name: name(path), contents: Vec::new(), source: Some(source) },
             Err(problem) => Self::failed(name(path), problem),
         }
     }
@@ -89,6 +94,15 @@ impl Input {
     fn failed(name: String, problem: Problem) -> Self {
         Self { name, source: None, contents: vec![Err(problem)] }
     }
+}
+
+fn parse(inputs: &mut [Input]) {
+    let sources = inputs.iter().enumerate().filter_map(|(index, input)| Some((index, input.source.as_ref()?)));
+    let sections: Vec<_> = sources
+        .flat_map(|(index, source)| source.sections(SECTION_BYTES).into_iter().map(move |span| (index, source, span)))
+        .collect();
+    let parsed = parallel::map(&sections, 1, |&(index, source, span)| (index, Vec::from_iter(source.objects_in(span))));
+    parsed.into_iter().for_each(|(index, contents)| inputs[index].contents.extend(contents));
 }
 
 /// The manifests below a folder, in name order.

@@ -3,6 +3,7 @@
 mod certs;
 mod console;
 mod input;
+mod parallel;
 mod rules;
 
 use std::io::Write;

@@ -18,19 +18,55 @@ pub struct Document {
 impl Source {
     /// The documents, each parsed when it is asked for. What kubectl would lose of one comes just before it.
     pub fn documents(&self) -> impl Iterator<Item = Result<Document, Problem>> {
+        self.documents_in(Span::new(0, self.text().len()))
+    }
+
+    /// Cuts the text between documents, into sections of `size` bytes or more that can be read side by side.
+    /// JSON stays whole, and so does YAML with anchors, whose aliases share one limit.
+    pub fn sections(&self, size: usize) -> Vec<Span> {
+        let text = self.text();
+        let is_whole = text.len() <= size || self.is_json() || has_anchor(text.as_bytes());
+        let (mut sections, mut start) = (Vec::new(), 0);
+        while let Some(rest) = text.as_bytes().get(start + size..).filter(|_| !is_whole)
+            && let Some(line) = memchr::memmem::find(rest, b"\n---")
+        {
+            sections.push(Span::new(start, start + size + line + 1));
+            start += size + line + 1;
+        }
+        sections.push(Span::new(start, text.len()));
+        sections
+    }
+
+    pub(super) fn documents_in(&self, section: Span) -> impl Iterator<Item = Result<Document, Problem>> {
+        let is_first = section.start() == 0;
         Documents {
             source: self,
-            at: 0,
-            json_values: self.text().trim_start().starts_with('{').then_some(0),
+            text: &self.text()[..section.end()],
+            at: section.start(),
+            json_values: (is_first && self.is_json()).then_some(0),
             builder: Builder::default(),
             alias_bytes: 0,
-            ready: self.undecodable().map(Err).into_iter().collect(),
+            ready: is_first.then(|| self.undecodable()).flatten().map(Err).into_iter().collect(),
         }
     }
+
+    fn is_json(&self) -> bool {
+        self.text().trim_start().starts_with('{')
+    }
+}
+
+/// An ampersand in a script or a comment can pass for one, which costs only time.
+fn has_anchor(text: &[u8]) -> bool {
+    memchr::memchr_iter(b'&', text).any(|at| {
+        let begins_token = text[..at].last().is_none_or(|byte| b" \t\r\n[{,:".contains(byte));
+        begins_token && text.get(at + 1).is_some_and(|byte| !byte.is_ascii_whitespace() && *byte != b'&')
+    })
 }
 
 struct Documents<'a> {
     source: &'a Source,
+    /// The source's text, up to the end of the section.
+    text: &'a str,
     at: usize,
     /// How many JSON values have been read, or `None` once the input is taken for YAML.
     json_values: Option<usize>,
@@ -43,7 +79,7 @@ impl Iterator for Documents<'_> {
     type Item = Result<Document, Problem>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.ready.is_empty() && self.at < self.source.text().len() {
+        while self.ready.is_empty() && self.at < self.text.len() {
             match self.json_values {
                 Some(read) => self.read_json(read),
                 None => self.read_yaml(None),
@@ -55,7 +91,7 @@ impl Iterator for Documents<'_> {
 
 impl Documents<'_> {
     fn read_json(&mut self, read: usize) {
-        let text = self.source.text();
+        let text = self.text;
         if text[self.at..].trim_start().is_empty() {
             self.at = text.len();
             return;
@@ -79,7 +115,7 @@ impl Documents<'_> {
     }
 
     fn read_yaml(&mut self, as_json: Option<Problem>) {
-        let text = self.source.text();
+        let text = self.text;
         let separator = next_separator(text, self.at);
         let piece = Span::new(self.at, separator.map_or(text.len(), Span::start));
         self.at = separator.map_or(text.len(), Span::end);

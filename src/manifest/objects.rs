@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::documents::Document;
 use super::tree::Node;
-use super::{Problem, ProblemKind, Source};
+use super::{Problem, ProblemKind, Source, Span};
 
 /// One Kubernetes object as it was written.
 #[derive(Clone, Debug)]
@@ -34,7 +34,13 @@ impl Manifest {
 impl Source {
     /// The objects and the problems between them, in the order of the input.
     pub fn objects(&self) -> impl Iterator<Item = Result<Manifest, Problem>> {
-        self.documents().flat_map(|document| document.map_or_else(|problem| vec![Err(problem)], Document::objects))
+        self.objects_in(Span::new(0, self.text().len()))
+    }
+
+    /// Those of one of its [`Self::sections`].
+    pub fn objects_in(&self, section: Span) -> impl Iterator<Item = Result<Manifest, Problem>> {
+        let documents = self.documents_in(section);
+        documents.flat_map(|document| document.map_or_else(|problem| vec![Err(problem)], Document::objects))
     }
 }
 

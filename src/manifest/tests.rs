@@ -69,6 +69,19 @@ fn spellings_that_only_kubectl_takes_are_read() {
 }
 
 #[test]
+fn sections_hold_what_the_whole_holds() {
+    let object = |n| format!("# Source: {n}.yaml\napiVersion: v1\nkind: Pod\nspec: |\n  caf\u{e9} && {n}\n  ---\n");
+    let text = format!("{}---\n---\na: [\n--- oops\n{}---\n{}---", object(1), object(2), object(3));
+    let (source, anchored) = (source(text.clone()), source(text + "\na: &b 1"));
+    let whole = format!("{:?}", Vec::from_iter(source.objects()));
+    for size in 0..100 {
+        let sections = source.sections(size);
+        assert!(sections.len() > 1 && anchored.sections(size).len() == 1);
+        assert_eq!(format!("{:?}", Vec::from_iter(sections.iter().flat_map(|it| source.objects_in(*it)))), whole);
+    }
+}
+
+#[test]
 fn keys_are_typed_and_then_turned_into_text() {
     assert_eq!(clean("on: a\n010: b\n'no': c"), [json!({"true": "a", "8": "b", "no": "c"})]);
     assert_one_problem("~: a", "Unreadable in.yaml:1:1 a key cannot be null");
