@@ -1,1 +1,129 @@
-//! The cluster layer.
+//! The index of a cluster: what scheduling reads, arranged so that a filter answers for all nodes at once.
+//!
+//! It changes only through [`Cluster::apply`]. A query inserts nothing, and whatever an object brought goes with it.
+
+mod change;
+mod departed;
+mod groups;
+mod node_queries;
+mod node_set;
+mod nodes;
+mod pod_queries;
+mod pods;
+mod postings;
+mod resident;
+mod room;
+mod stances;
+mod store;
+mod topology;
+
+use std::collections::BTreeSet;
+
+use crate::model::{Kind, Node, Pod, Str, Version};
+use departed::Departed;
+use nodes::Nodes;
+use pods::Pods;
+use store::Shelf;
+
+pub use change::Change;
+pub use groups::Group;
+pub use node_set::{NodeId, NodeSet};
+pub use nodes::Seat;
+pub use resident::{Identity, PodId, Resident, Shape};
+pub use stances::{Holders, Pull, Stance};
+pub use topology::{DomainId, Topology};
+
+#[derive(Debug, Default)]
+pub struct Cluster {
+    nodes: Nodes,
+    pods: Pods,
+    accounts: [Account; Kind::ALL.len()],
+    /// The namespace and name of each pending pod that has a nominated node.
+    nominated: BTreeSet<(Str, Str)>,
+    /// The namespace and name in each PersistentVolume's `claimRef`, then its own name.
+    reservations: BTreeSet<(Str, Str, Str)>,
+    departed: Departed,
+    blank_node: Node,
+    version: Version,
+    trimmed: bool,
+    absent: bool,
+}
+
+/// The objects of one kind, and how far they can be trusted.
+#[derive(Debug, Default)]
+struct Account {
+    shelf: Shelf,
+    epoch: Epoch,
+    known: bool,
+    unserved: bool,
+    lost: Option<String>,
+}
+
+/// Counts the lists of a kind, so that a relist can tell what it did not bring without holding a second copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Epoch(u32);
+
+impl Cluster {
+    /// Stands for no cluster having been given.
+    pub fn absent() -> Self {
+        Self { absent: true, ..Self::default() }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.absent
+    }
+
+    /// Whether it comes from a snapshot, whose templates lack the fields that scheduling does not read.
+    pub fn is_trimmed(&self) -> bool {
+        self.trimmed
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// Finished pods are not held, and so not counted.
+    pub fn len(&self, kind: Kind) -> usize {
+        self.account(kind).shelf.len()
+            + match kind {
+                Kind::Node => self.present().len(),
+                Kind::Pod => self.pods.residents.len(),
+                _ => 0,
+            }
+    }
+
+    /// Whether an object of the kind that is not here can be taken not to exist: the kind was listed, or the
+    /// cluster's input held one.
+    pub fn knows(&self, kind: Kind) -> bool {
+        self.account(kind).known
+    }
+
+    /// Why what is held of the kind cannot be trusted, if it cannot.
+    pub fn lost(&self, kind: Kind) -> Option<&str> {
+        self.account(kind).lost.as_deref()
+    }
+
+    /// Whether the cluster is known to have the kind, which for a custom one means its CRD.
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.knows(kind) && !self.account(kind).unserved
+    }
+
+    /// The nodes that have gone lately, the latest first.
+    pub fn departed(&self) -> impl Iterator<Item = &Node> {
+        self.departed.iter()
+    }
+
+    /// The priority that a pod states, or else that of its class.
+    pub fn priority_of(&self, pod: &Pod) -> i32 {
+        let of_class = || Some(self.priority_class(&pod.spec.priority_class_name)?.0);
+        pod.spec.priority.or_else(of_class).unwrap_or(0)
+    }
+
+    fn account(&self, kind: Kind) -> &Account {
+        &self.accounts[kind as usize]
+    }
+
+    fn account_mut(&mut self, kind: Kind) -> &mut Account {
+        &mut self.accounts[kind as usize]
+    }
+}

@@ -6,6 +6,7 @@
 mod affinity;
 mod api;
 mod classes;
+mod demand;
 mod digest;
 mod kind;
 mod labels;
@@ -21,11 +22,12 @@ mod workload;
 
 pub use affinity::{Affinity, Inclusion, NodeAffinity, NodeSelector, NodeTerm, PodTerm, Spread, Unsatisfiable};
 pub use classes::{Budget, LimitItem, LimitRange, Namespace, PriorityClass, Quota, RuntimeClass, Service};
+pub use demand::Usage;
 pub use digest::Digest;
 pub use kind::{Key, Kind, Object, Stored, trim};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use meta::{Condition, Meta, Owner, Time, annotation};
-pub use node::Node;
+pub use node::{Image, Node};
 pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, Protocol, QosClass, Template};
 pub use pools::{ComputeClass, MachineGroup, NodeOverlay, NodePool, StatusMap};
 pub use resources::{Requirements, Resources, resource};

@@ -111,6 +111,17 @@ pub enum QosClass {
     BestEffort,
 }
 
+impl Pod {
+    /// The index of each volume that has a claim, and that claim's name. An ephemeral one is named after the pod.
+    pub fn claim_names(&self) -> impl Iterator<Item = (usize, Str)> {
+        let claimed = self.spec.volumes.iter().enumerate().filter(|(_, volume)| volume.has_claim());
+        claimed.map(|(index, volume)| match &volume.persistent_volume_claim {
+            Some(source) => (index, source.claim_name.clone()),
+            None => (index, smol_str::format_smolstr!("{}-{}", self.metadata.name, volume.name)),
+        })
+    }
+}
+
 impl PodSpec {
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> + Clone {
         self.containers.iter().chain(&self.init_containers)

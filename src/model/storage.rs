@@ -188,6 +188,10 @@ impl Volume {
         migrated([&self.aws_elastic_block_store, &self.gce_persistent_disk, &self.azure_disk, &self.cinder])
     }
 
+    pub fn has_claim(&self) -> bool {
+        self.persistent_volume_claim.is_some() || self.ephemeral.is_some()
+    }
+
     pub fn is_inline_disk(&self) -> bool {
         self.attachment().is_some() || self.iscsi.is_some() || self.rbd.is_some()
     }

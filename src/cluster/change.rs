@@ -1,0 +1,195 @@
+//! The one way in which the index changes.
+
+use super::store::Entry;
+use super::{Cluster, Epoch};
+use crate::model::{Key, Kind, Object, Pod, Template, Version};
+
+#[derive(Debug)]
+pub enum Change {
+    /// The object is in the cluster, in place of any other of its name.
+    Put(Object),
+    /// The object is part of the input that is being judged. It says nothing of what else the cluster has of its kind.
+    Release(Object),
+    Delete(Key),
+    /// A full list of the kind begins.
+    Listing(Kind),
+    /// The kind is known in full. After [`Change::Listing`], whatever was not put since then is gone.
+    Listed(Kind),
+    /// What the index holds of the kind cannot be trusted, for this reason.
+    Lost(Kind, String),
+    Regained(Kind),
+    /// The cluster has no such kind, until it is next listed.
+    Unserved(Kind),
+    Version(Version),
+    /// The objects come from a snapshot, so templates lack the fields that scheduling does not read.
+    Trimmed,
+    /// The time in seconds, and for how many a node that has gone is remembered.
+    Tick {
+        now: i64,
+        remember_for: i64,
+    },
+}
+
+impl Cluster {
+    pub fn apply(&mut self, change: Change) {
+        match change {
+            Change::Put(object) => {
+                let kind = object.kind();
+                self.account_mut(kind).known = true;
+                self.put(object, false);
+                if kind == Kind::PriorityClass {
+                    self.rank();
+                }
+            }
+            Change::Release(object) => self.release(object),
+            Change::Delete(key) => self.delete(&key),
+            Change::Listing(kind) => {
+                let account = self.account_mut(kind);
+                account.epoch = Epoch(account.epoch.0.wrapping_add(1));
+            }
+            Change::Listed(kind) => {
+                self.sweep(kind);
+                let account = self.account_mut(kind);
+                (account.known, account.unserved, account.lost) = (true, false, None);
+            }
+            Change::Lost(kind, why) => self.account_mut(kind).lost = Some(why),
+            Change::Regained(kind) => self.account_mut(kind).lost = None,
+            Change::Unserved(kind) => self.account_mut(kind).unserved = true,
+            Change::Version(version) => self.version = version,
+            Change::Trimmed => self.trimmed = true,
+            Change::Tick { now, remember_for } => self.departed.tick(now, remember_for),
+        }
+    }
+
+    fn put(&mut self, object: Object, is_new: bool) {
+        let epoch = self.account(object.kind()).epoch;
+        match object {
+            Object::Node(node) => self.nodes.put(node, epoch),
+            Object::Pod(pod) => self.put_pod(pod, epoch),
+            mut object => {
+                self.unshelve(&object.key());
+                // A Deployment keeps ten old ReplicaSets, and only the digests of their templates are compared.
+                if let Object::ReplicaSet(owned) | Object::Job(owned) = &mut object
+                    && owned.metadata.controller().is_some_and(|it| matches!(&*it.kind, "Deployment" | "CronJob"))
+                {
+                    owned.spec.template = Template::default();
+                }
+                self.shelve(Entry { object, epoch, is_new });
+            }
+        }
+    }
+
+    fn put_pod(&mut self, mut pod: Box<Pod>, epoch: Epoch) {
+        self.delete(&Key {
+            kind: Kind::Pod,
+            namespace: pod.metadata.namespace.clone(),
+            name: pod.metadata.name.clone(),
+        });
+        if pod.status.is_finished() {
+            return;
+        }
+        // A Pod from a server has the defaults that its version gives; one from a file may have none.
+        pod.spec.apply_field_defaults(Version::default());
+        if pod.spec.node_name.is_empty() {
+            self.shelve(Entry { object: Object::Pod(pod), epoch, is_new: false });
+        } else {
+            let priority = self.priority_of(&pod);
+            self.pods.insert(*pod, priority, epoch, &mut self.nodes);
+        }
+    }
+
+    /// Applying an object leaves alone what controllers have written to the one that exists.
+    fn release(&mut self, mut object: Object) {
+        let Key { kind, namespace, name } = object.key();
+        let old = self.account(kind).shelf.get(&namespace, &name).filter(|entry| !entry.is_new);
+        match (&mut object, old.map(|entry| &entry.object)) {
+            (Object::Claim(_) | Object::PersistentVolume(_), Some(_)) => return,
+            (Object::Quota(new), Some(Object::Quota(old))) => new.status = old.status.clone(),
+            (Object::Budget(new), Some(Object::Budget(old))) => new.status = old.status.clone(),
+            (Object::NodePool(new), Some(Object::NodePool(old))) => new.status = old.status.clone(),
+            (Object::Namespace(new), Some(Object::Namespace(old))) => {
+                let labels = old.metadata.labels.iter().chain(new.metadata.labels.iter());
+                new.metadata.labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
+            }
+            // A manifest of a Node has no status, and the cluster's own account of it is the better one.
+            (Object::Node(_), _) if self.node_id(&name).is_some() => return,
+            _ => {}
+        }
+        self.put(object, old.is_none());
+    }
+
+    fn delete(&mut self, key: &Key) {
+        match key.kind {
+            Kind::Node => self.nodes.remove(&key.name).into_iter().for_each(|node| self.departed.remember(node)),
+            Kind::Pod if let Some(id) = self.pods.find(&key.namespace, &key.name) => {
+                self.pods.remove(id, &mut self.nodes)
+            }
+            _ => self.unshelve(key),
+        }
+        if key.kind == Kind::PriorityClass {
+            self.rank();
+        }
+    }
+
+    fn sweep(&mut self, kind: Kind) {
+        let account = self.account(kind);
+        let shelved = account.shelf.iter().filter(|entry| entry.epoch != account.epoch);
+        let mut gone: Vec<Key> = shelved.map(|entry| entry.object.key()).collect();
+        if kind == Kind::Node {
+            let names = self.nodes.older_than(account.epoch);
+            gone.extend(names.map(|name| Key { kind, namespace: "".into(), name: name.clone() }));
+        } else if kind == Kind::Pod {
+            let pods = self.pods.iter().filter(|(_, pod)| pod.epoch != account.epoch);
+            gone.extend(pods.map(|(_, pod)| Key { kind, namespace: pod.namespace().clone(), name: pod.name.clone() }));
+        }
+        gone.iter().for_each(|key| self.delete(key));
+    }
+
+    /// A file may give a class after the pods that name it.
+    fn rank(&mut self) {
+        let mut pods = std::mem::take(&mut self.pods);
+        let mut nodes = std::mem::take(&mut self.nodes);
+        pods.rank(&mut nodes, |class| self.priority_class(class).map_or(0, |(priority, _)| priority));
+        (self.pods, self.nodes) = (pods, nodes);
+    }
+
+    fn shelve(&mut self, entry: Entry) {
+        self.cross_index(&entry.object, true);
+        self.account_mut(entry.object.kind()).shelf.insert(entry);
+    }
+
+    fn unshelve(&mut self, key: &Key) {
+        if let Some(entry) = self.account_mut(key.kind).shelf.remove(&key.namespace, &key.name) {
+            self.cross_index(&entry.object, false);
+        }
+    }
+
+    /// Keeps the few indexes over shelved objects in step with one that `comes` or goes.
+    fn cross_index(&mut self, object: &Object, comes: bool) {
+        let name = object.meta().name.clone();
+        match object {
+            Object::Pod(pod) if !pod.status.nominated_node_name.is_empty() && pod.spec.uses_default_scheduler() => {
+                let key = (pod.metadata.namespace.clone(), name);
+                _ = if comes { self.nominated.insert(key) } else { self.nominated.remove(&key) };
+            }
+            Object::PersistentVolume(volume) => {
+                let claim = volume.spec.claim_ref.clone().unwrap_or_default();
+                let key = (claim.namespace, claim.name, name);
+                _ = if comes { self.reservations.insert(key) } else { self.reservations.remove(&key) };
+            }
+            Object::CsiNode(node) => self.nodes.edit(&name, |seat| {
+                let drivers = node.spec.drivers.iter().filter(|_| comes);
+                seat.attach_limits = drivers.filter_map(|it| Some((it.name.clone(), it.allocatable.count?))).collect();
+            }),
+            Object::Attachment(attachment) => self.nodes.edit(&attachment.spec.node_name, |seat| {
+                let pair = (attachment.spec.attacher.clone(), attachment.spec.source.persistent_volume_name.clone());
+                if comes {
+                    seat.attachments.push(pair);
+                } else if let Some(position) = seat.attachments.iter().position(|other| *other == pair) {
+                    seat.attachments.swap_remove(position);
+                }
+            }),
+            _ => {}
+        }
+    }
+}

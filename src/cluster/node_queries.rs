@@ -1,0 +1,171 @@
+//! What the index can say about nodes. Each set is worked out for the whole cluster at once.
+
+use std::borrow::Borrow;
+
+use super::{Cluster, NodeId, NodeSet, Seat, Topology};
+use crate::model::{Node, NodeSelector, NodeTerm, Operator, PodSpec, Requirement, Taint};
+
+impl Cluster {
+    pub fn present(&self) -> &NodeSet {
+        &self.nodes.present
+    }
+
+    pub fn cordoned(&self) -> &NodeSet {
+        &self.nodes.cordoned
+    }
+
+    /// One more than the largest id of a node: the length of a column.
+    pub fn width(&self) -> usize {
+        self.nodes.seats.capacity()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        self.present().iter().map(|id| (id, self.node(id)))
+    }
+
+    /// A node that only pods still name reads as one with nothing.
+    pub fn node(&self, id: NodeId) -> &Node {
+        self.seat(id).node.as_deref().unwrap_or(&self.blank_node)
+    }
+
+    pub fn seat(&self, id: NodeId) -> &Seat {
+        &self.nodes.seats[id.index()]
+    }
+
+    pub fn node_name(&self, id: NodeId) -> &str {
+        &self.seat(id).name
+    }
+
+    /// `None` unless the node is present.
+    pub fn node_id(&self, name: &str) -> Option<NodeId> {
+        self.nodes.ids.get(name).copied().filter(|&id| self.present().contains(id))
+    }
+
+    /// The names of `nodes`, sorted.
+    pub fn names(&self, nodes: &NodeSet) -> Vec<&str> {
+        let mut names: Vec<&str> = nodes.iter().map(|id| self.node_name(id)).collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub fn first_by_name(&self, nodes: &NodeSet) -> Option<NodeId> {
+        nodes.iter().min_by_key(|&id| self.node_name(id))
+    }
+
+    pub fn topology(&self, key: &str) -> &Topology {
+        self.nodes.labels.get(key)
+    }
+
+    /// In no fixed order.
+    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.nodes.labels.keys().map(|key| key.as_str())
+    }
+
+    /// Each value of a label with the number of nodes that have it, in no fixed order.
+    pub fn label_values(&self, key: &str) -> impl Iterator<Item = (&str, usize)> + use<'_> {
+        self.topology(key).values().map(|(value, members)| (value.as_str(), members.len()))
+    }
+
+    pub fn nodes_with(&self, key: &str) -> NodeSet {
+        self.topology(key).nodes()
+    }
+
+    pub fn nodes_meeting(&self, requirement: &Requirement) -> NodeSet {
+        let singled_out = self.topology(&requirement.key).singled_out(requirement);
+        if requirement.accepts(None) { self.present().clone().minus(&singled_out) } else { singled_out }
+    }
+
+    /// The nodes that meet every one of `requirements`.
+    pub fn nodes_meeting_all<R: Borrow<Requirement>>(&self, requirements: impl IntoIterator<Item = R>) -> NodeSet {
+        let each = requirements.into_iter().map(|requirement| self.nodes_meeting(requirement.borrow()));
+        each.reduce(|all, next| all.and(&next)).unwrap_or_else(|| self.present().clone())
+    }
+
+    /// The nodes that meet a `matchFields` requirement on their name.
+    pub fn nodes_named(&self, requirement: &Requirement) -> NodeSet {
+        let named = requirement.values.iter().filter_map(|name| self.node_id(name)).collect();
+        match requirement.operator {
+            Operator::In => named,
+            Operator::NotIn => self.present().clone().minus(&named),
+            _ => NodeSet::default(),
+        }
+    }
+
+    pub fn nodes_in_term(&self, term: &NodeTerm) -> NodeSet {
+        if term.is_empty() {
+            return NodeSet::default();
+        }
+        let labelled = self.nodes_meeting_all(&term.match_expressions);
+        term.match_fields.iter().fold(labelled, |nodes, field| nodes.and(&self.nodes_named(field)))
+    }
+
+    pub fn nodes_matching(&self, selector: &NodeSelector) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        selector.terms.iter().for_each(|term| nodes.unite(&self.nodes_in_term(term)));
+        nodes
+    }
+
+    /// The nodes that match both the pod's `nodeSelector` and its required node affinity.
+    pub fn nodes_for(&self, spec: &PodSpec) -> NodeSet {
+        let labels = spec.node_selector.iter();
+        let selected = self
+            .nodes_meeting_all(labels.map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()])));
+        spec.affinity
+            .node_affinity
+            .required
+            .iter()
+            .fold(selected, |nodes, required| nodes.and(&self.nodes_matching(required)))
+    }
+
+    /// Each distinct taint with its nodes, in order.
+    pub fn taints(&self) -> impl Iterator<Item = (&Taint, NodeSet)> {
+        self.taints_where(|_| true)
+    }
+
+    pub fn taints_where(&self, wanted: impl Fn(&Taint) -> bool) -> impl Iterator<Item = (&Taint, NodeSet)> {
+        self.nodes
+            .taints
+            .iter()
+            .filter(move |(taint, _)| wanted(taint))
+            .map(|(taint, members)| (taint, members.to_set()))
+    }
+
+    /// The nodes with any taint for which `repels` holds.
+    pub fn nodes_repelling(&self, repels: impl Fn(&Taint) -> bool) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        self.nodes.taints.iter().filter(|(taint, _)| repels(taint)).for_each(|(_, members)| members.add_to(&mut nodes));
+        nodes
+    }
+
+    /// The nodes that would hold `amount` if they were empty.
+    pub fn nodes_allocating(&self, resource: &str, amount: i64) -> NodeSet {
+        if amount <= 0 {
+            return self.present().clone();
+        }
+        NodeSet::at_least(self.allocatable_column(resource), amount)
+    }
+
+    /// Indexed by node. A node past the end has none.
+    pub fn allocatable_column(&self, resource: &str) -> &[i64] {
+        self.nodes.room.allocatable(resource)
+    }
+
+    /// Indexed by node. A node past the end has none, and an overcommitted one less than none.
+    pub fn free_column(&self, resource: &str) -> &[i64] {
+        self.nodes.room.free(resource)
+    }
+
+    pub fn allocatable(&self, resource: &str, node: NodeId) -> i64 {
+        self.allocatable_column(resource).get(node.index()).copied().unwrap_or(0)
+    }
+
+    pub fn free(&self, resource: &str, node: NodeId) -> i64 {
+        self.free_column(resource).get(node.index()).copied().unwrap_or(0)
+    }
+
+    /// The nodes that hold an image under exactly this name, by the size that they report.
+    pub fn image(&self, name: &str) -> impl Iterator<Item = (i64, NodeSet)> + use<'_> {
+        let sizes = (name.into(), i64::MIN)..=(name.into(), i64::MAX);
+        self.nodes.images.range(sizes).map(|(&(_, size), members)| (size, members.to_set()))
+    }
+}

@@ -1,0 +1,136 @@
+//! The nodes, and everything that is indexed by node.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use slab::Slab;
+
+use super::node_set::Members;
+use super::room::Room;
+use super::topology::Topologies;
+use super::{Epoch, NodeId, NodeSet, PodId};
+use crate::model::{Image, Node, Str, Taint};
+
+/// What is known under one node name. Pods and CSI objects may name a node before it is seen, or after it has gone.
+#[derive(Debug, Default)]
+pub struct Seat {
+    pub(super) name: Str,
+    pub(super) node: Option<Box<Node>>,
+    epoch: Epoch,
+    /// A hash of the images, which the node itself no longer holds.
+    images: Option<u64>,
+    /// Each with its priority, so that preemption can pass over a node without visiting its pods.
+    pub pods: Vec<(PodId, i32)>,
+    /// The cpu and memory that LeastAllocated charges for the pods.
+    pub scored: [i128; 2],
+    /// How many claims and inline disks the pods have, which bounds how many volumes they attach.
+    pub volumes: usize,
+    /// The most volumes that each CSI driver attaches.
+    pub attach_limits: Vec<(Str, i32)>,
+    /// The driver and the PersistentVolume of each VolumeAttachment.
+    pub attachments: Vec<(Str, Str)>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Nodes {
+    pub seats: Slab<Seat>,
+    pub ids: HashMap<Str, NodeId>,
+    pub present: NodeSet,
+    pub cordoned: NodeSet,
+    pub labels: Topologies,
+    pub taints: BTreeMap<Taint, Members>,
+    /// By name and size. Nodes list the same long names over and over, so each is kept only here.
+    pub images: BTreeMap<(Str, i64), Members>,
+    pub room: Room,
+}
+
+impl Nodes {
+    /// The id for a name, made if need be. Follow a change that may leave the seat empty with [`Self::vacate`].
+    pub fn reserve(&mut self, name: &Str) -> NodeId {
+        if let Some(&id) = self.ids.get(name) {
+            return id;
+        }
+        let id = NodeId::at(self.seats.insert(Seat { name: name.clone(), ..Seat::default() }));
+        self.ids.insert(name.clone(), id);
+        id
+    }
+
+    pub fn vacate(&mut self, id: NodeId) {
+        let seat = &self.seats[id.index()];
+        if seat.node.is_none() && seat.pods.is_empty() && seat.attach_limits.is_empty() && seat.attachments.is_empty() {
+            self.ids.remove(&self.seats.remove(id.index()).name);
+        }
+    }
+
+    pub fn edit(&mut self, name: &Str, change: impl FnOnce(&mut Seat)) {
+        let id = self.reserve(name);
+        change(&mut self.seats[id.index()]);
+        self.vacate(id);
+    }
+
+    pub fn put(&mut self, mut node: Box<Node>, epoch: Epoch) {
+        let id = self.reserve(&node.metadata.name);
+        self.set_images(id, std::mem::take(&mut node.status.images));
+        self.seats[id.index()].epoch = epoch;
+        // Nearly every update is a heartbeat.
+        if self.seats[id.index()].node.as_ref() == Some(&node) {
+            return;
+        }
+        self.unindex(id);
+        self.present.insert(id);
+        if node.spec.unschedulable {
+            self.cordoned.insert(id);
+        }
+        self.labels.insert(&node.metadata.labels, id);
+        node.spec.taints.iter().for_each(|taint| self.taints.entry(taint.clone()).or_default().insert(id));
+        self.room.offer(id, node.allocatable(), 1);
+        node.metadata.labels.shrink_to_fit();
+        self.seats[id.index()].node = Some(node);
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Box<Node>> {
+        let id = *self.ids.get(name)?;
+        let node = self.unindex(id);
+        self.set_images(id, Vec::new());
+        self.vacate(id);
+        node
+    }
+
+    /// The names of the nodes that were last put before `epoch`.
+    pub fn older_than(&self, epoch: Epoch) -> impl Iterator<Item = &Str> {
+        self.seats
+            .iter()
+            .filter(move |(_, seat)| seat.node.is_some() && seat.epoch != epoch)
+            .map(|(_, seat)| &seat.name)
+    }
+
+    fn unindex(&mut self, id: NodeId) -> Option<Box<Node>> {
+        let node = self.seats[id.index()].node.take()?;
+        self.present.remove(id);
+        self.cordoned.remove(id);
+        self.labels.remove(&node.metadata.labels, id);
+        for taint in &node.spec.taints {
+            if self.taints.get_mut(taint).is_some_and(|members| !members.remove(id)) {
+                self.taints.remove(taint);
+            }
+        }
+        self.room.offer(id, node.allocatable(), -1);
+        Some(node)
+    }
+
+    fn set_images(&mut self, id: NodeId, images: Vec<Image>) {
+        let hash = (!images.is_empty()).then(|| FixedState::default().hash_one(&images));
+        let old = std::mem::replace(&mut self.seats[id.index()].images, hash);
+        if old == hash {
+            return;
+        }
+        if old.is_some() {
+            self.images.retain(|_, members| members.remove(id));
+        }
+        for Image { names, size_bytes } in images {
+            names.into_iter().for_each(|name| self.images.entry((name, size_bytes)).or_default().insert(id));
+        }
+    }
+}

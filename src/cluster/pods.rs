@@ -1,0 +1,149 @@
+//! The pods that are on nodes, and the indexes over them.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use slab::Slab;
+
+use super::groups::{Groups, Member};
+use super::nodes::Nodes;
+use super::postings::{Interner, Postings};
+use super::stances::Stances;
+use super::{Epoch, Identity, PodId, Resident, Shape};
+use crate::model::{Owner, Pod, Str, Version, annotation};
+
+#[derive(Debug, Default)]
+pub(super) struct Pods {
+    pub residents: Slab<Resident>,
+    /// Hashed by namespace and name, which only the residents hold.
+    by_name: HashTable<PodId>,
+    hasher: RandomState,
+    shapes: Interner<Shape>,
+    owners: Interner<Owner>,
+    pub groups: Groups,
+    pub stances: Stances,
+    pub by_host_port: Postings<i32, PodId>,
+    /// By the claim's namespace and name.
+    pub by_claim: Postings<(Str, Str), PodId>,
+    pub with_inline_disks: HashSet<PodId>,
+    /// How many pods there are of each priority.
+    pub priorities: BTreeMap<i32, usize>,
+}
+
+impl Pods {
+    pub fn get(&self, id: PodId) -> &Resident {
+        &self.residents[id.0 as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PodId, &Resident)> {
+        self.residents.iter().map(|(index, pod)| (PodId(index as u32), pod))
+    }
+
+    pub fn find(&self, namespace: &str, name: &str) -> Option<PodId> {
+        let is_it = |&id: &PodId| self.get(id).name == name && self.get(id).namespace() == namespace;
+        self.by_name.find(self.hasher.hash_one((namespace, name)), is_it).copied()
+    }
+
+    /// The pod has a node, and no resident has its name.
+    pub fn insert(&mut self, mut pod: Pod, priority: i32, epoch: Epoch, nodes: &mut Nodes) {
+        let (id, node) = (PodId(self.residents.vacant_key() as u32), nodes.reserve(&pod.spec.node_name));
+        let claims = pod.claim_names().map(|(_, claim)| claim).collect();
+        let shape = self.shapes.acquire(Shape::take(&mut pod), Shape::complete);
+        let Pod { metadata, status, .. } = pod;
+        let (terminating, mirror) = (metadata.is_deleting(), metadata.annotation(annotation::MIRROR).is_some());
+        let owner = metadata.controller().map(|owner| self.owners.acquire(owner.clone(), |_| {}));
+        let exemption = metadata.annotation(annotation::IGNORE).map(|reason| Box::new(reason.into()));
+        let hash = self.hasher.hash_one((metadata.namespace.as_str(), metadata.name.as_str()));
+        let identity = Identity { namespace: metadata.namespace, labels: metadata.labels };
+        let (identity, place) = self.groups.insert(identity, Member { pod: id, node, terminating });
+        self.residents.insert(Resident {
+            name: metadata.name,
+            node,
+            priority,
+            start: status.start_time,
+            terminating,
+            mirror,
+            owner,
+            claims,
+            waiting: (status.phase == "Pending").then(|| Box::new(status)),
+            shape,
+            exemption,
+            identity,
+            place,
+            epoch,
+        });
+        let Self { by_name, residents, hasher, .. } = self;
+        by_name.insert_unique(hash, id, |id| name_hash(hasher, &residents[id.0 as usize]));
+        self.index(id, 1, nodes);
+    }
+
+    pub fn remove(&mut self, id: PodId, nodes: &mut Nodes) {
+        self.index(id, -1, nodes);
+        let pod = self.residents.remove(id.0 as usize);
+        if let Ok(entry) = self.by_name.find_entry(name_hash(&self.hasher, &pod), |&found| found == id) {
+            entry.remove();
+        }
+        if let Some(moved) = self.groups.remove(pod.place) {
+            self.residents[moved.0 as usize].place = pod.place;
+        }
+        self.shapes.release(&pod.shape);
+        pod.owner.iter().for_each(|owner| self.owners.release(owner));
+        nodes.vacate(pod.node);
+    }
+
+    /// Gives the pods that state no priority that of their class.
+    pub fn rank(&mut self, nodes: &mut Nodes, priority_of: impl Fn(&str) -> i32) {
+        let unranked = self.iter().filter(|(_, pod)| pod.shape.spec.priority.is_none());
+        let ranked = unranked.map(|(id, pod)| (id, priority_of(&pod.shape.spec.priority_class_name)));
+        for (id, priority) in ranked.filter(|&(id, priority)| self.get(id).priority != priority).collect::<Vec<_>>() {
+            self.index(id, -1, nodes);
+            self.residents[id.0 as usize].priority = priority;
+            self.index(id, 1, nodes);
+        }
+    }
+
+    /// Enters a pod in every sum and index with `sign` 1, and takes it out of them with -1.
+    fn index(&mut self, id: PodId, sign: i8, nodes: &mut Nodes) {
+        let pod = &self.residents[id.0 as usize];
+        let Shape { spec, usage, .. } = &*pod.shape;
+        nodes.room.charge(pod.node, usage, sign);
+        self.stances.count(pod.namespace(), &spec.affinity, pod.node, sign);
+        let seat = &mut nodes.seats[pod.node.index()];
+        seat.scored = [0, 1].map(|index| seat.scored[index] + i128::from(usage.scored[index]) * i128::from(sign));
+        let ports = spec.host_ports(Version::default()).map(|port| port.host_port);
+        let claims = pod.claims.iter().map(|claim| (pod.namespace().clone(), claim.clone()));
+        let (volumes, peers) = (pod.volume_count(), self.priorities.entry(pod.priority).or_default());
+        if sign > 0 {
+            seat.pods.push((id, pod.priority));
+            seat.volumes += volumes;
+            *peers += 1;
+            ports.for_each(|port| self.by_host_port.insert(port, id));
+            claims.for_each(|claim| self.by_claim.insert(claim, id));
+            self.with_inline_disks.extend((volumes > pod.claims.len()).then_some(id));
+        } else {
+            seat.pods.retain(|&(other, _)| other != id);
+            seat.volumes -= volumes;
+            *peers -= 1;
+            if *peers == 0 {
+                self.priorities.remove(&pod.priority);
+            }
+            ports.for_each(|port| self.by_host_port.remove(&port, id));
+            claims.for_each(|claim| self.by_claim.remove(&claim, id));
+            self.with_inline_disks.remove(&id);
+        }
+    }
+
+    #[cfg(test)]
+    pub fn entries(&self) -> usize {
+        let interned = self.shapes.entries() + self.owners.entries() + self.groups.entries() + self.stances.entries();
+        let indexed = self.by_host_port.entries() + self.by_claim.entries() + self.with_inline_disks.len();
+        self.residents.len() + self.by_name.len() + self.priorities.len() + interned + indexed
+    }
+}
+
+fn name_hash(hasher: &RandomState, pod: &Resident) -> u64 {
+    hasher.hash_one((pod.namespace().as_str(), pod.name.as_str()))
+}

@@ -1,0 +1,100 @@
+//! The objects that need no index of their own, in order of namespace and name.
+
+use std::collections::BTreeMap;
+
+use super::{Cluster, Epoch};
+use crate::model::{Key, Kind, Object, PersistentVolume, PreemptionPolicy, PriorityClass, Stored, Str};
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub object: Object,
+    pub epoch: Epoch,
+    /// It comes from the input that is being judged, and the cluster has nothing of its name yet.
+    pub is_new: bool,
+}
+
+/// The objects of one kind.
+#[derive(Debug, Default)]
+pub(super) struct Shelf(BTreeMap<Str, BTreeMap<Str, Entry>>);
+
+impl Shelf {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&Entry> {
+        self.0.get(namespace)?.get(name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.0.values().flat_map(BTreeMap::values)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.values().map(BTreeMap::len).sum()
+    }
+
+    pub fn insert(&mut self, entry: Entry) {
+        let Key { namespace, name, .. } = entry.object.key();
+        self.0.entry(namespace).or_default().insert(name, entry);
+    }
+
+    pub fn remove(&mut self, namespace: &str, name: &str) -> Option<Entry> {
+        let named = self.0.get_mut(namespace)?;
+        let entry = named.remove(name);
+        if named.is_empty() {
+            self.0.remove(namespace);
+        }
+        entry
+    }
+}
+
+/// The classes that every cluster has.
+const BUILT_IN_PRIORITIES: [(&str, i32); 2] =
+    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+
+/// Nodes and the pods on them are not among these objects. The namespace of a cluster-scoped one is empty.
+impl Cluster {
+    pub fn object(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
+        self.account(kind).shelf.get(namespace, name).map(|entry| &entry.object)
+    }
+
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.account(kind).shelf.iter().map(|entry| &entry.object)
+    }
+
+    pub fn objects_in(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> + use<'_> {
+        self.account(kind).shelf.0.get(namespace).into_iter().flat_map(BTreeMap::values).map(|entry| &entry.object)
+    }
+
+    pub fn get<T: Stored>(&self, namespace: &str, name: &str) -> Option<&T> {
+        self.object(T::KIND, namespace, name).and_then(T::from_object)
+    }
+
+    pub fn all<'a, T: Stored + 'a>(&'a self) -> impl Iterator<Item = &'a T> {
+        self.objects(T::KIND).filter_map(T::from_object)
+    }
+
+    pub fn within<'a, T: Stored + 'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        self.objects_in(T::KIND, namespace).filter_map(T::from_object)
+    }
+
+    /// Whether the object comes from the input that is being judged, and is not in the cluster yet.
+    pub fn is_released(&self, kind: Kind, namespace: &str, name: &str) -> bool {
+        self.account(kind).shelf.get(namespace, name).is_some_and(|entry| entry.is_new)
+    }
+
+    /// The volumes whose `claimRef` names this claim, or with two empty strings those that have none.
+    pub fn volumes_reserved_for(&self, namespace: &str, claim: &str) -> Vec<&PersistentVolume> {
+        let from = (Str::from(namespace), Str::from(claim), Str::default());
+        let reserved = self.reservations.range(from..).take_while(|it| it.0 == namespace && it.1 == claim);
+        reserved.filter_map(|(_, _, volume)| self.get("", volume)).collect()
+    }
+
+    /// What a pod gets from the class that it names, or for no name from the default. `None` if the class is missing.
+    pub fn priority_class(&self, name: &str) -> Option<(i32, PreemptionPolicy)> {
+        let terms = |class: &PriorityClass| (class.value, class.preemption_policy);
+        if name.is_empty() {
+            let defaults = self.all::<PriorityClass>().filter(|class| class.global_default);
+            return Some(defaults.min_by_key(|class| class.value).map(terms).unwrap_or_default());
+        }
+        let built_in = || BUILT_IN_PRIORITIES.iter().find(|(known, _)| *known == name);
+        self.get("", name).map(terms).or_else(|| Some((built_in()?.1, PreemptionPolicy::default())))
+    }
+}

@@ -1,0 +1,162 @@
+//! The nodes by label. Each value of a key is a topology domain.
+
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use slab::Slab;
+
+use super::node_set::Members;
+use super::{NodeId, NodeSet};
+use crate::model::{Labels, Operator, Requirement, Str};
+
+/// A dense id of one value of one label key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DomainId(u32);
+
+impl DomainId {
+    const NONE: Self = Self(u32::MAX);
+
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// How one label key divides the nodes.
+#[derive(Debug, Default)]
+pub struct Topology {
+    labelled: Members,
+    ids: HashMap<Str, DomainId>,
+    domains: Slab<(Str, Members)>,
+    /// Each node's domain. Few keys are ever used as a topology, so it is built by the first query that needs it.
+    column: OnceLock<Vec<DomainId>>,
+}
+
+impl Topology {
+    /// The nodes that have the key.
+    pub fn nodes(&self) -> NodeSet {
+        self.labelled.to_set()
+    }
+
+    /// One more than the largest id of a domain.
+    pub fn width(&self) -> usize {
+        self.domains.capacity()
+    }
+
+    pub fn domain_of(&self, node: NodeId) -> Option<DomainId> {
+        self.column().get(node.index()).copied().filter(|&domain| domain != DomainId::NONE)
+    }
+
+    pub fn value(&self, domain: DomainId) -> &Str {
+        &self.domains[domain.index()].0
+    }
+
+    pub fn nodes_in(&self, domains: impl IntoIterator<Item = DomainId>) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        domains.into_iter().for_each(|domain| self.domains[domain.index()].1.add_to(&mut nodes));
+        nodes
+    }
+
+    /// The domains that hold any of `nodes`.
+    pub fn domains_among<'a>(&'a self, nodes: &'a NodeSet) -> impl Iterator<Item = DomainId> + 'a {
+        self.domains.iter().filter(|(_, (_, members))| members.overlaps(nodes)).map(|(index, _)| DomainId::at(index))
+    }
+
+    /// How many domains hold any of `nodes`.
+    pub fn count_among(&self, nodes: &NodeSet) -> usize {
+        // A hostname has a domain for each node, and there is no need to visit them all.
+        let is_per_node = self.domains.len() == self.labelled.len();
+        if is_per_node { self.nodes().and(nodes).len() } else { self.domains_among(nodes).count() }
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = (&Str, &Members)> {
+        self.domains.iter().map(|(_, (value, members))| (value, members))
+    }
+
+    /// The nodes with the key whose value decides `requirement` otherwise than the key's absence does.
+    pub(super) fn singled_out(&self, requirement: &Requirement) -> NodeSet {
+        match requirement.operator {
+            Operator::In | Operator::NotIn => {
+                self.nodes_in(requirement.values.iter().filter_map(|value| self.ids.get(value).copied()))
+            }
+            Operator::Exists | Operator::DoesNotExist => self.nodes(),
+            _ => self.nodes_in(self.ids.iter().filter(|(value, _)| requirement.accepts(Some(value))).map(|it| *it.1)),
+        }
+    }
+
+    fn column(&self) -> &[DomainId] {
+        self.column.get_or_init(|| {
+            let mut column = Vec::new();
+            for (index, (_, members)) in &self.domains {
+                let set = |node: NodeId| set_domain(&mut column, node, DomainId::at(index));
+                match members {
+                    Members::Few(list) => list.iter().copied().for_each(set),
+                    Members::Many(nodes) => nodes.iter().for_each(set),
+                }
+            }
+            column
+        })
+    }
+
+    fn insert(&mut self, value: &Str, node: NodeId) {
+        let domains = &mut self.domains;
+        let new = || DomainId::at(domains.insert((value.clone(), Members::default())));
+        let domain = *self.ids.entry(value.clone()).or_insert_with(new);
+        self.domains[domain.index()].1.insert(node);
+        self.labelled.insert(node);
+        if let Some(column) = self.column.get_mut() {
+            set_domain(column, node, domain);
+        }
+    }
+
+    /// Returns whether any node still has the key.
+    fn remove(&mut self, value: &Str, node: NodeId) -> bool {
+        if let Some(&domain) = self.ids.get(value)
+            && !self.domains[domain.index()].1.remove(node)
+        {
+            self.domains.remove(domain.index());
+            self.ids.remove(value);
+        }
+        if let Some(column) = self.column.get_mut() {
+            set_domain(column, node, DomainId::NONE);
+        }
+        self.labelled.remove(node)
+    }
+}
+
+fn set_domain(column: &mut Vec<DomainId>, node: NodeId, domain: DomainId) {
+    column.resize(column.len().max(node.index() + 1), DomainId::NONE);
+    column[node.index()] = domain;
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Topologies {
+    by_key: HashMap<Str, Topology>,
+    /// Stands for every key that no node has.
+    unused: Topology,
+}
+
+impl Topologies {
+    pub fn get(&self, key: &str) -> &Topology {
+        self.by_key.get(key).unwrap_or(&self.unused)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Str> {
+        self.by_key.keys()
+    }
+
+    pub fn insert(&mut self, labels: &Labels, node: NodeId) {
+        labels.iter().for_each(|(key, value)| self.by_key.entry(key.clone()).or_default().insert(value, node));
+    }
+
+    pub fn remove(&mut self, labels: &Labels, node: NodeId) {
+        for (key, value) in labels.iter() {
+            if self.by_key.get_mut(key).is_some_and(|topology| !topology.remove(value, node)) {
+                self.by_key.remove(key);
+            }
+        }
+    }
+}
