@@ -50,6 +50,11 @@ impl Topology {
         self.column().get(node.index()).copied().filter(|&domain| domain != DomainId::NONE)
     }
 
+    /// Whether both nodes have the key, with one value.
+    pub fn are_together(&self, a: NodeId, b: NodeId) -> bool {
+        self.domain_of(a).is_some_and(|domain| self.domain_of(b) == Some(domain))
+    }
+
     pub fn value(&self, domain: DomainId) -> &Str {
         &self.domains[domain.index()].0
     }

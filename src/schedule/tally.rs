@@ -1,0 +1,89 @@
+//! A number for each domain of one topology key.
+
+use crate::cluster::{Cluster, DomainId, Group, NodeId, NodeSet, Topology};
+use crate::model::Str;
+
+#[derive(Clone, Debug)]
+pub struct Tally<'c> {
+    pub topology: &'c Topology,
+    /// Empty until something is counted.
+    counts: Vec<Count>,
+    /// Each domain that was ever counted in, so that nothing has to visit the rest.
+    touched: Vec<DomainId>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Count {
+    value: i32,
+    touched: bool,
+}
+
+impl<'c> Tally<'c> {
+    pub fn new(cluster: &'c Cluster, key: &str) -> Self {
+        Self { topology: cluster.topology(key), counts: Vec::new(), touched: Vec::new() }
+    }
+
+    /// Adds to the node's domain. A node without the key has none.
+    #[inline]
+    pub fn add(&mut self, node: NodeId, amount: i32) {
+        let Some(domain) = self.topology.domain_of(node) else { return };
+        if self.counts.is_empty() {
+            self.counts = vec![Count::default(); self.topology.width()];
+        }
+        let count = &mut self.counts[domain.index()];
+        count.value = count.value.wrapping_add(amount);
+        if !std::mem::replace(&mut count.touched, true) {
+            self.touched.push(domain);
+        }
+    }
+
+    /// Adds `each` for every pod of the groups.
+    pub fn add_groups(&mut self, groups: &[&Group], each: i32) {
+        groups.iter().for_each(|group| group.members.iter().for_each(|member| self.add(member.node, each)));
+    }
+
+    pub fn of(&self, domain: DomainId) -> i32 {
+        self.counts.get(domain.index()).map_or(0, |count| count.value)
+    }
+
+    /// The number of the node's domain, if it has one.
+    pub fn at(&self, node: NodeId) -> Option<i32> {
+        self.topology.domain_of(node).map(|domain| self.of(domain))
+    }
+
+    pub fn is_occupied(&self, node: NodeId) -> bool {
+        self.at(node).is_some_and(|count| count > 0)
+    }
+
+    /// The domains whose number is not zero.
+    pub fn counted(&self) -> impl Iterator<Item = (DomainId, i32)> {
+        self.touched.iter().map(|&domain| (domain, self.of(domain))).filter(|&(_, count)| count != 0)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counted().next().is_none()
+    }
+
+    /// The nodes of the domains whose number is above `limit`, which is not negative.
+    pub fn above(&self, limit: i32) -> NodeSet {
+        self.topology.nodes_in(self.counted().filter(|&(_, count)| count > limit).map(|(domain, _)| domain))
+    }
+}
+
+/// A tally for each key that has come up.
+#[derive(Clone, Debug, Default)]
+pub struct Tallies<'c>(Vec<(Str, Tally<'c>)>);
+
+impl<'c> Tallies<'c> {
+    pub fn of(&mut self, cluster: &'c Cluster, key: &Str) -> &mut Tally<'c> {
+        let index = self.0.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
+            self.0.push((key.clone(), Tally::new(cluster, key)));
+            self.0.len() - 1
+        });
+        &mut self.0[index].1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Tally<'c>> {
+        self.0.iter().map(|(_, tally)| tally)
+    }
+}

@@ -1,0 +1,39 @@
+//! Where an existing volume can be used.
+
+use crate::cluster::{Cluster, NodeSet};
+use crate::model::{Operator, PersistentVolume, Requirement, label};
+
+/// Each label that VolumeZone reads, and the one that stands in for it on a node.
+const ZONE_LABELS: [(&str, Option<&str>); 4] = [
+    (label::ZONE, None),
+    (label::REGION, None),
+    (label::BETA_ZONE, Some(label::ZONE)),
+    (label::BETA_REGION, Some(label::REGION)),
+];
+
+/// The nodes that match the volume's node affinity. The scheduler takes `matchFields` there as true.
+pub fn reach(cluster: &Cluster, volume: &PersistentVolume) -> NodeSet {
+    let Some(required) = &volume.spec.node_affinity.required else { return cluster.present().clone() };
+    let mut nodes = NodeSet::default();
+    for term in required.terms.iter().filter(|term| !term.is_empty()) {
+        nodes.unite(&cluster.nodes_meeting_all(&term.match_expressions));
+    }
+    nodes
+}
+
+/// The nodes that the volume's zone labels allow, if it has any. A node with no such label at all is allowed.
+pub fn zones(cluster: &Cluster, volume: &PersistentVolume) -> Option<NodeSet> {
+    let each = ZONE_LABELS.into_iter().filter_map(|(key, stand_in)| {
+        let values = volume.metadata.labels.get(key)?.split("__").map(str::trim);
+        // The scheduler passes over a label that it cannot parse.
+        values.clone().all(|value| !value.is_empty()).then_some(())?;
+        let listed = |key: &str| cluster.nodes_meeting(&Requirement::new(key, Operator::In, values.clone()));
+        let mut nodes = stand_in.map(listed).unwrap_or_default().minus(&cluster.nodes_with(key));
+        nodes.unite(&listed(key));
+        Some(nodes)
+    });
+    let mut nodes = each.reduce(|all, next| all.and(&next))?;
+    let everywhere = cluster.present().clone();
+    nodes.unite(&ZONE_LABELS.iter().fold(everywhere, |bare, (key, _)| bare.minus(&cluster.nodes_with(key))));
+    Some(nodes)
+}
