@@ -1,5 +1,13 @@
 //! A running cluster as a source of `Change`s: read once for a command, or watched for the webhook.
 
+mod api;
+mod cache;
 mod connection;
+mod ledger;
+mod session;
+mod watch;
 
+pub use cache::{Cache, Watching};
 pub use connection::{Connection, describe};
+pub use ledger::Health;
+pub use session::{Listing, Session};
