@@ -137,6 +137,11 @@ impl Cluster {
         nodes
     }
 
+    /// Every resource that a node lists or a running pod requests, in no fixed order.
+    pub fn resource_names(&self) -> impl Iterator<Item = &str> {
+        self.nodes.room.names()
+    }
+
     /// The nodes that would hold `amount` if they were empty.
     pub fn nodes_allocating(&self, resource: &str, amount: i64) -> NodeSet {
         if amount <= 0 {

@@ -21,6 +21,10 @@ struct Column {
 }
 
 impl Room {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(Str::as_str)
+    }
+
     pub fn allocatable(&self, resource: &str) -> &[i64] {
         self.0.get(resource).map_or(&[], |column| &column.allocatable)
     }

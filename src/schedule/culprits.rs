@@ -55,7 +55,8 @@ impl Probe<'_> {
                 within(&term.topology_key, &|| of_groups(scene.targeted(term)))
             }
             Constraint::Repelled => {
-                let barring = cluster.stances_toward(scene.namespace(), scene.labels()).filter(|it| it.0.pull == Pull::Bars);
+                let barring =
+                    cluster.stances_toward(scene.namespace(), scene.labels()).filter(|it| it.0.pull == Pull::Bars);
                 let near = barring.flat_map(|(stance, holders)| {
                     let topology = cluster.topology(&stance.term.topology_key);
                     holders.keys().copied().filter(move |&host| topology.are_together(host, node))

@@ -44,7 +44,9 @@ impl Overlay {
 
     /// The PersistentVolumes that placed pods have taken: the pod, its claim's name, and the volume's name.
     pub fn bindings(&self) -> impl Iterator<Item = (&Incoming, &Str, &Str)> {
-        self.arrivals.iter().flat_map(|it| it.bindings.iter().map(|binding| (&*it.pod, &binding.claim, &binding.volume)))
+        self.arrivals
+            .iter()
+            .flat_map(|it| it.bindings.iter().map(|binding| (&*it.pod, &binding.claim, &binding.volume)))
     }
 
     /// Lets no new pod onto these nodes. They still form domains, and their pods still count.

@@ -54,7 +54,11 @@ impl Probe<'_> {
             true => priority >= CRITICAL,
             false => incoming.pod.spec.preemption_policy != Some(PreemptionPolicy::Never),
         };
-        if !may_evict || cluster.lowest_priority()? >= priority || self.rejection().is_some() || !self.feasible().is_empty() {
+        if !may_evict
+            || cluster.lowest_priority()? >= priority
+            || self.rejection().is_some()
+            || !self.feasible().is_empty()
+        {
             return None;
         }
         let mut nodes = self.nodes().clone();
@@ -79,7 +83,8 @@ impl Probe<'_> {
     ) -> Option<T> {
         let cluster = self.cluster();
         let priority = cluster.priority_of(&self.incoming().pod);
-        let lesser = cluster.seat(node).pods.iter().filter(|&&(id, other)| other < priority && !self.overlay().is_evicted(id));
+        let lesser =
+            cluster.seat(node).pods.iter().filter(|&&(id, other)| other < priority && !self.overlay().is_evicted(id));
         let mut lesser: Vec<PodId> = lesser.map(|&(id, _)| id).collect();
         lesser.iter().for_each(|&id| trial.shift(&Tenant::resident(cluster, id), -1));
         let outcome = (!lesser.is_empty() && trial.admits(node)).then(|| then(trial, &mut lesser));
@@ -92,7 +97,8 @@ impl Probe<'_> {
 fn reprieve(cluster: &Cluster, trial: &mut Trial, node: NodeId, lesser: &mut Vec<PodId>) -> Preemption {
     lesser.sort_unstable_by_key(|&id| importance(cluster, id));
     let mut allowed = HashMap::default();
-    let (protected, others): (Vec<PodId>, Vec<PodId>) = lesser.iter().partition(|&&id| breaks_budget(cluster, id, &mut allowed));
+    let (protected, others): (Vec<PodId>, Vec<PodId>) =
+        lesser.iter().partition(|&&id| breaks_budget(cluster, id, &mut allowed));
     let mut must_go = |&id: &PodId| {
         let tenant = Tenant::resident(cluster, id);
         trial.shift(&tenant, 1);
@@ -126,7 +132,8 @@ fn breaks_budget<'c>(cluster: &'c Cluster, id: PodId, allowed: &mut HashMap<(&'c
     for budget in cluster.within::<Budget>(pod.namespace()).filter(|_| !pod.labels().is_empty()) {
         let covers = budget.spec.selector.as_ref().is_some_and(|it| !it.is_empty() && it.matches(pod.labels()));
         if covers && !budget.status.disrupted_pods.contains_key(&pod.name) {
-            let left = allowed.entry((pod.namespace(), &budget.metadata.name)).or_insert(budget.status.disruptions_allowed);
+            let left =
+                allowed.entry((pod.namespace(), &budget.metadata.name)).or_insert(budget.status.disruptions_allowed);
             *left = left.saturating_sub(1);
             breaks |= *left < 0;
         }
@@ -139,5 +146,11 @@ fn harm(cluster: &Cluster, candidate: &Preemption) -> impl Ord + use<> {
     let Preemption { victims, violations, .. } = candidate;
     let sum: i64 = victims.iter().map(|&id| i64::from(cluster.pod(id).priority) + (1 << 31)).sum();
     let top = victims.first();
-    (*violations, top.map(|&id| cluster.pod(id).priority), sum, victims.len(), Reverse(top.map(|&id| started(cluster, id))))
+    (
+        *violations,
+        top.map(|&id| cluster.pod(id).priority),
+        sum,
+        victims.len(),
+        Reverse(top.map(|&id| started(cluster, id))),
+    )
 }

@@ -1,6 +1,5 @@
 //! One pod against the cluster, as an overlay has changed it.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -22,7 +21,8 @@ pub struct Probe<'c> {
     pub(super) checks: Vec<Check<'c>>,
     /// The pods of equal or higher priority for which room is being made on each node.
     nominees: BTreeMap<NodeId, Vec<Incoming>>,
-    scorer: OnceCell<Scorer<'c>>,
+    /// Made when a node is first chosen, and kept in step from then on.
+    scorer: Option<Scorer<'c>>,
 }
 
 impl<'c> Probe<'c> {
@@ -40,7 +40,7 @@ impl<'c> Probe<'c> {
         let names_conflict = is_scheduled && filters::named_nodes(scene).is_some_and(|names| names.is_empty());
         let rejection = names_conflict.then_some(Rejection::NamesConflict).or_else(|| storage.rejection());
         let nominees = if is_scheduled { nominees(scene) } else { BTreeMap::new() };
-        Self { cluster, incoming, overlay, storage, rejection, checks, nominees, scorer: OnceCell::new() }
+        Self { cluster, incoming, overlay, storage, rejection, checks, nominees, scorer: None }
     }
 
     pub fn cluster(&self) -> &'c Cluster {
@@ -104,24 +104,31 @@ impl<'c> Probe<'c> {
     /// The feasible nodes that tie for the top score.
     pub fn best(&self) -> NodeSet {
         let feasible = self.feasible();
-        if feasible.len() <= 1 { feasible } else { self.scorer().best(&feasible) }
+        match &self.scorer {
+            _ if feasible.len() <= 1 => feasible,
+            Some(scorer) => scorer.best(&feasible),
+            None => self.new_scorer().best(&feasible),
+        }
     }
 
     /// The best node. The scheduler breaks a tie at random; this takes the first by name.
-    pub fn choose(&self) -> Option<NodeId> {
-        self.cluster.first_by_name(&self.best())
+    pub fn choose(&mut self) -> Option<NodeId> {
+        let mut nodes = self.feasible();
+        if nodes.len() > 1 {
+            let scorer = self.scorer.take().unwrap_or_else(|| self.new_scorer());
+            nodes = self.scorer.insert(scorer).best(&nodes);
+        }
+        self.cluster.first_by_name(&nodes)
     }
 
     pub fn scores(&self) -> Vec<(NodeId, Score)> {
-        self.scorer().scores(&self.feasible())
+        self.new_scorer().scores(&self.feasible())
     }
 
-    fn scorer(&self) -> &Scorer<'c> {
-        self.scorer.get_or_init(|| {
-            let mut scorer = Scorer::new(self.scene());
-            self.overlay.moves(self.cluster).for_each(|(tenant, sign)| scorer.shift(self.scene(), &tenant, sign));
-            scorer
-        })
+    fn new_scorer(&self) -> Scorer<'c> {
+        let mut scorer = Scorer::new(self.scene());
+        self.overlay.moves(self.cluster).for_each(|(tenant, sign)| scorer.shift(self.scene(), &tenant, sign));
+        scorer
     }
 
     /// Puts a copy of the pod on a node.
@@ -161,7 +168,7 @@ impl<'c> Probe<'c> {
     fn shift(&mut self, tenant: &Tenant, sign: i32) {
         let scene = Scene { cluster: self.cluster, incoming: &self.incoming };
         self.checks.iter_mut().for_each(|check| check.shift(scene, tenant, sign, Motive::Settled));
-        self.scorer.get_mut().into_iter().for_each(|scorer| scorer.shift(scene, tenant, sign));
+        self.scorer.iter_mut().for_each(|scorer| scorer.shift(scene, tenant, sign));
     }
 
     /// Which volumes are left to bind is worked out once, so it has to be worked out again when one is taken.

@@ -20,7 +20,10 @@ pub fn checks<'c>(scene: Scene<'c, '_>) -> impl Iterator<Item = Check<'c>> {
     let own = scene.spec().affinity.pod_anti_affinity.required.iter().enumerate().map(move |(index, term)| {
         let mut tally = Tally::new(scene.cluster, &term.topology_key);
         tally.add_groups(&scene.targeted(term), 1);
-        Check { constraint: Constraint::AntiAffinity(index), test: Test::AntiAffinity(Avoidance { term: index, tally }) }
+        Check {
+            constraint: Constraint::AntiAffinity(index),
+            test: Test::AntiAffinity(Avoidance { term: index, tally }),
+        }
     });
     let mut repulsion = Repulsion::default();
     for (stance, holders) in scene.cluster.stances_toward(scene.namespace(), scene.labels()) {

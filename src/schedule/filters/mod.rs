@@ -144,7 +144,11 @@ fn cordon(scene: Scene) -> Check<'static> {
 
 /// Whether the taint keeps the pod off its node.
 pub fn is_repelled(scene: Scene, taint: &Taint) -> bool {
-    if scene.incoming.is_pinned() { kubelet::is_repelled(scene, taint) } else { taint.repels(&scene.spec().tolerations) }
+    if scene.incoming.is_pinned() {
+        kubelet::is_repelled(scene, taint)
+    } else {
+        taint.repels(&scene.spec().tolerations)
+    }
 }
 
 fn taints(scene: Scene) -> Check<'static> {

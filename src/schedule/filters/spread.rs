@@ -96,7 +96,9 @@ impl<'c> Filter<'c> for Balance<'c> {
     }
 
     fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, motive: Motive) {
-        let Some(count) = self.counts(scene, tenant, motive).then(|| self.tally.at(tenant.node)).flatten() else { return };
+        let Some(count) = self.counts(scene, tenant, motive).then(|| self.tally.at(tenant.node)).flatten() else {
+            return;
+        };
         self.tally.add(tenant.node, sign);
         *self.levels.entry(count + sign).or_default() += 1;
         match self.levels.get_mut(&count) {

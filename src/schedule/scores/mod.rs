@@ -97,7 +97,8 @@ fn normalise(scores: &mut [i64], scale: impl Fn(i64) -> i64) {
     let mut known = [None; 64];
     for score in scores {
         let slot = &mut known[*score as usize % 64];
-        let (_, scaled) = *slot.insert(slot.filter(|&(raw, _)| raw == *score).unwrap_or_else(|| (*score, scale(*score))));
+        let (_, scaled) =
+            *slot.insert(slot.filter(|&(raw, _)| raw == *score).unwrap_or_else(|| (*score, scale(*score))));
         *score = scaled;
     }
 }

@@ -41,7 +41,8 @@ impl<'c> Company<'c> {
         for tally in self.0.iter() {
             scores.iter_mut().zip(nodes).for_each(|(score, &node)| *score += i64::from(tally.at(node).unwrap_or(0)));
         }
-        let (least, most) = scores.iter().fold((i64::MAX, i64::MIN), |(least, most), &raw| (least.min(raw), most.max(raw)));
+        let (least, most) =
+            scores.iter().fold((i64::MAX, i64::MIN), |(least, most), &raw| (least.min(raw), most.max(raw)));
         normalise(scores, |raw| (MAX_SCORE as f64 * ((raw - least) as f64 / (most - least).max(1) as f64)) as i64);
     }
 }

@@ -10,7 +10,8 @@ pub struct Points(Vec<i64>);
 /// One point for each `PreferNoSchedule` taint that the pod does not tolerate.
 pub fn taints(scene: Scene) -> Points {
     let tolerations = &scene.spec().tolerations;
-    let taints = scene.cluster.taints_where(|it| it.effect == Effect::PreferNoSchedule && !it.is_tolerated(tolerations));
+    let taints =
+        scene.cluster.taints_where(|it| it.effect == Effect::PreferNoSchedule && !it.is_tolerated(tolerations));
     Points::sum(scene, taints.map(|(_, nodes)| (nodes, 1)))
 }
 

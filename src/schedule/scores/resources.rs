@@ -49,7 +49,8 @@ impl Load {
         let allocatable = [CPU, MEMORY].map(|name| cluster.allocatable_column(name));
         let free = [CPU, MEMORY].map(|name| cluster.free_column(name));
         for id in cluster.present().iter() {
-            let [allocatable, free] = [allocatable, free].map(|it| it.map(|column| column.get(id.index()).copied().unwrap_or(0)));
+            let [allocatable, free] =
+                [allocatable, free].map(|it| it.map(|column| column.get(id.index()).copied().unwrap_or(0)));
             let padded = cluster.seat(id).scored.map(|used| used.try_into().unwrap_or(i64::MAX));
             let used = Charge { padded, true_requests: [0, 1].map(|it| allocatable[it].saturating_sub(free[it])) };
             load.nodes[id.index()] = load.assess(allocatable, used);
@@ -59,7 +60,8 @@ impl Load {
 
     pub fn shift(&mut self, tenant: &Tenant, sign: i32) {
         let NodeLoad { allocatable, used, .. } = self.nodes[tenant.node.index()];
-        let moved = Charge { padded: tenant.usage.scored, true_requests: [CPU, MEMORY].map(|name| tenant.usage.of(name)) };
+        let moved =
+            Charge { padded: tenant.usage.scored, true_requests: [CPU, MEMORY].map(|name| tenant.usage.of(name)) };
         self.nodes[tenant.node.index()] = self.assess(allocatable, used.plus(moved, sign.into()));
     }
 
@@ -73,7 +75,12 @@ impl Load {
                 MAX_SCORE / 2 + (MAX_SCORE / 2 + gain) / 2
             }
         };
-        NodeLoad { allocatable, used, least_allocated: emptiness(allocatable, after.padded) as i32, balanced: balanced as i32 }
+        NodeLoad {
+            allocatable,
+            used,
+            least_allocated: emptiness(allocatable, after.padded) as i32,
+            balanced: balanced as i32,
+        }
     }
 
     pub fn least_allocated(&self, nodes: &[NodeId], scores: &mut [i64]) {
@@ -94,7 +101,9 @@ impl Charge {
 
 /// The mean share that is free. A resource that the node does not allocate is left out.
 fn emptiness(allocatable: [i64; 2], requested: [i64; 2]) -> i64 {
-    let share = |it: usize| (allocatable[it] - requested[it].clamp(0, allocatable[it])).saturating_mul(MAX_SCORE) / allocatable[it];
+    let share = |it: usize| {
+        (allocatable[it] - requested[it].clamp(0, allocatable[it])).saturating_mul(MAX_SCORE) / allocatable[it]
+    };
     match allocatable {
         [0, 0] => 0,
         [_, 0] => share(0),

@@ -117,7 +117,9 @@ fn defaults(scene: Scene) -> Vec<Spread> {
         Some(scene.cluster.object(kind, scene.namespace(), &owner.name)?.workload()?.spec.selector.0.clone())
     };
     let mut selector = scene.incoming.siblings.clone().or_else(of_controller).unwrap_or_default();
-    for service in scene.cluster.within::<Service>(scene.namespace()).filter(|it| it.spec.selector.all_in(scene.labels())) {
+    for service in
+        scene.cluster.within::<Service>(scene.namespace()).filter(|it| it.spec.selector.all_in(scene.labels()))
+    {
         service.spec.selector.iter().for_each(|(key, value)| selector.match_labels.insert(key.clone(), value.clone()));
     }
     let spread = |(key, max_skew): (&str, i32)| Spread {

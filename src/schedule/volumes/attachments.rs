@@ -29,7 +29,8 @@ impl Handle {
 }
 
 fn with_inline(spec: &PodSpec, claimed: impl Iterator<Item = Handle>) -> Vec<Handle> {
-    let mut handles: Vec<_> = spec.volumes.iter().filter_map(|it| it.attachment().map(Handle::of)).chain(claimed).collect();
+    let mut handles: Vec<_> =
+        spec.volumes.iter().filter_map(|it| it.attachment().map(Handle::of)).chain(claimed).collect();
     handles.sort_unstable();
     handles.dedup();
     handles
@@ -42,7 +43,9 @@ pub fn handles(cluster: &Cluster, tenant: &Tenant) -> Vec<Handle> {
     let claimed = tenant.claims.iter().filter_map(|name| {
         let claim = cluster.get::<Claim>(tenant.namespace, name)?;
         let class = claim.class().and_then(|class| cluster.get("", class));
-        Handle::of_claim(cluster.get("", &claim.spec.volume_name), class, || format_smolstr!("{}/{name}", tenant.namespace))
+        Handle::of_claim(cluster.get("", &claim.spec.volume_name), class, || {
+            format_smolstr!("{}/{name}", tenant.namespace)
+        })
     });
     with_inline(tenant.spec, claimed)
 }

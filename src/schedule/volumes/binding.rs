@@ -46,7 +46,8 @@ impl<'c> Plan<'c> {
             } else {
                 let mut volumes = candidates(scene, mount, claim);
                 volumes.retain(|volume| !taken.contains(&volume.metadata.name));
-                if volumes.is_empty() && !mount.waits_for_a_pod() && !mount.class.is_some_and(StorageClass::provisions) {
+                if volumes.is_empty() && !mount.waits_for_a_pod() && !mount.class.is_some_and(StorageClass::provisions)
+                {
                     hopeless.push(position);
                     continue;
                 }

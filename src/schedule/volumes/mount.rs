@@ -58,7 +58,8 @@ impl<'c> Mount<'c> {
         let claim = existing.map(Cow::Borrowed).or_else(|| made().cloned().map(Cow::Owned));
         let is_new = existing.is_none() || cluster.is_released(Kind::Claim, namespace, &name);
         let default = || default_class(cluster).filter(|_| is_new).map(|class| class.metadata.name.as_str());
-        let class_name: Str = claim.as_ref().and_then(|claim| claim.class().or_else(default)).unwrap_or_default().into();
+        let class_name: Str =
+            claim.as_ref().and_then(|claim| claim.class().or_else(default)).unwrap_or_default().into();
         let (class, is_ephemeral) = (cluster.get("", &class_name), template.is_some());
         let state = ClaimState::Faulty(Fault::NotOwned);
         let mut mount = Self { index, name, claim, is_ephemeral, is_new, class_name, class, state };
