@@ -31,6 +31,10 @@ impl Cluster {
         self.objects(Kind::Pod).filter_map(as_pod)
     }
 
+    pub fn pending_in(&self, namespace: &str) -> impl Iterator<Item = &Pod> + use<'_> {
+        self.objects_in(Kind::Pod, namespace).filter_map(as_pod)
+    }
+
     /// The pending pods for which the default scheduler is making room on a node.
     pub fn nominated(&self) -> impl Iterator<Item = &Pod> {
         self.nominated.iter().filter_map(|(namespace, name)| as_pod(self.object(Kind::Pod, namespace, name)?))

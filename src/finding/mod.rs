@@ -5,10 +5,10 @@ mod rule;
 use std::fmt;
 
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
-use jsonptr::PointerBuf;
+use jsonptr::{Pointer, PointerBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use rule::Rule;
 
@@ -141,6 +141,18 @@ impl Fix {
     pub fn replace(mut self, path: PointerBuf, value: impl Into<Value>) -> Self {
         self.patch.push(PatchOperation::Replace(ReplaceOperation { path, value: value.into() }));
         self
+    }
+
+    /// Sets a field of `object`, and makes the mappings above it where they are absent.
+    pub fn set(self, object: &Value, path: PointerBuf, value: impl Into<Value>) -> Self {
+        let has = |pointer: &Pointer| pointer.resolve(object).is_ok_and(|value| !value.is_null());
+        match path.split_back() {
+            _ if has(&path) => self.replace(path, value),
+            Some((parent, field)) if !has(parent) => {
+                self.set(object, parent.to_buf(), json!({ field.decoded(): value.into() }))
+            }
+            _ => self.add(path, value),
+        }
     }
 
     pub fn remove(mut self, path: PointerBuf) -> Self {

@@ -1,5 +1,6 @@
 //! Tells whether two pod templates are the same one, though only one has been through the API server.
 
+use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::Deserialize;
@@ -29,6 +30,12 @@ const STAMPS: [&str; 7] = [
 impl Digest {
     pub fn of(template: &Value) -> Self {
         Self(digest("", template).unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:010x}", self.0 >> 24)
     }
 }
 

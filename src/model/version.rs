@@ -28,6 +28,10 @@ impl Version {
         self.0 >= 33
     }
 
+    pub fn validates_node_affinity_values(self) -> bool {
+        self.0 >= 33
+    }
+
     pub fn resizes_in_place(self) -> bool {
         self.0 >= 33
     }

@@ -62,6 +62,10 @@ impl<'s> Layout<'s> {
 }
 
 impl Controller {
+    pub fn is_batch(self) -> bool {
+        matches!(self, Self::Job | Self::CronJob)
+    }
+
     /// The kind under which the cluster stores such an object.
     pub fn kind(self) -> Option<Kind> {
         match self {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::kinds::{Controller, Layout};
 use super::reading::read;
 use crate::finding::{Finding, at};
-use crate::model::{Meta, Str, Template, Workload, WorkloadSpec, annotation};
+use crate::model::{Meta, Str, Strategy, Template, Workload, WorkloadSpec, annotation};
 use crate::settings::Settings;
 
 /// A Pod or a workload to be judged.
@@ -86,6 +86,20 @@ impl<'a> Subject<'a> {
             Some(job) if self.controller == Controller::CronJob => &job.spec,
             _ => &self.workload.spec,
         }
+    }
+
+    /// How it replaces its pods, and the field of `spec` that says so.
+    pub fn strategy(&self) -> Option<(&'static str, &Strategy)> {
+        match self.controller {
+            Controller::Deployment => Some(("strategy", &self.spec().strategy)),
+            Controller::StatefulSet | Controller::DaemonSet => Some(("updateStrategy", &self.spec().update_strategy)),
+            _ => None,
+        }
+    }
+
+    /// The template with every field, and not only those that scheduling reads.
+    pub fn template_value(&self) -> &'a Value {
+        self.template_pointer.resolve(self.object).unwrap_or(&Value::Null)
     }
 
     pub fn meta(&self) -> &Meta {

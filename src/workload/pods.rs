@@ -1,0 +1,174 @@
+//! The pods that each controller makes from its template, and how many.
+
+use smol_str::format_smolstr;
+
+use super::{Controller, Subject};
+use crate::cluster::Cluster;
+use crate::model::{
+    Claim, ClaimSource, Effect, HorizontalAutoscaler, Meta, NodeSelector, NodeTerm, Operator, Owner, Pod, PodSpec,
+    Requirement, Selector, Str, Taint, Toleration, Volume, Workload, label,
+};
+
+const JOB_NAME: &str = "job-name";
+const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
+const DAEMON_TOLERATIONS: [(&str, Effect); 6] = [
+    (Taint::NOT_READY, Effect::NoExecute),
+    (Taint::UNREACHABLE, Effect::NoExecute),
+    ("node.kubernetes.io/disk-pressure", Effect::NoSchedule),
+    ("node.kubernetes.io/memory-pressure", Effect::NoSchedule),
+    ("node.kubernetes.io/pid-pressure", Effect::NoSchedule),
+    (Taint::UNSCHEDULABLE, Effect::NoSchedule),
+];
+
+impl Subject<'_> {
+    /// The pod that its controller would send to the API server. `revision` stands for the template's hash.
+    pub fn pod(&self, revision: &str) -> Pod {
+        let template = self.template().clone();
+        let metadata = Meta { name: self.name.clone(), namespace: self.namespace.clone(), ..template.metadata };
+        let mut pod = Pod { metadata, spec: template.spec, ..Pod::default() };
+        if self.is_pod() {
+            return pod;
+        }
+        let api_version = self.object["apiVersion"].as_str().unwrap_or_default().into();
+        let owner = Owner { api_version, kind: self.kind.clone(), name: self.name.clone(), controller: true };
+        pod.metadata.owner_references = vec![owner];
+        pod.metadata.name = format_smolstr!("{}-{revision}", self.name);
+        if let Some(key) = self.revision_label() {
+            pod.metadata.labels.insert(key, revision);
+        }
+        if self.controller.is_batch() && !self.spec().manual_selector {
+            for key in
+                [JOB_NAME, "batch.kubernetes.io/job-name", "controller-uid", "batch.kubernetes.io/controller-uid"]
+            {
+                if !pod.metadata.labels.has(key) {
+                    pod.metadata.labels.insert(key, self.name.clone());
+                }
+            }
+        }
+        if self.controller == Controller::DaemonSet {
+            let network =
+                pod.spec.host_network.then_some(("node.kubernetes.io/network-unavailable", Effect::NoSchedule));
+            let added = DAEMON_TOLERATIONS.into_iter().chain(network);
+            pod.spec.tolerations.extend(added.map(|(key, effect)| Toleration::exists(key, effect)));
+        }
+        pod
+    }
+
+    /// The label in which its controller records a pod's template.
+    pub fn revision_label(&self) -> Option<&'static str> {
+        match self.controller {
+            Controller::Deployment => Some(label::TEMPLATE_HASH),
+            Controller::Custom if self.kind == "Rollout" => Some("rollouts-pod-template-hash"),
+            Controller::StatefulSet | Controller::DaemonSet | Controller::Custom => Some(label::REVISION_HASH),
+            _ => None,
+        }
+    }
+
+    /// What its pods have in common, of every revision.
+    pub fn selector(&self) -> Selector {
+        match &self.spec().selector.0 {
+            _ if self.controller == Controller::Job && !self.spec().manual_selector => job_selector(&self.name),
+            written if written.is_empty() => Selector::of(self.template().metadata.labels.clone()),
+            written => written.clone(),
+        }
+    }
+
+    /// The numbers that a StatefulSet of this size gives its pods. Other kinds count from 0.
+    pub fn ordinals(&self, count: u32) -> std::ops::Range<u32> {
+        let start = self.spec().ordinals.start.try_into().unwrap_or(0_u32);
+        start..start.saturating_add(count)
+    }
+
+    /// Gives one replica what only it has, and returns the claims that are yet to be made for it.
+    pub fn number(&self, pod: &mut Pod, ordinal: u32, cluster: &Cluster) -> Vec<Claim> {
+        if self.controller.is_batch() && self.spec().completion_mode == "Indexed" {
+            pod.metadata.labels.insert(COMPLETION_INDEX, format_smolstr!("{ordinal}"));
+        }
+        if self.controller != Controller::StatefulSet {
+            return Vec::new();
+        }
+        let name = format_smolstr!("{}-{ordinal}", self.name);
+        pod.metadata.labels.insert(POD_NAME, name.clone());
+        pod.metadata.labels.insert(POD_INDEX, format_smolstr!("{ordinal}"));
+        let mut new_claims = Vec::new();
+        for template in &self.spec().volume_claim_templates {
+            let claim_name = format_smolstr!("{}-{name}", template.metadata.name);
+            if cluster.get::<Claim>(&self.namespace, &claim_name).is_none() {
+                let metadata =
+                    Meta { name: claim_name.clone(), namespace: self.namespace.clone(), ..template.metadata.clone() };
+                new_claims.push(Claim { metadata, spec: template.spec.clone(), ..Claim::default() });
+            }
+            let persistent_volume_claim = Some(ClaimSource { claim_name });
+            let volume = Volume { name: template.metadata.name.clone(), persistent_volume_claim, ..Volume::default() };
+            match pod.spec.volumes.iter_mut().find(|written| written.name == volume.name) {
+                Some(written) => *written = volume,
+                None => pod.spec.volumes.push(volume),
+            }
+        }
+        pod.metadata.name = name;
+        new_claims
+    }
+
+    /// Whether the scheduler can tell its replicas apart, by their claims or by their own labels.
+    pub fn has_distinct_replicas(&self) -> bool {
+        let spec = &self.template().spec;
+        let is_own = |key: &Str| matches!(key.as_str(), POD_NAME | POD_INDEX | COMPLETION_INDEX);
+        (self.controller == Controller::StatefulSet && !self.spec().volume_claim_templates.is_empty())
+            || spec
+                .affinity
+                .pod_terms()
+                .any(|term| term.match_label_keys.iter().chain(&term.mismatch_label_keys).any(is_own))
+            || spec.topology_spread_constraints.iter().any(|spread| spread.match_label_keys.iter().any(is_own))
+    }
+
+    /// The same object as the cluster has it now.
+    pub fn stored<'c>(&self, cluster: &'c Cluster) -> Option<&'c Workload> {
+        cluster.object(self.controller.kind().filter(|_| !self.is_pod())?, &self.namespace, &self.name)?.workload()
+    }
+
+    pub fn autoscaler<'c>(&self, cluster: &'c Cluster) -> Option<&'c HorizontalAutoscaler> {
+        if self.is_pod() {
+            return None;
+        }
+        cluster.within::<HorizontalAutoscaler>(&self.namespace).find(|autoscaler| {
+            let target = &autoscaler.spec.scale_target_ref;
+            target.kind == self.kind && target.name == self.name
+        })
+    }
+
+    /// How many pods it wants at once. A DaemonSet's number depends on the nodes, and is given as 0.
+    pub fn count(&self, cluster: &Cluster) -> u32 {
+        let (spec, stored) = (self.spec(), || self.stored(cluster));
+        let count = match self.controller {
+            Controller::None => 1,
+            Controller::DaemonSet => 0,
+            Controller::Job if self.workload().is_finished() => 0,
+            Controller::Job | Controller::CronJob => {
+                let done = stored().filter(|job| !job.is_finished()).map_or(0, |job| job.status.succeeded);
+                spec.parallelism.unwrap_or(1).min(spec.completions.map_or(i32::MAX, |all| all.saturating_sub(done)))
+            }
+            // An apply that leaves the field out leaves the cluster's number as it is.
+            _ => spec.replicas.unwrap_or_else(|| {
+                let now = stored().and_then(|stored| stored.spec.replicas).unwrap_or(1);
+                let bounds = self.autoscaler(cluster).map(|autoscaler| &autoscaler.spec).filter(|_| now > 0);
+                bounds.map_or(now, |bounds| now.min(bounds.max_replicas).max(bounds.min_replicas.unwrap_or(1)).max(1))
+            }),
+        };
+        count.try_into().unwrap_or(0)
+    }
+}
+
+pub(super) fn job_selector(name: &str) -> Selector {
+    Selector::of([(JOB_NAME, name)].into_iter().collect())
+}
+
+/// Ties a DaemonSet's pod to one node, as its controller does.
+pub fn pin(spec: &mut PodSpec, node: &str) {
+    let match_fields = vec![Requirement::new("metadata.name", Operator::In, [node])];
+    let terms = vec![NodeTerm { match_fields, ..NodeTerm::default() }];
+    spec.affinity.node_affinity.required = Some(NodeSelector { terms });
+    spec.node_name = Str::default();
+}

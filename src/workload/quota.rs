@@ -1,0 +1,205 @@
+//! The ResourceQuotas of a namespace, kept as accounts that pods are charged to.
+
+use super::Subject;
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity, Verdict, at};
+use crate::model::{
+    Claim, Operator, PodSpec, QosClass, Quota, Requirement, Resources, StorageClass, Str, Version, resource,
+};
+use crate::quantity::Quantity;
+
+const CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
+const ONE: Quantity = Quantity::from_units(1);
+
+#[derive(Clone)]
+pub struct Ledger<'c> {
+    cluster: &'c Cluster,
+    lines: Vec<Line<'c>>,
+}
+
+/// One limit of one quota.
+#[derive(Clone)]
+pub struct Line<'c> {
+    pub quota: &'c Quota,
+    pub key: &'c Str,
+    pub hard: Quantity,
+    pub used: Quantity,
+}
+
+/// What one pod adds to each line of a ledger.
+#[derive(Clone, Default)]
+pub struct Cost(Vec<Quantity>);
+
+/// The line that runs out first.
+pub struct Tightest<'l, 'c> {
+    pub line: &'l Line<'c>,
+    pub each: Quantity,
+    /// How many more pods it lets through.
+    pub room: u32,
+}
+
+impl<'c> Ledger<'c> {
+    pub fn empty(cluster: &'c Cluster) -> Self {
+        Self { cluster, lines: Vec::new() }
+    }
+
+    pub fn open(cluster: &'c Cluster, namespace: &str) -> Self {
+        let (mut lines, mut uncounted) = (Vec::new(), Vec::new());
+        for quota in cluster.within::<Quota>(namespace) {
+            for (key, hard) in quota.spec.hard.iter() {
+                match quota.status.used.get(key) {
+                    Some(used) => lines.push(Line { quota, key, hard, used }),
+                    None => uncounted.push(Line { quota, key, hard, used: Quantity::ZERO }),
+                }
+            }
+        }
+        // No controller has yet counted for a quota that comes with the release, or that was written by hand.
+        if !uncounted.is_empty() {
+            let mut fresh = Self { cluster, lines: uncounted };
+            fresh.count(namespace);
+            lines.append(&mut fresh.lines);
+        }
+        Self { cluster, lines }
+    }
+
+    fn count(&mut self, namespace: &str) {
+        let cluster = self.cluster;
+        let bound = cluster
+            .pods_matching(namespace, &Default::default())
+            .map(|id| &cluster.pod(id).shape.spec)
+            .collect::<Vec<_>>();
+        for spec in bound.into_iter().chain(cluster.pending_in(namespace).map(|pod| &pod.spec)) {
+            self.charge(&self.cost(spec, &[]), 1);
+        }
+        for claim in cluster.within::<Claim>(namespace) {
+            for line in &mut self.lines {
+                line.used = line.used + claim_usage(line, claim, cluster);
+            }
+        }
+    }
+
+    /// `claims` are those that are made with the pod.
+    pub fn cost(&self, spec: &PodSpec, claims: &[Claim]) -> Cost {
+        if self.lines.is_empty() {
+            return Cost::default();
+        }
+        let version = self.cluster.version();
+        let (requests, limits) = (spec.requests(version), spec.limits(version));
+        let usage = |line: &Line| {
+            let own = is_in_scope(line.quota, spec, version).then(|| pod_usage(line.key, &requests, &limits));
+            claims
+                .iter()
+                .fold(own.flatten().unwrap_or_default(), |sum, claim| sum + claim_usage(line, claim, self.cluster))
+        };
+        Cost(self.lines.iter().map(usage).collect())
+    }
+
+    /// A negative number of pods gives their cost back.
+    pub fn charge(&mut self, cost: &Cost, pods: i64) {
+        for (line, each) in self.lines.iter_mut().zip(&cost.0) {
+            line.used = (line.used + each.times(pods)).max(Quantity::ZERO);
+        }
+    }
+
+    pub fn tightest(&self, cost: &Cost) -> Option<Tightest<'_, 'c>> {
+        let charged = self.lines.iter().zip(&cost.0).filter(|(_, each)| **each > Quantity::ZERO);
+        let rooms = charged.map(|(line, &each)| {
+            let room = line.hard.minus(line.used).millis().max(0) / each.millis();
+            Tightest { line, each, room: room.try_into().unwrap_or(u32::MAX) }
+        });
+        rooms.min_by_key(|tightest| tightest.room)
+    }
+
+    pub fn room(&self, cost: &Cost) -> u32 {
+        self.tightest(cost).map_or(u32::MAX, |tightest| tightest.room)
+    }
+
+    /// The quotas, with what is now used as their status.
+    pub fn close(self) -> Vec<Quota> {
+        let mut quotas: Vec<Quota> = Vec::new();
+        for line in self.lines {
+            let known = quotas.iter().position(|quota| quota.metadata.name == line.quota.metadata.name);
+            let index = known.unwrap_or_else(|| {
+                quotas.push(line.quota.clone());
+                quotas.len() - 1
+            });
+            quotas[index].status.used.set(line.key.clone(), line.used);
+        }
+        quotas
+    }
+}
+
+/// A quota on cpu or memory refuses a pod with a container that does not state that value.
+pub(super) fn demand_values(subject: &Subject, spec: &PodSpec, cluster: &Cluster, findings: &mut Vec<Finding>) {
+    if spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty() || !own.limits.is_empty()) {
+        return;
+    }
+    for quota in cluster.within::<Quota>(&subject.namespace).filter(|quota| is_in_scope(quota, spec, cluster.version()))
+    {
+        for (list, index, container) in spec.located_containers() {
+            let is_missing = |key: &&Str| {
+                let (side, name) = key.split_once('.').unwrap_or(("requests", key));
+                let stated = if side == "limits" { &container.resources.limits } else { &container.resources.requests };
+                matches!((side, name), ("requests" | "limits", resource::CPU | resource::MEMORY)) && !stated.has(name)
+            };
+            let missing = crate::words::list(quota.spec.hard.iter().map(|(key, _)| key).filter(is_missing), 6);
+            if !missing.is_empty() {
+                let (title, name) = (&quota.metadata.name, &container.name);
+                let message =
+                    format!("the ResourceQuota {title} refuses the container {name}, which does not state {missing}");
+                let pointer = at!(subject.pod_spec_pointer(), list, index, "resources");
+                let finding = Finding::new(Rule::Quota, Severity::Error, pointer, message).implying(Verdict::Invalid);
+                findings.push(finding.with_help("state it, or give the namespace a LimitRange with defaults"));
+            }
+        }
+    }
+}
+
+fn pod_usage(key: &str, requests: &Resources, limits: &Resources) -> Option<Quantity> {
+    let is_native = |name: &str| matches!(name, resource::CPU | resource::MEMORY | resource::EPHEMERAL_STORAGE);
+    match key.split_once('.') {
+        None if matches!(key, "pods" | "count/pods") => Some(ONE),
+        None if is_native(key) || resource::is_hugepages(key) => requests.get(key),
+        Some(("requests", name)) => requests.get(name),
+        Some(("limits", name)) if is_native(name) => limits.get(name),
+        _ => None,
+    }
+}
+
+fn claim_usage(line: &Line, claim: &Claim, cluster: &Cluster) -> Quantity {
+    let is_of = |class: &str| match claim.class() {
+        Some(own) => own == class,
+        None => cluster.get::<StorageClass>("", class).is_some_and(StorageClass::is_default),
+    };
+    let key = match line.key.split_once(CLASS_INFIX) {
+        _ if !line.quota.spec.scopes.is_empty() || !line.quota.spec.scope_selector.match_expressions.is_empty() => "",
+        Some((class, key)) if is_of(class) => key,
+        _ => line.key,
+    };
+    match key {
+        "persistentvolumeclaims" | "count/persistentvolumeclaims" => ONE,
+        "requests.storage" => claim.size(),
+        _ => Quantity::ZERO,
+    }
+}
+
+fn is_in_scope(quota: &Quota, spec: &PodSpec, version: Version) -> bool {
+    let class = Some(spec.priority_class_name.as_str()).filter(|name| !name.is_empty());
+    let has = |scope: &str| match scope {
+        "Terminating" => spec.active_deadline_seconds.is_some(),
+        "NotTerminating" => spec.active_deadline_seconds.is_none(),
+        "BestEffort" => spec.qos_class(version) == QosClass::BestEffort,
+        "NotBestEffort" => spec.qos_class(version) != QosClass::BestEffort,
+        "PriorityClass" => class.is_some(),
+        "CrossNamespacePodAffinity" => {
+            spec.affinity.pod_terms().any(|term| !term.namespaces.is_empty() || term.namespace_selector.is_some())
+        }
+        _ => false,
+    };
+    quota.spec.scopes.iter().all(|scope| has(scope))
+        && quota.spec.scope_selector.match_expressions.iter().all(|scope| match (&*scope.scope_name, scope.operator) {
+            (name, Operator::Exists) => has(name),
+            ("PriorityClass", operator) => Requirement::new("", operator, scope.values.iter().cloned()).accepts(class),
+            (name, _) => has(name),
+        })
+}

@@ -1,0 +1,235 @@
+//! The pods that a workload already has, and which of them its template would leave alone.
+
+use smol_str::format_smolstr;
+
+use super::pods::job_selector;
+use super::{Controller, Subject};
+use crate::cluster::{Cluster, PodId};
+use crate::model::{Digest, Kind, Labels, Object, Owner, PodSpec, Str, Workload, annotation, label};
+
+/// Where the object that is judged comes from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// A manifest, which the API server has not seen.
+    File,
+    /// An admission request, with the object that it replaces.
+    Request(Option<&'a Subject<'a>>),
+    /// The cluster's own object, all of whose pods are to be made anew.
+    Restart,
+}
+
+#[derive(Clone, Copy)]
+pub struct Member<'c> {
+    pub name: &'c Str,
+    pub spec: &'c PodSpec,
+    /// `None` while it has no node.
+    pub id: Option<PodId>,
+}
+
+#[derive(Default)]
+pub struct Running<'c> {
+    /// Those of this template.
+    pub current: Vec<Member<'c>>,
+    /// Those of another, which a rollout replaces.
+    pub old: Vec<Member<'c>>,
+    /// Those that go whatever happens: being deleted, or left by a workload that is gone.
+    pub leaving: Vec<Member<'c>>,
+    /// What the current ones have in their revision label.
+    pub revision: Option<Str>,
+    /// The old ones are called so only because podfit cannot compare the templates.
+    pub is_assumed: bool,
+}
+
+/// A pod that a selector matched.
+struct Candidate<'c> {
+    member: Member<'c>,
+    labels: &'c Labels,
+    owner: Option<&'c Owner>,
+    is_terminating: bool,
+}
+
+impl<'c> Running<'c> {
+    pub fn find(cluster: &'c Cluster, subject: &Subject, origin: Origin) -> Self {
+        let mut running = Self::default();
+        if subject.meta().name.is_empty() {
+            return running;
+        }
+        let search = Search { cluster, subject, origin, stored: subject.stored(cluster) };
+        let mut own = search.own();
+        if own.is_empty() {
+            return running;
+        }
+        own.sort_unstable_by_key(|pod| pod.member.name);
+        let digest = Digest::of(subject.template_value());
+        let (is_same, own_revision) = (search.is_same(digest), subject.revision());
+        let is_abandoned = search.stored.is_none()
+            && matches!(origin, Origin::Request(None))
+            && matches!(subject.controller, Controller::Deployment | Controller::StatefulSet | Controller::DaemonSet);
+        for pod in own {
+            let revision = subject.revision_label().and_then(|key| pod.labels.get(key));
+            let is_current = match revision == Some(&own_revision) {
+                true => Some(true),
+                false => search.is_current(&pod, digest, is_same),
+            };
+            if pod.is_terminating || is_abandoned || subject.controller == Controller::CronJob {
+                running.leaving.push(pod.member);
+            } else if is_current == Some(true) {
+                running.revision = running.revision.or(revision.map(Str::from));
+                running.current.push(pod.member);
+            } else {
+                running.is_assumed |= is_current.is_none();
+                running.old.push(pod.member);
+            }
+        }
+        running
+    }
+
+    /// How many pods of this template are on nodes.
+    pub fn count(&self) -> u32 {
+        self.current.iter().filter(|pod| pod.id.is_some()).count() as u32
+    }
+}
+
+impl Subject<'_> {
+    /// Stands for the hash that a controller would give this template.
+    pub fn revision(&self) -> Str {
+        format_smolstr!("{}", Digest::of(self.template_value()))
+    }
+
+    /// The ordinal of a StatefulSet's pod.
+    pub fn ordinal_of(&self, pod: &str) -> Option<u32> {
+        pod.strip_prefix(self.name.as_str())?.strip_prefix('-')?.parse().ok()
+    }
+}
+
+struct Search<'c, 's> {
+    cluster: &'c Cluster,
+    subject: &'s Subject<'s>,
+    origin: Origin<'s>,
+    stored: Option<&'c Workload>,
+}
+
+impl<'c> Search<'c, '_> {
+    fn own(&self) -> Vec<Candidate<'c>> {
+        let Self { cluster, subject, .. } = *self;
+        let namespace = &subject.namespace;
+        let bound = |id| {
+            let pod = cluster.pod(id);
+            let member = Member { name: &pod.name, spec: &pod.shape.spec, id: Some(id) };
+            Candidate { member, labels: pod.labels(), owner: pod.owner.as_deref(), is_terminating: pod.terminating }
+        };
+        let unbound = |pod: &'c crate::model::Pod| {
+            let (meta, member) = (&pod.metadata, Member { name: &pod.metadata.name, spec: &pod.spec, id: None });
+            Candidate { member, labels: &meta.labels, owner: meta.controller(), is_terminating: meta.is_deleting() }
+        };
+        let selectors = match subject.controller {
+            Controller::None => {
+                let pending = match cluster.object(Kind::Pod, namespace, &subject.name) {
+                    Some(Object::Pod(pod)) => Some(unbound(pod)),
+                    _ => None,
+                };
+                return cluster.pod_id(namespace, &subject.name).map(bound).or(pending).into_iter().collect();
+            }
+            Controller::CronJob => {
+                let jobs = cluster.objects_in(Kind::Job, namespace).map(Object::meta);
+                let own = jobs.filter(|job| job.controller().is_some_and(|owner| self.is_subject(owner)));
+                own.map(|job| job_selector(&job.name)).collect()
+            }
+            _ => vec![subject.selector()],
+        };
+        let mut own = Vec::new();
+        for selector in selectors.iter().filter(|selector| !selector.is_empty()) {
+            own.extend(cluster.pods_matching(namespace, selector).map(bound));
+            own.extend(cluster.pending_in(namespace).filter(|pod| selector.matches(&pod.metadata.labels)).map(unbound));
+        }
+        own.retain(|pod| self.owns(pod));
+        own
+    }
+
+    fn is_subject(&self, owner: &Owner) -> bool {
+        owner.kind == self.subject.kind && owner.name == self.subject.name
+    }
+
+    fn replica_set(&self, pod: &Candidate) -> Option<&'c Workload> {
+        let owner = pod.owner.filter(|owner| owner.kind == "ReplicaSet")?;
+        self.cluster.object(Kind::ReplicaSet, &self.subject.namespace, &owner.name)?.workload()
+    }
+
+    fn owns(&self, pod: &Candidate) -> bool {
+        let subject = self.subject;
+        match (subject.controller, pod.owner) {
+            (Controller::CronJob, _) => true,
+            (Controller::StatefulSet, _) if subject.ordinal_of(pod.member.name).is_none() => false,
+            (_, Some(owner)) if self.is_subject(owner) => true,
+            (Controller::Deployment | Controller::Custom, Some(owner)) if owner.kind == "ReplicaSet" => {
+                match self.replica_set(pod).and_then(|set| set.metadata.controller()) {
+                    Some(above) => self.is_subject(above),
+                    None => owner.name.rsplit_once('-').is_some_and(|(name, _)| name == subject.name),
+                }
+            }
+            (_, Some(_)) => false,
+            // These adopt no bare pod, but a hand-written cluster seldom spells out the owners.
+            (Controller::Deployment | Controller::Custom, None) => {
+                pod.labels.has(label::TEMPLATE_HASH)
+                    || (self.stored.is_some() && self.cluster.len(Kind::ReplicaSet) == 0)
+            }
+            (_, None) => true,
+        }
+    }
+
+    /// Whether the template is the one that the cluster has, if that can be told.
+    fn is_same(&self, digest: Digest) -> Option<bool> {
+        match self.origin {
+            Origin::Restart => Some(false),
+            Origin::Request(Some(old)) => Some(old.template_value() == self.subject.template_value()),
+            _ if self.cluster.is_trimmed() => {
+                (self.stored?.spec.template.spec.containers != self.subject.template().spec.containers).then_some(false)
+            }
+            _ => Some(self.stored?.digest == Some(digest)),
+        }
+    }
+
+    fn is_current(&self, pod: &Candidate, digest: Digest, is_same: Option<bool>) -> Option<bool> {
+        let agrees = |key: &str, latest: Option<&str>| {
+            pod.labels.get(key).zip(latest.filter(|it| !it.is_empty())).is_none_or(|(own, latest)| own == latest)
+        };
+        match (self.subject.controller, self.origin) {
+            (_, Origin::Restart) => Some(false),
+            (Controller::None, _) => Some(self.is_as_written(pod.member)),
+            // A digest leaves out the stamp of `kubectl rollout restart`.
+            (_, Origin::Request(Some(old))) if is_same == Some(false) && Digest::of(old.template_value()) == digest => {
+                Some(false)
+            }
+            (Controller::StatefulSet, _) => is_same.map(|is_same| {
+                is_same && agrees(label::REVISION_HASH, self.stored.map(|set| set.status.update_revision.as_str()))
+            }),
+            (Controller::DaemonSet, _) => is_same.map(|is_same| {
+                let latest = self.stored.and_then(|set| set.metadata.annotation(annotation::TEMPLATE_GENERATION));
+                is_same && agrees("pod-template-generation", latest)
+            }),
+            (Controller::Deployment | Controller::Custom, _) if !self.cluster.is_trimmed() => {
+                self.replica_set(pod).and_then(|set| set.digest).map(|its| its == digest).or(is_same)
+            }
+            _ => is_same,
+        }
+    }
+
+    /// Whether a running Pod of the same name asks of a node what the manifest does.
+    fn is_as_written(&self, pod: Member) -> bool {
+        let (written, cluster) = (&self.subject.template().spec, self.cluster);
+        let is_there =
+            |id| written.node_name.is_empty() || written.node_name == cluster.node_name(cluster.pod(id).node);
+        let sized = written.all_containers().all(|written| {
+            let running = pod.spec.all_containers().find(|running| running.name == written.name);
+            running.is_some_and(|running| {
+                let (ours, theirs) = (&written.resources, &running.resources);
+                ours.requests.iter().all(|(name, amount)| theirs.requests.get(name) == Some(amount))
+                    && ours.limits.iter().all(|(name, amount)| theirs.limits.get(name) == Some(amount))
+            })
+        });
+        sized
+            && pod.id.is_some_and(is_there)
+            && written.node_selector.all_in(&pod.spec.node_selector)
+            && written.affinity == pod.spec.affinity
+    }
+}

@@ -1,0 +1,103 @@
+//! What the API server would refuse in the fields that bear on scheduling.
+//!
+//! Where its rules depend on a feature gate or on what is already stored, the lenient reading is taken.
+
+mod names;
+mod placement;
+mod resources;
+
+use jsonptr::PointerBuf;
+
+use super::reading::invalid;
+use super::{Controller, Subject};
+use crate::finding::{Finding, Fix, at};
+use crate::model::{IntOrPercent, PodSpec, StrategyType, Version};
+
+/// Checks the object as it was written. `finished` is its pod after admission.
+pub fn validate(subject: &Subject, finished: &PodSpec, version: Version, findings: &mut Vec<Finding>) {
+    let template = subject.template();
+    let spec = || subject.pod_spec_pointer();
+    if template.spec.containers.is_empty() {
+        findings.push(invalid(at!(spec(), "containers"), "a pod needs at least one container"));
+    }
+    names::labels(&template.metadata.labels, &|| at!(subject.template_pointer(), "metadata", "labels"), findings);
+    // A Pod is validated after admission has filled in its limits, and a template before.
+    resources::check_containers(subject, if subject.is_pod() { finished } else { &template.spec }, findings);
+    placement::check(&template.spec, &spec, version, findings);
+    ports(&template.spec, &spec, findings);
+    for (index, volume) in template.spec.volumes.iter().enumerate() {
+        if volume.persistent_volume_claim.as_ref().is_some_and(|source| source.claim_name.is_empty()) {
+            findings.push(invalid(at!(spec(), "volumes", index, "persistentVolumeClaim"), "claimName is required"));
+        }
+    }
+    if !matches!(subject.controller, Controller::None | Controller::Custom) {
+        count_and_selector(subject, findings);
+        strategy(subject, findings);
+    }
+    resources::check_pod_level(subject, finished, findings);
+    if !finished.node_name.is_empty() && !finished.scheduling_gates.is_empty() {
+        let pointer = at!(subject.pod_spec_pointer(), "nodeName");
+        findings.push(invalid(pointer, "nodeName cannot be set while the pod has scheduling gates"));
+    }
+}
+
+/// A pointer that is built only if something is wrong there.
+type Place<'a> = &'a dyn Fn() -> PointerBuf;
+
+fn ports(spec: &PodSpec, place: Place, findings: &mut Vec<Finding>) {
+    for (list, index, container) in spec.located_containers() {
+        for (at_port, port) in container.ports.iter().enumerate() {
+            let field = |name| at!(place(), list, index, "ports", at_port, name);
+            let (outer, inner) = (port.host_port, port.container_port);
+            if !(0..=65535).contains(&outer) {
+                findings.push(invalid(field("hostPort"), format!("{outer} is not a port from 1 to 65535")));
+            } else if spec.host_network && list == "containers" && outer != 0 && outer != inner {
+                let message = format!("with hostNetwork, hostPort {outer} must equal containerPort {inner}");
+                let fix = Fix::new("remove hostPort").remove(field("hostPort"));
+                findings.push(invalid(field("hostPort"), message).proposing([fix]));
+            }
+        }
+    }
+}
+
+fn count_and_selector(subject: &Subject, findings: &mut Vec<Finding>) {
+    let spec = subject.spec();
+    let count = if subject.controller.is_batch() { spec.parallelism } else { spec.replicas };
+    if let Some(count) = count.filter(|count| *count < 0 && subject.controller != Controller::DaemonSet) {
+        findings.push(invalid(subject.count_pointer(), format!("{count} is not a number of pods")));
+    }
+    let (selector, labels) = (&spec.selector.0, &spec.template.metadata.labels);
+    if !subject.controller.is_batch() && !selector.matches(labels) {
+        let message = format!("the selector ({selector}) does not match the labels of the template");
+        let finding = invalid(PointerBuf::from_tokens(["spec", "selector"]), message);
+        findings.push(finding.with_help("a controller finds its pods by that selector"));
+    }
+}
+
+fn strategy(subject: &Subject, findings: &mut Vec<Finding>) {
+    let Some((field, strategy)) = subject.strategy() else { return };
+    let pointer = || PointerBuf::from_tokens(["spec", field, "rollingUpdate"]);
+    let is_zero = |limit: IntOrPercent| limit.rounded_up(1) == 0;
+    let (surge, unavailable) = (strategy.rolling_update.max_surge, strategy.rolling_update.max_unavailable);
+    match (subject.controller, strategy.r#type) {
+        (Controller::Deployment, StrategyType::Recreate)
+            if subject.object["spec"][field]["rollingUpdate"].is_object() =>
+        {
+            let fix = Fix::new("remove rollingUpdate").remove(pointer());
+            findings.push(invalid(pointer(), "rollingUpdate may not be set with the type Recreate").proposing([fix]));
+        }
+        (Controller::Deployment | Controller::DaemonSet, StrategyType::RollingUpdate) => {
+            let is_daemon = subject.controller == Controller::DaemonSet;
+            let message = match (surge.map_or(is_daemon, is_zero), unavailable.is_some_and(is_zero)) {
+                (true, true) => "maxSurge and maxUnavailable may not both be 0",
+                (false, false) if is_daemon => "a DaemonSet with a maxSurge needs maxUnavailable: 0",
+                _ if matches!(unavailable, Some(IntOrPercent::Percent(101..))) => {
+                    "maxUnavailable may not be above 100%"
+                }
+                _ => return,
+            };
+            findings.push(invalid(pointer(), message));
+        }
+        _ => {}
+    }
+}

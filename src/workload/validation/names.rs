@@ -1,0 +1,99 @@
+//! The syntax of label keys and values, and of the requirements made from them.
+
+use super::Place;
+use crate::finding::{Finding, Fix, at};
+use crate::model::{Labels, Operator, Requirement, Selector};
+use crate::workload::reading::{invalid, shown};
+
+const NAME_RULE: &str = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
+
+fn is_name(text: &str) -> bool {
+    let is_inner = |c: char| matches!(c, '-' | '_' | '.');
+    (1..=63).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || is_inner(c))
+        && !text.starts_with(is_inner)
+        && !text.ends_with(is_inner)
+}
+
+fn is_domain(text: &str) -> bool {
+    let is_part = |part: &str| {
+        !part.is_empty()
+            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+            && !part.starts_with('-')
+            && !part.ends_with('-')
+    };
+    text.len() <= 253 && text.split('.').all(is_part)
+}
+
+pub(super) fn is_key(text: &str) -> bool {
+    text.split_once('/').map_or_else(|| is_name(text), |(domain, name)| is_domain(domain) && is_name(name))
+}
+
+pub(super) fn key(text: &str, place: Place, findings: &mut Vec<Finding>) {
+    if text.is_empty() {
+        findings.push(invalid(place(), "a label key is required here"));
+    } else if !is_key(text) {
+        let finding = invalid(place(), format!("{} is not a label key", shown(&text.into())));
+        findings.push(finding.with_help(format!("a key is an optional lower-case domain and '/', then {NAME_RULE}")));
+    }
+}
+
+pub(super) fn value(text: &str, place: Place, findings: &mut Vec<Finding>) {
+    if !text.is_empty() && !is_name(text) {
+        let trimmed = Some(text.trim()).filter(|trimmed| is_name(trimmed));
+        let fix = trimmed.map(|trimmed| Fix::new(format!("write {trimmed}")).replace(place(), trimmed));
+        let finding = invalid(place(), format!("{} is not a label value", shown(&text.into())));
+        findings.push(finding.with_help(format!("a value is {NAME_RULE}")).proposing(fix));
+    }
+}
+
+pub(super) fn labels(labels: &Labels, place: Place, findings: &mut Vec<Finding>) {
+    for (name, text) in labels.iter() {
+        let place = || at!(place(), name.as_str());
+        key(name, &place, findings);
+        value(text, &place, findings);
+    }
+}
+
+pub(super) fn values(requirement: &Requirement, place: Place, findings: &mut Vec<Finding>) {
+    for (index, text) in requirement.values.iter().enumerate() {
+        value(text, &|| at!(place(), "values", index), findings);
+    }
+}
+
+/// Checks the key, and that the number of values suits the operator. Only a node's labels can be compared.
+pub(super) fn requirement(requirement: &Requirement, of_node: bool, place: Place, findings: &mut Vec<Finding>) {
+    key(&requirement.key, &|| at!(place(), "key"), findings);
+    let (operator, field) = (requirement.operator, |name| at!(place(), name));
+    let switch = |to: &str| Fix::new(format!("use the operator {to}")).replace(field("operator"), to);
+    findings.push(match (operator, requirement.values.len()) {
+        (Operator::In | Operator::NotIn, 1..) | (Operator::Exists | Operator::DoesNotExist, 0) => return,
+        (Operator::Gt | Operator::Lt, 1) if of_node => return,
+        (Operator::Gt | Operator::Lt, _) if of_node => {
+            invalid(field("values"), format!("{operator:?} takes exactly one value"))
+        }
+        (Operator::In | Operator::NotIn, _) => {
+            invalid(field("values"), format!("{operator:?} needs at least one value"))
+                .proposing([switch(if operator == Operator::In { "Exists" } else { "DoesNotExist" })])
+        }
+        (Operator::Exists | Operator::DoesNotExist, _) => {
+            invalid(field("values"), format!("{operator:?} takes no values"))
+                .proposing([switch(if operator == Operator::Exists { "In" } else { "NotIn" })])
+        }
+        _ => {
+            let choices =
+                if of_node { "In, NotIn, Exists, DoesNotExist, Gt, Lt" } else { "In, NotIn, Exists, DoesNotExist" };
+            invalid(field("operator"), format!("the operator must be one of {choices}"))
+        }
+    });
+}
+
+pub(super) fn selector(selector: Option<&Selector>, place: Place, findings: &mut Vec<Finding>) {
+    let Some(selector) = selector else { return };
+    labels(&selector.match_labels, &|| at!(place(), "matchLabels"), findings);
+    for (index, expression) in selector.match_expressions.iter().enumerate() {
+        let place = || at!(place(), "matchExpressions", index);
+        requirement(expression, false, &place, findings);
+        values(expression, &place, findings);
+    }
+}

@@ -1,0 +1,153 @@
+//! Selectors, affinity, tolerations and topology spread.
+
+use foldhash::HashSet;
+
+use super::{Place, names};
+use crate::finding::{Finding, Fix, at};
+use crate::model::{
+    Affinity, Effect, NodeTerm, Operator, PodSpec, PodTerm, Spread, Toleration, TolerationOperator, Version,
+};
+use crate::workload::reading::invalid;
+
+pub(super) fn check(spec: &PodSpec, place: Place, version: Version, findings: &mut Vec<Finding>) {
+    names::labels(&spec.node_selector, &|| at!(place(), "nodeSelector"), findings);
+    node_affinity(&spec.affinity, &|| at!(place(), "affinity", "nodeAffinity"), version, findings);
+    let sides = [("podAffinity", &spec.affinity.pod_affinity), ("podAntiAffinity", &spec.affinity.pod_anti_affinity)];
+    for (field, side) in sides {
+        for (index, term) in side.required.iter().enumerate() {
+            pod_term(term, &|| at!(place(), "affinity", field, Affinity::REQUIRED, index), findings);
+        }
+        for (index, preferred) in side.preferred.iter().enumerate() {
+            let place = || at!(place(), "affinity", field, Affinity::PREFERRED, index);
+            weight(preferred.weight, &place, findings);
+            pod_term(&preferred.pod_affinity_term, &|| at!(place(), "podAffinityTerm"), findings);
+        }
+    }
+    for (index, written) in spec.tolerations.iter().enumerate() {
+        toleration(written, &|| at!(place(), "tolerations", index), version, findings);
+    }
+    let mut seen = HashSet::default();
+    for (index, written) in spec.topology_spread_constraints.iter().enumerate() {
+        let place = || at!(place(), "topologySpreadConstraints", index);
+        spread(written, &place, findings);
+        if !seen.insert((&written.topology_key, written.when_unsatisfiable)) {
+            let message = "an earlier constraint has the same topologyKey and whenUnsatisfiable";
+            findings.push(invalid(place(), message).proposing([Fix::new("remove this constraint").remove(place())]));
+        }
+    }
+}
+
+fn node_affinity(affinity: &Affinity, place: Place, version: Version, findings: &mut Vec<Finding>) {
+    if let Some(required) = &affinity.node_affinity.required {
+        let terms = || at!(place(), Affinity::REQUIRED, "nodeSelectorTerms");
+        if required.terms.is_empty() {
+            let fix = Fix::new("remove the empty requirement").remove(at!(place(), Affinity::REQUIRED));
+            findings.push(invalid(terms(), "required node affinity needs at least one term").proposing([fix]));
+        }
+        for (index, term) in required.terms.iter().enumerate() {
+            node_term(term, &|| at!(terms(), index), version.validates_node_affinity_values(), findings);
+        }
+    }
+    for (index, preferred) in affinity.node_affinity.preferred.iter().enumerate() {
+        let place = || at!(place(), Affinity::PREFERRED, index);
+        weight(preferred.weight, &place, findings);
+        node_term(&preferred.preference, &|| at!(place(), "preference"), false, findings);
+    }
+}
+
+fn node_term(term: &NodeTerm, place: Place, with_values: bool, findings: &mut Vec<Finding>) {
+    for (index, requirement) in term.match_expressions.iter().enumerate() {
+        let place = || at!(place(), "matchExpressions", index);
+        names::requirement(requirement, true, &place, findings);
+        if with_values {
+            names::values(requirement, &place, findings);
+        }
+    }
+    for (index, requirement) in term.match_fields.iter().enumerate() {
+        let (field, message) = match (requirement.key.as_str(), requirement.operator, requirement.values.len()) {
+            ("metadata.name", Operator::In | Operator::NotIn, 1) => continue,
+            ("metadata.name", Operator::In | Operator::NotIn, _) => ("values", "matchFields takes exactly one value"),
+            ("metadata.name", ..) => ("operator", "matchFields takes only the operators In and NotIn"),
+            _ => ("key", "matchFields takes only the key metadata.name"),
+        };
+        findings.push(invalid(at!(place(), "matchFields", index, field), message));
+    }
+}
+
+fn weight(weight: i32, place: Place, findings: &mut Vec<Finding>) {
+    if !(1..=100).contains(&weight) {
+        let (pointer, nearest) = (at!(place(), "weight"), weight.clamp(1, 100));
+        let fix = Fix::new(format!("set weight to {nearest}")).add(pointer.clone(), nearest);
+        findings.push(invalid(pointer, "weight must be from 1 to 100").proposing([fix]));
+    }
+}
+
+fn pod_term(term: &PodTerm, place: Place, findings: &mut Vec<Finding>) {
+    names::key(&term.topology_key, &|| at!(place(), "topologyKey"), findings);
+    names::selector(term.label_selector.as_ref(), &|| at!(place(), "labelSelector"), findings);
+    names::selector(term.namespace_selector.as_ref(), &|| at!(place(), "namespaceSelector"), findings);
+    for (field, keys) in [("matchLabelKeys", &term.match_label_keys), ("mismatchLabelKeys", &term.mismatch_label_keys)]
+    {
+        if !keys.is_empty() && term.label_selector.is_none() {
+            findings.push(invalid(at!(place(), field), format!("{field} needs a labelSelector")));
+        }
+    }
+    if let Some(key) = term.match_label_keys.iter().find(|key| term.mismatch_label_keys.contains(key)) {
+        findings.push(invalid(at!(place(), "matchLabelKeys"), format!("{key:?} is in mismatchLabelKeys too")));
+    }
+}
+
+fn toleration(toleration: &Toleration, place: Place, version: Version, findings: &mut Vec<Finding>) {
+    let field = |name| at!(place(), name);
+    let switch = |to: &str| Fix::new(format!("use the operator {to}")).add(field("operator"), to);
+    if !toleration.key.is_empty() {
+        names::key(&toleration.key, &|| field("key"), findings);
+    }
+    match toleration.operator {
+        TolerationOperator::Exists if toleration.value.is_empty() => {}
+        TolerationOperator::Exists => {
+            let fixes = [switch("Equal"), Fix::new("remove the value").remove(field("value"))];
+            findings.push(invalid(field("value"), "the operator Exists takes no value").proposing(fixes));
+        }
+        _ if toleration.key.is_empty() => {
+            let message = "a toleration without a key needs the operator Exists";
+            findings.push(invalid(field("operator"), message).proposing([switch("Exists")]));
+        }
+        TolerationOperator::Equal => names::value(&toleration.value, &|| field("value"), findings),
+        TolerationOperator::Gt | TolerationOperator::Lt if version.may_compare_tolerations() => {}
+        TolerationOperator::Gt | TolerationOperator::Lt => {
+            let message = format!("Kubernetes {version} has only the operators Equal and Exists for a toleration");
+            findings.push(invalid(field("operator"), message));
+        }
+    }
+    if toleration.toleration_seconds.is_some() && toleration.effect != Effect::NoExecute {
+        let fix = Fix::new("remove tolerationSeconds").remove(field("tolerationSeconds"));
+        let message = "tolerationSeconds needs the effect NoExecute";
+        findings.push(invalid(field("tolerationSeconds"), message).proposing([fix]));
+    }
+}
+
+fn spread(spread: &Spread, place: Place, findings: &mut Vec<Finding>) {
+    let field = |name| at!(place(), name);
+    names::selector(spread.label_selector.as_ref(), &|| field("labelSelector"), findings);
+    if spread.max_skew < 1 {
+        let fix = Fix::new("set maxSkew to 1").add(field("maxSkew"), 1);
+        findings.push(invalid(field("maxSkew"), "maxSkew must be at least 1").proposing([fix]));
+    }
+    if spread.topology_key.is_empty() {
+        findings.push(invalid(field("topologyKey"), "topologyKey is required"));
+    }
+    if spread.when_unsatisfiable.is_none() {
+        let set = |to| Fix::new(format!("set whenUnsatisfiable to {to}")).add(field("whenUnsatisfiable"), to);
+        let finding = invalid(field("whenUnsatisfiable"), "whenUnsatisfiable is required");
+        findings.push(finding.proposing(["DoNotSchedule", "ScheduleAnyway"].map(set)));
+    }
+    if spread.min_domains.is_some_and(|least| least < 1 || !spread.is_hard()) {
+        let message = "minDomains must be at least 1, and needs whenUnsatisfiable: DoNotSchedule";
+        let fix = Fix::new("remove minDomains").remove(field("minDomains"));
+        findings.push(invalid(field("minDomains"), message).proposing([fix]));
+    }
+    if !spread.match_label_keys.is_empty() && spread.label_selector.is_none() {
+        findings.push(invalid(field("matchLabelKeys"), "matchLabelKeys needs a labelSelector"));
+    }
+}

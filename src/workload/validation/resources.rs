@@ -1,0 +1,122 @@
+//! Requests and limits. A request above its limit has a rule of its own.
+
+use serde_json::Value;
+
+use super::{Place, names};
+use crate::finding::{Finding, Fix, at};
+use crate::model::{PodSpec, Requirements, resource};
+use crate::quantity::Quantity;
+use crate::words;
+use crate::workload::Subject;
+use crate::workload::reading::{invalid, shown};
+
+const STANDARD: [&str; 3] = [resource::CPU, resource::MEMORY, resource::EPHEMERAL_STORAGE];
+
+pub(super) fn check_containers(subject: &Subject, finished: &PodSpec, findings: &mut Vec<Finding>) {
+    let written = subject.template().spec.located_containers();
+    for ((list, index, written), finished) in written.zip(finished.all_containers()) {
+        let place = || at!(subject.pod_spec_pointer(), list, index, "resources");
+        entries(subject, &written.resources, &place, findings);
+        exact_requests(subject, &finished.resources, &place, findings);
+    }
+}
+
+fn entries(subject: &Subject, resources: &Requirements, place: Place, findings: &mut Vec<Finding>) {
+    for (side, list) in [("requests", &resources.requests), ("limits", &resources.limits)] {
+        for (name, quantity) in list.iter() {
+            let pointer = || at!(place(), side, name.as_str());
+            let refuse = |why: &str| invalid(pointer(), format!("{} {name} {why}", quantity.show(name)));
+            if !is_resource(name) {
+                findings.push(unknown_name(subject, name, &|| at!(place(), side)));
+            } else if quantity < Quantity::ZERO {
+                findings.push(refuse("is negative"));
+            } else if resource::is_extended(name) && !quantity.is_whole() {
+                findings.push(refuse("is not a whole number").with_help("a device cannot be divided"));
+            } else if !is_whole_pages(name, quantity) {
+                findings.push(refuse("is not a whole number of pages"));
+            }
+        }
+    }
+}
+
+fn is_resource(name: &str) -> bool {
+    STANDARD.contains(&name)
+        || names::is_key(name) && (resource::is_hugepages(name) || name.contains('/') && resource::is_scheduled(name))
+}
+
+fn is_whole_pages(name: &str, quantity: Quantity) -> bool {
+    let Some(size) = name.strip_prefix("hugepages-") else { return true };
+    size.parse::<Quantity>().is_ok_and(|size| size > Quantity::ZERO && quantity.millis() % size.millis() == 0)
+}
+
+fn unknown_name(subject: &Subject, name: &str, list: Place) -> Finding {
+    let pointer = at!(list(), name);
+    let finding =
+        invalid(pointer.clone(), format!("{} is not a resource that a container can have", shown(&name.into())));
+    let meant = match name.to_lowercase().as_str() {
+        "mem" | "ram" => Some(resource::MEMORY),
+        "storage" | "disk" => Some(resource::EPHEMERAL_STORAGE),
+        _ => words::nearest(name, STANDARD),
+    };
+    match (meant, pointer.resolve(subject.object)) {
+        (Some(meant), Ok(value)) => {
+            let fix = Fix::new(format!("write {meant}")).remove(pointer).add(at!(list(), meant), value.clone());
+            finding.with_help(format!("did you mean {meant}?")).proposing([fix])
+        }
+        _ => finding.with_help("a device is named with its vendor's domain, as in nvidia.com/gpu"),
+    }
+}
+
+/// Devices and huge pages cannot be overcommitted.
+fn exact_requests(subject: &Subject, resources: &Requirements, place: Place, findings: &mut Vec<Finding>) {
+    let is_exact = |name: &str| resource::is_extended(name) || resource::is_hugepages(name);
+    for (name, request) in resources.requests.iter().filter(|(name, _)| is_exact(name)) {
+        if resources.limits.get(name).is_some_and(|limit| limit <= request) {
+            continue;
+        }
+        let pointer = at!(place(), "requests", name.as_str());
+        let value = pointer.resolve(subject.object).cloned().unwrap_or(Value::Null);
+        let fix = Fix::new(format!("set the limit to {}", request.show(name)));
+        let fix = fix.set(subject.object, at!(place(), "limits", name.as_str()), value);
+        findings.push(invalid(pointer, format!("a request for {name} needs a limit equal to it")).proposing([fix]));
+    }
+    let mut names = resources.requests.iter().chain(resources.limits.iter()).map(|(name, _)| name.as_str());
+    if names.clone().any(resource::is_hugepages) && !names.any(|name| matches!(name, resource::CPU | resource::MEMORY))
+    {
+        findings.push(invalid(place(), "huge pages need a request or a limit for cpu or memory beside them"));
+    }
+}
+
+pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut Vec<Finding>) {
+    let (Some(own), Some(written)) = (&spec.resources, &subject.template().spec.resources) else { return };
+    let place = || at!(subject.pod_spec_pointer(), "resources");
+    entries(subject, written, &place, findings);
+    for (side, list) in [("requests", &written.requests), ("limits", &written.limits)] {
+        for (name, _) in list.iter().filter(|(name, _)| !resource::is_pod_level(name) && is_resource(name)) {
+            let message = format!("{name} can be set for a container, but not for a whole pod");
+            findings.push(invalid(at!(place(), side, name.as_str()), message));
+        }
+    }
+    for (name, sum) in spec.container_requests().iter() {
+        let is_short = |given: &Quantity| *given < sum && resource::is_pod_level(name);
+        let (side, given) = match (written.requests.get(name), written.limits.get(name)) {
+            (Some(request), _) => ("requests", Some(request).filter(is_short)),
+            (None, limit) => ("limits", limit.filter(is_short)),
+        };
+        let Some(given) = given else { continue };
+        let (pointer, sum) = (at!(place(), side, name.as_str()), sum.show(name));
+        let message = format!("the pod has {} {name}, but its containers request {sum}", given.show(name));
+        let fix = Fix::new(format!("raise it to {sum}")).replace(pointer.clone(), sum);
+        findings.push(invalid(pointer, message).proposing([fix]));
+    }
+    for (index, container) in spec.containers.iter().enumerate() {
+        for (name, limit) in container.resources.limits.iter() {
+            if let Some(most) = own.limits.get(name).filter(|most| limit > *most) {
+                let pointer =
+                    at!(subject.pod_spec_pointer(), "containers", index, "resources", "limits", name.as_str());
+                let (limit, most) = (limit.show(name), most.show(name));
+                findings.push(invalid(pointer, format!("the limit of {limit} {name} is above the pod's, of {most}")));
+            }
+        }
+    }
+}
