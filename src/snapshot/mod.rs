@@ -1,1 +1,11 @@
-//! The snapshot layer.
+//! Clusters in files: snapshots, the output of `kubectl get`, and objects written by hand.
+
+mod header;
+mod load;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod window;
+
+pub use header::{FORMAT, HEADER_KEY, Header};
+pub use load::{LoadError, Loaded, load};

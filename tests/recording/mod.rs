@@ -7,7 +7,6 @@ mod tally;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -100,8 +99,30 @@ impl Trial {
         if self.bound.is_some() {
             compare("bestNodes", &result["bestNodes"], json!(self.best()));
         }
+        if !self.scores.is_empty() {
+            let rows = result["nodes"].as_array().into_iter().flatten();
+            let totals = rows.filter_map(|row| Some((row["name"].as_str()?, row.get("score")?.clone())));
+            compare("the scores", &totals.collect(), json!(self.scores));
+        }
+        if result["verdict"] == "preempts" && !self.victims.iter().any(|(node, pods)| evicts(result, node, pods)) {
+            faults.push(format!("no finding names the victims on one of these nodes: {:?}", self.victims));
+        }
         faults
     }
+}
+
+/// Whether the finding on preemption names this node and these pods, or the first few of them.
+fn evicts(result: &Value, node: &str, pods: &[String]) -> bool {
+    const MOST_NAMED: usize = 5;
+    let findings = result["findings"].as_array().into_iter().flatten();
+    findings.filter(|finding| finding["rule"] == "preemption").filter_map(|finding| finding["message"].as_str()).any(
+        |message| {
+            let named: Vec<_> = message.split(' ').filter(|word| word.contains('/')).collect();
+            message.split(' ').any(|word| word == node)
+                && named.iter().all(|name| pods.iter().any(|pod| pod == name))
+                && named.len() >= pods.len().min(MOST_NAMED)
+        },
+    )
 }
 
 /// The arguments that make `lint` judge each pod on its standard input alone.
@@ -111,7 +132,7 @@ fn lint(cluster: &Value, trials: &[Trial]) -> Vec<Value> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     fs::write(folder.path().join("cluster.json"), cluster.to_string()).expect("a writable temporary folder");
     let pods: Vec<_> = trials.iter().map(|trial| &trial.pod).collect();
-    let mut command = assert_cmd::Command::new(Path::new(env!("CARGO_BIN_EXE_podfit")));
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_podfit"));
     command.current_dir(&folder).args(LINT).args(["--cluster", "cluster.json"]);
     let input = json!({ "apiVersion": "v1", "kind": "List", "items": pods }).to_string();
     let output = command.write_stdin(input).output().expect("podfit runs");

@@ -1,0 +1,54 @@
+//! What a snapshot says about itself.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::cluster::Change;
+use crate::model::{Kind, Version};
+
+/// The format that this version writes. It reads this one and all before it.
+pub const FORMAT: u32 = 1;
+/// The key of the `List` that holds the header.
+pub const HEADER_KEY: &str = "podfit";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
+    pub format: u32,
+    pub taken_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_version: Option<String>,
+    /// The kinds that were read in full: an object of one of these that the snapshot lacks did not exist.
+    pub kinds: Vec<String>,
+    /// The kinds that the cluster serves but would not show, each with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unread: BTreeMap<String, String>,
+}
+
+impl Header {
+    pub(super) fn read(header: &Value) -> Result<Self, String> {
+        // The number is looked at first, since a later format may change everything else.
+        if let Some(format) = header["format"].as_u64().filter(|format| *format > u64::from(FORMAT)) {
+            return Err(format!(
+                "the snapshot has format {format}, and this podfit reads up to {FORMAT}; \
+                 upgrade podfit, or take the snapshot with this version"
+            ));
+        }
+        serde_path_to_error::deserialize(header).map_err(|error| format!("the snapshot's header is damaged: {error}"))
+    }
+
+    /// What the cluster learns from the header, once it has the objects.
+    pub(super) fn changes(&self) -> impl Iterator<Item = Change> {
+        let version = self.server_version.as_deref().and_then(Version::parse).map(Change::Version);
+        let kinds = Kind::ALL.iter().filter_map(|&kind| {
+            if self.kinds.iter().any(|name| name == kind.name()) {
+                return Some(Change::Listed(kind));
+            }
+            self.unread.get(kind.name()).map(|reason| Change::Lost(kind, reason.clone()))
+        });
+        kinds.chain(version).chain([Change::Trimmed])
+    }
+}

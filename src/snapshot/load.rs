@@ -1,0 +1,177 @@
+//! Reads a `--cluster` file into the cluster.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+use std::sync::mpsc::{self, SyncSender};
+use std::{mem, panic, thread};
+
+use flate2::read::MultiGzDecoder;
+use jsonptr::PointerBuf;
+use serde_json::Value;
+use serde_path_to_error::{Segment, Track};
+
+use super::window::{Failure, Window};
+use super::{HEADER_KEY, Header, stream};
+use crate::cluster::{Change, Cluster};
+use crate::manifest::{MAX_BYTES, ProblemKind, Source};
+use crate::model::{Kind, Object};
+
+/// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
+const WINDOW_BYTES: usize = 1 << 20;
+/// How many objects go to the indexing thread at a time.
+const BATCH: usize = 256;
+
+#[derive(Debug, Default)]
+pub struct Loaded {
+    /// Present if the file is a snapshot.
+    pub header: Option<Header>,
+    /// What the file says that was dropped, as kubectl would drop it. Each names its place.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {message}")]
+pub struct LoadError {
+    place: String,
+    message: String,
+}
+
+/// Adds the objects of a file, or of standard input for `-`. Kinds that play no part in scheduling are passed over.
+pub fn load(path: &Path, cluster: &mut Cluster) -> Result<Loaded, LoadError> {
+    let apply = |change| cluster.apply(change);
+    if path == Path::new("-") {
+        return read("<stdin>", io::stdin(), WINDOW_BYTES, apply);
+    }
+    let name = path.display().to_string();
+    let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
+    read(&name, file, WINDOW_BYTES, apply)
+}
+
+/// Parses on a thread of its own while this one applies: on a large cluster the two take about as long.
+pub(super) fn read(
+    name: &str,
+    input: impl Read + Send,
+    window_bytes: usize,
+    mut apply: impl FnMut(Change),
+) -> Result<Loaded, LoadError> {
+    let (batches, parsed) = mpsc::sync_channel(4);
+    let loaded = thread::scope(|scope| {
+        let parser = scope.spawn(move || {
+            let mut found = Found { batch: Vec::new(), batches, loaded: Loaded::default(), anything: false };
+            parse(name, input, window_bytes, &mut found)?;
+            found.flush();
+            Ok(found.loaded)
+        });
+        parsed.iter().flatten().for_each(|object| apply(Change::Put(object)));
+        parser.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })?;
+    loaded.header.iter().flat_map(Header::changes).for_each(apply);
+    Ok(loaded)
+}
+
+/// Where a parser puts what it finds.
+pub(super) struct Found {
+    batch: Vec<Object>,
+    batches: SyncSender<Vec<Object>>,
+    pub loaded: Loaded,
+    /// Whether the input has shown a Kubernetes object of any kind, be it only an empty list.
+    pub anything: bool,
+}
+
+impl Found {
+    pub fn put(&mut self, object: Object) {
+        self.batch.push(object);
+        if self.batch.len() == BATCH {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        // The receiver leaves early only by a panic, which the scope passes on.
+        let _ = self.batches.send(mem::replace(&mut self.batch, Vec::with_capacity(BATCH)));
+    }
+}
+
+fn parse(name: &str, input: impl Read, window_bytes: usize, found: &mut Found) -> Result<(), LoadError> {
+    let mut window = Window::new(unpacked(input).map_err(|error| unreadable(name, &error))?, window_bytes);
+    stream::read(&mut window, found).map_err(|failure| match failure {
+        Failure::Io(error) => unreadable(name, &error),
+        Failure::At { line, column, message } => LoadError { place: format!("{name}:{line}:{column}"), message },
+    })?;
+
+    let rest = window.into_rest(MAX_BYTES + 1).map_err(|error| unreadable(name, &error))?;
+    let whole = |message| LoadError { place: name.to_owned(), message };
+    if rest.len() > MAX_BYTES {
+        let limit = MAX_BYTES >> 20;
+        return Err(whole(format!("it is larger than {limit} MiB, which only UTF-8 JSON may be; use podfit snapshot")));
+    }
+    documents(&Source::decode(name, rest).map_err(|problem| whole(problem.to_string()))?, found)?;
+    if !found.anything {
+        return Err(whole("it holds no Kubernetes objects; podfit snapshot writes a cluster file".to_owned()));
+    }
+    Ok(())
+}
+
+/// Tells gzip by its first bytes, since a pipe has no file name to go by.
+fn unpacked<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut start = Vec::new();
+    input.by_ref().take(2).read_to_end(&mut start)?;
+    let is_gzip = start == [0x1f, 0x8b];
+    let input = Cursor::new(start).chain(input);
+    Ok(if is_gzip { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) })
+}
+
+fn documents(source: &Source, found: &mut Found) -> Result<(), LoadError> {
+    let error = |span, message| LoadError { place: source.place(span), message };
+    for document in source.documents() {
+        let entries = match document {
+            Ok(document) => {
+                if let Some(header) = document.root.get(HEADER_KEY).filter(|_| document.root.get("items").is_some()) {
+                    let read = Header::read(&header.value());
+                    found.loaded.header = Some(read.map_err(|message| error(Some(header.span()), message))?);
+                }
+                let entries = document.objects();
+                found.anything |= entries.is_empty() || entries.iter().any(Result::is_ok);
+                entries
+            }
+            Err(problem) => vec![Err(problem)],
+        };
+        for entry in entries {
+            match entry {
+                Ok(manifest) => {
+                    let Some(kind) = Kind::of(&manifest.api_version, &manifest.kind) else { continue };
+                    let object = convert(kind, &manifest.value());
+                    found.put(object.map_err(|(field, message)| error(Some(manifest.node.locate(&field)), message))?);
+                }
+                Err(problem) if problem.kind == ProblemKind::Unreadable => {
+                    return Err(error(problem.span, problem.to_string()));
+                }
+                Err(problem) => found.loaded.warnings.push(error(problem.span, problem.to_string()).to_string()),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The object, or else the field at fault and a message that names it.
+pub(super) fn convert(kind: Kind, value: &Value) -> Result<Object, (PointerBuf, String)> {
+    let mut track = Track::new();
+    Object::read(kind, serde_path_to_error::Deserializer::new(value, &mut track)).map_err(|cause| {
+        let path = track.path();
+        let mut field = PointerBuf::new();
+        for segment in &path {
+            match segment {
+                Segment::Seq { index } => field.push_back(*index),
+                Segment::Map { key } => field.push_back(key.as_str()),
+                Segment::Enum { .. } | Segment::Unknown => {}
+            }
+        }
+        let name = value["metadata"]["name"].as_str().unwrap_or_default();
+        (field, format!("{path} of the {} {name:?}: {cause}", kind.name()))
+    })
+}
+
+fn unreadable(name: &str, error: &io::Error) -> LoadError {
+    LoadError { place: name.to_owned(), message: format!("cannot read the cluster file: {error}") }
+}
