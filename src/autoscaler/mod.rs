@@ -1,1 +1,160 @@
-//! The autoscaler layer.
+//! The nodes that a cluster could add, and the states of its present nodes that pass by themselves.
+//!
+//! Each source of nodes has a file that turns what it shows into [`pool::Pool`]s, and one check holds a pod
+//! against any pool. Where a source leaves something unsaid, the guess is the one that lets the pod run.
+
+mod cluster_api;
+mod declared;
+mod gke;
+mod karpenter;
+mod labels;
+mod members;
+mod node_groups;
+mod passing;
+mod pattern;
+mod pool;
+mod serverless;
+mod shape;
+
+use crate::cluster::Cluster;
+use crate::model::{Kind, NodeSelector, Pod, Resources, Str};
+use crate::settings::Settings;
+use crate::words::list;
+use members::Models;
+use pool::{Answer, Pool};
+use shape::{Daemons, Fit, Shape};
+
+pub use gke::is_default_scheduler;
+pub use passing::is_temporary;
+pub use serverless::{no_spare_room, virtual_nodes};
+
+/// What pods that fit no present node ask of a new one.
+pub struct Need<'a> {
+    pub pod: &'a Pod,
+    pub requests: &'a Resources,
+    pub replicas: u32,
+    /// The pod has host ports, or anti-affinity to itself by hostname.
+    pub one_per_node: bool,
+    /// Admission may still change the pod. False for a DaemonSet, which no serverless node runs.
+    pub is_template: bool,
+    /// The node affinities of bound volumes. A node must match each.
+    pub lasting: &'a [NodeSelector],
+    /// The topology keys that a node must have.
+    pub keys: &'a [Str],
+    /// The domains that affinity, spread and unbound claims leave open today.
+    pub for_now: &'a [NodeSelector],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// An autoscaler can add nodes for this many of the replicas.
+    Adds { message: String, replicas: u32 },
+    /// A suitable node could come, but not now.
+    Later { message: String },
+    /// Nodes may come whose shape podfit cannot read.
+    Unreadable { message: String, help: String },
+    /// Why each pool cannot run the pod. Empty if there are no pools.
+    RuledOut(Vec<String>),
+}
+
+/// Everything that a source of pools may read.
+#[derive(Clone, Copy)]
+struct Query<'a> {
+    cluster: &'a Cluster,
+    settings: &'a Settings,
+    need: &'a Need<'a>,
+}
+
+/// The best that any pool offers the pod.
+pub fn outlook(cluster: &Cluster, settings: &Settings, need: &Need) -> Outlook {
+    // A pod that names its node is never seen as unschedulable, so nothing is added for it.
+    if !need.pod.spec.node_name.is_empty() {
+        return Outlook::RuledOut(Vec::new());
+    }
+    let query = Query { cluster, settings, need };
+    let (pools, daemons) = (pools(query), Daemons::default());
+    let (mut adding, mut covered, mut later, mut unreadable, mut misses) = (Vec::new(), 0_u32, None, None, Vec::new());
+    for pool in &pools {
+        match pool.answer(query, &daemons) {
+            Answer::Adds(replicas) => {
+                adding.push(pool.title.as_str());
+                covered = covered.saturating_add(replicas);
+                if covered >= need.replicas {
+                    break;
+                }
+            }
+            Answer::Later(why) => later = later.or_else(|| Some(format!("{} {why}", pool.title))),
+            Answer::Unreadable { why, help } if !settings.no_other_pools => {
+                let message = || format!("{} {why}", pool.title);
+                unreadable = unreadable.or_else(|| Some(Outlook::Unreadable { message: message(), help }));
+            }
+            Answer::Unreadable { .. } => misses.push(format!("{} is not among the policy's pools", pool.title)),
+            Answer::MaybeTolerated(taint) => {
+                let message = format!("{} can add a node if admission adds a toleration for {taint}", pool.title);
+                unreadable =
+                    Some(Outlook::Unreadable { message, help: format!("tolerate {} in the template", taint.key) });
+            }
+            Answer::RuledOut(why) => misses.push(format!("{} {why}", pool.title)),
+        }
+    }
+    if !adding.is_empty() {
+        let nodes = if need.replicas > 1 { "nodes" } else { "a node" };
+        let message = format!("{} can add {nodes}", list(adding, 3));
+        return Outlook::Adds { message, replicas: covered.min(need.replicas) };
+    }
+    misses.dedup();
+    let later = later.or_else(|| remembered(query, &daemons)).map(|message| Outlook::Later { message });
+    later
+        .or(unreadable)
+        .or_else(|| lost(query))
+        .or_else(|| serverless::fargate(query))
+        .unwrap_or(Outlook::RuledOut(misses))
+}
+
+/// Every pool, the declared ones first, in a fixed order.
+fn pools(query: Query<'_>) -> Vec<Pool<'_>> {
+    let models = Models::new(query);
+    let mut found = karpenter::pools(query.cluster);
+    found.extend(cluster_api::pools(query.cluster, &models));
+    found.extend(node_groups::pools(query.cluster, &models));
+    found.extend(gke::pools(query));
+    declared::replacing(query, found)
+}
+
+/// A pool that is being replaced, or that has shrunk to nothing, may bring such a node back.
+fn remembered(query: Query, daemons: &Daemons) -> Option<String> {
+    let mut departed = query.cluster.departed();
+    let node = departed.find(|node| !matches!(Shape::of_departed(node).fit(query, daemons), Fit::RuledOut(_)))?;
+    Some(format!("node {} could run it and left only lately, so one like it may come back", node.metadata.name))
+}
+
+fn lost(query: Query) -> Option<Outlook> {
+    let kinds = Kind::ALL.iter().filter(|kind| kind.is_custom() || **kind == Kind::StatusMap);
+    let mut lost = kinds.filter_map(|&kind| Some((kind, query.cluster.lost(kind)?)));
+    let (kind, why) = lost.next().filter(|_| !query.settings.no_other_pools)?;
+    let what = kind.only().map_or(kind.plural().to_owned(), |(_, name)| format!("the ConfigMap {name}"));
+    Some(Outlook::Unreadable {
+        message: format!("an autoscaler may add a node for it, but podfit cannot read {what}: {why}"),
+        help: format!("let podfit read {what}, or declare `pools` and set `noOtherPools: true` in the policy"),
+    })
+}
+
+/// The values that a pool could give the label `key`, for "did you mean".
+pub fn offered_values(cluster: &Cluster, settings: &Settings, key: &str) -> Vec<Str> {
+    offered(cluster, settings, |shape| shape.labels.values(key))
+}
+
+/// The label keys that a pool could give a node, for "did you mean".
+pub fn offered_keys(cluster: &Cluster, settings: &Settings) -> Vec<Str> {
+    offered(cluster, settings, |shape| shape.labels.keys())
+}
+
+fn offered(cluster: &Cluster, settings: &Settings, read: impl Fn(&Shape) -> Vec<Str>) -> Vec<Str> {
+    let pools = karpenter::pools(cluster).into_iter().flat_map(|pool| pool.shapes);
+    let shapes = pools.chain(cluster_api::shapes(cluster)).chain(gke::shapes(cluster));
+    let mut found: Vec<Str> =
+        shapes.chain(settings.pools.iter().map(declared::shape)).flat_map(|it| read(&it)).collect();
+    found.sort_unstable();
+    found.dedup();
+    found
+}

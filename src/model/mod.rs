@@ -29,7 +29,7 @@ pub use labels::{Labels, Operator, Requirement, Selector};
 pub use meta::{Condition, Meta, Owner, Time, annotation};
 pub use node::{Image, Node};
 pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, Protocol, QosClass, Template};
-pub use pools::{ComputeClass, MachineGroup, NodeOverlay, NodePool, StatusMap};
+pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusMap};
 pub use resources::{Requirements, Resources, resource};
 pub use storage::{
     Attachment, Claim, ClaimSource, ClaimSpec, CsiDriver, CsiNode, Disk, PersistentVolume, StorageCapacity,

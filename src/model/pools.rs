@@ -1,7 +1,12 @@
 //! The objects through which autoscalers show what they could add.
 
+mod status;
+
 use super::api::api;
-use super::{Condition, Labels, Meta, Requirement, Resources, Str, Taint};
+use super::{Condition, Effect, Labels, Meta, Requirement, Resources, Str, Taint};
+
+pub use status::GroupStatus;
+use status::Status;
 
 api! {
     /// Karpenter's.
@@ -91,8 +96,14 @@ api! {
     }
 
     struct MachineSpec {
-        taints: Vec<Taint>,
-        failure_domain: Str,
+        taints: Vec<MachineTaint>,
+    }
+
+    struct MachineTaint {
+        key: Str,
+        value: Str,
+        effect: Effect,
+        propagation: Str,
     }
 
     /// The ConfigMap in which cluster-autoscaler writes its status.
@@ -102,6 +113,6 @@ api! {
     }
 
     struct StatusData {
-        status: String,
+        status: Status,
     }
 }

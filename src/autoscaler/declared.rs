@@ -1,0 +1,36 @@
+//! The pools that the policy declares.
+
+use super::Query;
+use super::labels::Offer;
+use super::pool::Pool;
+use super::shape::Shape;
+use crate::model::{Operator, Requirement};
+use crate::settings::DeclaredPool;
+
+/// The declared pools, then those of `found` that none of them stands for.
+pub fn replacing<'a>(Query { cluster, settings, .. }: Query<'a>, mut found: Vec<Pool<'a>>) -> Vec<Pool<'a>> {
+    let mut pools = Vec::new();
+    for declared in &settings.pools {
+        let replaced = found.extract_if(.., |pool| pool.names.iter().any(|name| *name == declared.name));
+        let reported = replaced.fold(0_u32, |sum, pool| sum.saturating_add(pool.nodes));
+        let labelled = declared
+            .labels
+            .iter()
+            .map(|(key, value)| cluster.nodes_meeting(&Requirement::new(key.clone(), Operator::In, [value.clone()])));
+        let present = labelled.reduce(|all, next| all.and(&next)).map_or(0, |nodes| nodes.len());
+        pools.push(Pool {
+            title: format!("pool {}", declared.name),
+            shapes: vec![shape(declared)],
+            nodes: reported.max(present.try_into().unwrap_or(u32::MAX)),
+            max_nodes: declared.max_nodes,
+            ..Pool::default()
+        });
+    }
+    pools.append(&mut found);
+    pools
+}
+
+pub fn shape(declared: &DeclaredPool) -> Shape<'_> {
+    let taints: Vec<_> = declared.taints.iter().map(|taint| taint.0.clone()).collect();
+    Shape::described(Offer::described(&declared.labels, &[], []), taints, declared.allocatable.clone())
+}

@@ -1,0 +1,167 @@
+//! The node groups in cluster-autoscaler's status.
+//!
+//! The status gives names and counts only, so a group is modelled on its nodes, which must be found by name.
+
+use foldhash::HashMap;
+
+use super::members::Models;
+use super::pool::{Pool, Standing};
+use super::{cluster_api, gke, karpenter, serverless};
+use crate::cluster::{Cluster, NodeSet};
+use crate::model::{GroupStatus, Operator, Requirement, StatusMap, Str};
+
+/// The labels in which providers and installers put the name of a node's pool.
+const POOL_LABELS: [&str; 11] = [
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kops.k8s.io/instancegroup",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    gke::POOL_LABEL,
+    "doks.digitalocean.com/node-pool-id",
+    "lke.linode.com/pool-id",
+    "k8s.scaleway.com/pool",
+    "hcloud/node-group",
+    "worker.gardener.cloud/pool",
+];
+
+pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
+    let (mut pools, mut groups) = (Vec::new(), Vec::new());
+    for map in cluster.all::<StatusMap>() {
+        match &map.data.status.groups {
+            Some(listed) => groups.extend(listed),
+            None => pools.push(unreadable_status()),
+        }
+    }
+    if groups.is_empty() {
+        return pools;
+    }
+    let described = cluster_api::ids(cluster);
+    groups.retain(|group| !described.contains(&group.name));
+    let members = members(cluster, models, &groups);
+    // A group whose nodes cannot be picked out has the shape of some node that nothing else accounts for.
+    let mut others = unclaimed(cluster);
+    members.iter().for_each(|nodes| others.subtract(nodes));
+    let others = if others.is_empty() { cluster.present() } else { &others };
+    for (group, members) in groups.into_iter().zip(&members) {
+        let shapes = match group.registered {
+            Some(1..) if members.is_empty() => models.of(others),
+            _ => models.of(members),
+        };
+        let name = short_name(&group.name);
+        let standing = match (group.health.as_str(), group.scale_up.as_str()) {
+            _ if shapes.is_none() => Standing::undeclared(name),
+            ("Unhealthy", _) => Standing::Later("is unhealthy".into()),
+            (_, "Backoff") => Standing::Later("is backing off after a failed scale-up".into()),
+            _ => Standing::Ready,
+        };
+        pools.push(Pool {
+            names: [&group.name, name].into_iter().chain(pool_name(name)).map(Str::new).collect(),
+            title: format!("node group {name}"),
+            shapes: shapes.into_iter().collect(),
+            standing,
+            nodes: group.target,
+            max_nodes: group.max_size,
+            ignores_expendable: true,
+            ..Pool::default()
+        });
+    }
+    pools
+}
+
+fn unreadable_status() -> Pool<'static> {
+    let standing = Standing::Unsure {
+        why: "may add a node for it, but its status lists no node groups that podfit can read",
+        help: "if that lasts, declare `pools` and set `noOtherPools: true` in the policy".into(),
+    };
+    Pool { title: "cluster-autoscaler".into(), standing, ..Pool::default() }
+}
+
+/// The nodes that no other kind of autoscaler has made.
+fn unclaimed(cluster: &Cluster) -> NodeSet {
+    let key = karpenter::POOL_LABEL.into();
+    let mut nodes = cluster.nodes_meeting(&Requirement { key, operator: Operator::DoesNotExist, values: Vec::new() });
+    nodes.subtract(&serverless::no_spare_room(cluster));
+    nodes.subtract(&serverless::virtual_nodes(cluster));
+    nodes
+}
+
+/// The nodes of each group, by the label of their pool or else by their names.
+fn members(cluster: &Cluster, models: &Models, groups: &[&GroupStatus]) -> Vec<NodeSet> {
+    let labelled = POOL_LABELS.iter().flat_map(|&key| cluster.label_values(key).map(move |(value, _)| (value, key)));
+    let keys: HashMap<&str, &str> = labelled.collect();
+    let mut members = vec![NodeSet::default(); groups.len()];
+    let mut stems = HashMap::default();
+    for (index, group) in groups.iter().enumerate().filter(|(_, group)| group.registered.unwrap_or(group.target) > 0) {
+        let name = short_name(&group.name);
+        let exact = pool_name(name).and_then(|pool| keys.get_key_value(pool));
+        let within =
+            || keys.iter().filter(|(value, _)| has_part(name, value)).max_by_key(|(value, _)| (value.len(), **value));
+        if let Some((&value, &key)) = exact.or_else(within) {
+            members[index] = cluster.nodes_meeting(&Requirement::new(key, Operator::In, [value]));
+        } else if group.name.starts_with("Machine") {
+            members[index] = models.machines(name);
+        } else {
+            stems.insert(name.strip_suffix("-grp").unwrap_or(name), index);
+        }
+    }
+    if !stems.is_empty() {
+        let mut nodes = unclaimed(cluster);
+        members.iter().for_each(|claimed| nodes.subtract(claimed));
+        for id in nodes.iter() {
+            if let Some(&index) = stem(cluster.node_name(id)).and_then(|stem| stems.get(stem)) {
+                members[index].insert(id);
+            }
+        }
+    }
+    members
+}
+
+/// The last part of a name that is a URL or a path.
+fn short_name(group: &str) -> &str {
+    group.rsplit_once('/').map_or(group, |(_, name)| name)
+}
+
+/// The pool in `aks-<pool>-<number>-vmss` or `eks-<pool>-<uuid>`.
+fn pool_name(group: &str) -> Option<&str> {
+    if let Some(rest) = group.strip_prefix("aks-") {
+        return Some(rest.strip_suffix("-vmss")?.rsplit_once('-')?.0);
+    }
+    let rest = group.strip_prefix("eks-")?;
+    let (pool, uuid) = rest.split_at_checked(rest.len().checked_sub(36)?)?;
+    pool.strip_suffix('-').filter(|_| uuid.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit()))
+}
+
+/// Whether `part` stands in `name` with a dash, a dot or nothing on each side.
+fn has_part(name: &str, part: &str) -> bool {
+    let is_edge = |side: Option<char>| matches!(side, None | Some('-' | '.'));
+    let stands_alone =
+        |(at, _)| is_edge(name[..at].chars().next_back()) && is_edge(name[at + part.len()..].chars().next());
+    !part.is_empty() && name.contains(part) && name.match_indices(part).any(stands_alone)
+}
+
+/// A node's name without the ending that tells it from the others of its group.
+fn stem(node: &str) -> Option<&str> {
+    let in_scale_set = node.len().checked_sub(6).and_then(|end| node.get(..end)).filter(|stem| stem.ends_with("vmss"));
+    in_scale_set.or_else(|| Some(node.rsplit_once('-')?.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pool_is_read_from_the_names_that_aks_and_eks_give() {
+        assert_eq!(pool_name("aks-spot-74243589-vmss"), Some("spot"));
+        assert_eq!(pool_name("eks-gpu-large-1cc3a6f4-9d0e-52b7-6c1d-0e8a7b5f4d21"), Some("gpu-large"));
+        assert_eq!(pool_name("eks-workers"), None);
+        assert_eq!(pool_name("eks-a-name-that-is-long-enough-to-hold-a-uuid"), None);
+    }
+
+    #[test]
+    fn part_of_a_word_is_not_a_pool_name() {
+        assert!(has_part("nodes.shop.example.com", "nodes"));
+        assert!(has_part("gke-shop-gpu-4f1a2b3c-grp", "gpu"));
+        assert!(!has_part("gke-shop-gpus-4f1a2b3c-grp", "gpu"));
+    }
+}

@@ -1,0 +1,44 @@
+//! Taints that go away by themselves.
+
+use super::pattern;
+use crate::cluster::Cluster;
+use crate::model::{NodePool, Taint};
+use crate::settings::Settings;
+
+const TEMPORARY: &[&str] = &[
+    // Node conditions, cordons, and the cloud provider's work at start and shutdown.
+    "node.kubernetes.io/*",
+    "node.cloudprovider.kubernetes.io/*",
+    "readiness.k8s.io/*",
+    // Autoscalers.
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "startup-taint.cluster-autoscaler.kubernetes.io/*",
+    "status-taint.cluster-autoscaler.kubernetes.io/*",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/*",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "karpenter.sh/unregistered",
+    "node.cluster.x-k8s.io/uninitialized",
+    "node.cluster.x-k8s.io/outdated-revision",
+    // A node that is about to be reclaimed, upgraded or rebooted.
+    "aws-node-termination-handler/*",
+    "cloud.google.com/impending-node-termination",
+    "weave.works/kured-node-reboot",
+    // Network and storage drivers that have not started: Cilium's and the EBS, EFS, FSx, S3 and Azure disk drivers'
+    // share one ending.
+    "*/agent-not-ready",
+    "cni.istio.io/not-ready",
+    "k8s.ovn.org/network-unavailable",
+];
+
+/// Whether the taint is expected to go without anyone changing the pod or the kind of node.
+pub fn is_temporary(taint: &Taint, cluster: &Cluster, settings: &Settings) -> bool {
+    let startup = || cluster.all::<NodePool>().flat_map(|pool| &pool.spec.template.spec.startup_taints);
+    is_temporary_anywhere(taint, settings) || startup().any(|it| (&it.key, it.effect) == (&taint.key, taint.effect))
+}
+
+/// As [`is_temporary`], but for the startup taints of NodePools, which say nothing of another pool's taints.
+pub fn is_temporary_anywhere(taint: &Taint, settings: &Settings) -> bool {
+    pattern::any(TEMPORARY, &taint.key) || pattern::any(&settings.temporary_taints, &taint.key)
+}

@@ -1,0 +1,109 @@
+//! A source of new nodes, whichever autoscaler runs it.
+
+use super::Query;
+use super::shape::{Daemons, Fit, Shape};
+use crate::model::{Resources, Str, Taint};
+use crate::quantity::show;
+use crate::words::count;
+
+/// cluster-autoscaler's default `--expendable-pods-priority-cutoff`.
+const EXPENDABLE_BELOW: i32 = -10;
+
+#[derive(Clone, Debug, Default)]
+pub struct Pool<'a> {
+    /// The names under which the policy can declare it.
+    pub names: Vec<Str>,
+    /// How a message names it.
+    pub title: String,
+    /// The kinds of node that it makes. With none, they cannot be read.
+    pub shapes: Vec<Shape<'a>>,
+    pub standing: Standing,
+    pub nodes: u32,
+    pub max_nodes: Option<u32>,
+    /// What its limits on resources leave for new nodes.
+    pub left: Resources,
+    /// It adds no node for a pod of very low priority.
+    pub ignores_expendable: bool,
+}
+
+/// Whether the pool grows for a pod that suits it. Each reason is a predicate whose subject is the pool.
+#[derive(Clone, Debug, Default)]
+pub enum Standing {
+    #[default]
+    Ready,
+    Later(String),
+    /// There is no telling, and `help` says how an operator can settle it.
+    Unsure {
+        why: &'static str,
+        help: String,
+    },
+    Closed(&'static str),
+}
+
+pub enum Answer {
+    Adds(u32),
+    Later(String),
+    Unreadable {
+        why: &'static str,
+        help: String,
+    },
+    /// The pool suits the pod if admission adds a toleration for this taint.
+    MaybeTolerated(Taint),
+    RuledOut(String),
+}
+
+impl Standing {
+    pub fn undeclared(name: &str) -> Self {
+        Self::Unsure {
+            why: "may add a node for it, but has no node or description from which to read its labels, taints and size",
+            help: format!("declare a pool named {name} under `pools` in the policy, or set `noOtherPools: true` there"),
+        }
+    }
+}
+
+impl Pool<'_> {
+    pub fn answer(&self, query: Query, daemons: &Daemons) -> Answer {
+        if let Standing::Closed(why) = self.standing {
+            return Answer::RuledOut(why.to_owned());
+        }
+        if self.max_nodes == Some(0) && self.shapes.is_empty() {
+            return Answer::RuledOut("has a maximum of 0 nodes".to_owned());
+        }
+        let fits = self.shapes.iter().map(|shape| shape.fit(query, daemons));
+        let best = fits.min_by_key(|fit| match fit {
+            Fit::Holds(count) => (0, u32::MAX - count),
+            Fit::Later(_) => (1, 0),
+            Fit::DeviceTaint(_) => (2, 0),
+            Fit::RuledOut(_) => (3, 0),
+        });
+        match (best, &self.standing) {
+            (Some(Fit::RuledOut(why)), _) => Answer::RuledOut(why),
+            (_, Standing::Unsure { why, help }) => Answer::Unreadable { why, help: help.clone() },
+            (Some(Fit::DeviceTaint(taint)), _) => Answer::MaybeTolerated(taint),
+            (Some(Fit::Later(why)), _) => Answer::Later(why),
+            (_, Standing::Later(why)) => Answer::Later(format!("could add a node for it, but {why}")),
+            (Some(Fit::Holds(each)), _) => self.grow(query, each),
+            (None, _) => Answer::RuledOut("makes no nodes".to_owned()),
+        }
+    }
+
+    /// How many replicas the pool's limits let it add nodes for, at `each` to a node.
+    fn grow(&self, Query { need, .. }: Query, each: u32) -> Answer {
+        if self.ignores_expendable && need.pod.spec.priority.is_some_and(|priority| priority < EXPENDABLE_BELOW) {
+            return Answer::Later(format!("suits it, but adds no node for a priority below {EXPENDABLE_BELOW}"));
+        }
+        let mut replicas = self.max_nodes.map_or(u32::MAX, |max| max.saturating_sub(self.nodes).saturating_mul(each));
+        if let Some(max) = self.max_nodes.filter(|_| replicas == 0) {
+            return Answer::Later(format!("suits it, but is at its limit of {}", count(max as usize, "node")));
+        }
+        for (name, left) in self.left.iter() {
+            let room = left.amount(name).checked_div(need.requests.amount(name));
+            replicas = replicas.min(room.map_or(u32::MAX, |room| room.try_into().unwrap_or(u32::MAX)));
+            if replicas == 0 {
+                let left = show(name, left.amount(name));
+                return Answer::Later(format!("suits it, but its limit on {name} leaves only {left}"));
+            }
+        }
+        Answer::Adds(replicas)
+    }
+}
