@@ -1,10 +1,13 @@
 //! The command line: one module for each subcommand, and the argument groups that they share.
 
+mod args;
 mod certs;
 mod console;
 mod input;
 mod parallel;
+mod release;
 mod rules;
+mod snapshot;
 
 use std::io::Write;
 use std::path::Path;
@@ -24,6 +27,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Save what scheduling needs from a live cluster, for commands that have no access to it
+    Snapshot(snapshot::Snapshot),
     /// List the rules, or explain one
     Rules(rules::Rules),
     /// Write a certificate authority and a serving certificate for the webhook
@@ -43,6 +48,7 @@ const TROUBLE: u8 = 2;
 /// Runs the `podfit` command on the process's arguments, and returns its exit status.
 pub fn run() -> ExitCode {
     let outcome = match parse().command {
+        Command::Snapshot(snapshot) => snapshot.run(),
         Command::Rules(rules) => rules.run(),
         Command::Certs(certs) => certs.run(),
         Command::Completions { shell } => completions(shell),

@@ -6,6 +6,8 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod window;
+mod write;
 
 pub use header::{FORMAT, HEADER_KEY, Header};
 pub use load::{LoadError, Loaded, load};
+pub use write::Draft;

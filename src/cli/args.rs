@@ -1,0 +1,196 @@
+//! The groups of arguments that several subcommands take, each with the work that it stands for.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::{Args, ValueEnum};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+
+use super::console::{print, tell};
+use super::{FINDINGS, TROUBLE};
+use crate::cluster::Cluster;
+use crate::finding::Severity;
+use crate::live::{Connection, Session};
+use crate::policy::Policy;
+use crate::report::{Format, Options, Report};
+use crate::{snapshot, words};
+
+const POLICY_FILE: &str = ".podfit.yaml";
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// A snapshot, the output of `kubectl get -o json|yaml`, or objects written by hand; may be repeated
+    #[arg(long = "cluster", value_name = "FILE", conflicts_with = "live")]
+    pub files: Vec<PathBuf>,
+
+    /// Read the cluster that kubectl would talk to
+    #[arg(long)]
+    pub live: bool,
+
+    /// Fail if the snapshot is older than this, such as 12h or 7d
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    max_age: Option<SignedDuration>,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// A cluster, and the connection that it came over if it is live.
+pub struct Target {
+    pub cluster: Cluster,
+    pub session: Option<Session>,
+}
+
+impl Target {
+    /// The namespace of an object that names none: the one asked for, or else that of a live context.
+    pub fn namespace<'a>(&'a self, asked: Option<&'a str>) -> &'a str {
+        asked.or(self.session.as_ref().map(|session| session.namespace.as_str())).unwrap_or("default")
+    }
+}
+
+impl ClusterArgs {
+    pub fn is_given(&self) -> bool {
+        self.live || !self.files.is_empty()
+    }
+
+    /// Reads the cluster. If none is given it is absent, and no network is touched.
+    pub fn load(&self) -> Result<Target> {
+        if self.is_given() {
+            return self.load_or_connect();
+        }
+        if self.max_age.is_some() {
+            bail!("--max-age needs a snapshot; name one with --cluster");
+        }
+        if self.connection.context.is_some() || self.connection.kubeconfig.is_some() {
+            bail!("--kubeconfig and --context choose the cluster for --live; add --live to read it");
+        }
+        Ok(Target { cluster: Cluster::absent(), session: None })
+    }
+
+    /// Reads the files, or the live cluster if there are none.
+    pub fn load_or_connect(&self) -> Result<Target> {
+        let mut cluster = Cluster::default();
+        if !self.files.is_empty() {
+            self.read_files(&mut cluster)?;
+            return Ok(Target { cluster, session: None });
+        }
+        let session = Session::open(&self.connection)?;
+        session.load(&mut cluster)?.iter().for_each(|gap| tell("warning", gap));
+        Ok(Target { cluster, session: Some(session) })
+    }
+
+    fn read_files(&self, cluster: &mut Cluster) -> Result<()> {
+        let mut is_dated = false;
+        for path in &self.files {
+            let loaded = snapshot::load(path, cluster)?;
+            loaded.warnings.iter().for_each(|warning| tell("warning", warning));
+            let Some(header) = loaded.header else { continue };
+            is_dated = true;
+            let age = Timestamp::now().duration_since(header.taken_at);
+            let taken = format!("the snapshot {} was taken {} ago", path.display(), roughly(age));
+            if let Some(most) = self.max_age.filter(|most| age > *most) {
+                bail!("{taken}, and --max-age is {}; take a new one with podfit snapshot", roughly(most));
+            }
+            tell("note", &taken);
+        }
+        if self.max_age.is_some() && !is_dated {
+            bail!("--max-age needs a file made by podfit snapshot, since no other says when it was taken");
+        }
+        Ok(())
+    }
+}
+
+fn age(text: &str) -> Result<SignedDuration, &'static str> {
+    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    duration.ok().filter(|age| !age.is_negative()).ok_or("write a length of time such as 30m, 12h or 7d")
+}
+
+fn roughly(age: SignedDuration) -> String {
+    let seconds = usize::try_from(age.as_secs()).unwrap_or(0);
+    let units = [("day", 86_400), ("hour", 3600), ("minute", 60)];
+    let (unit, length) = units.into_iter().find(|(_, length)| seconds >= 2 * length).unwrap_or(("second", 1));
+    words::count(seconds / length, unit)
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyArgs {
+    /// The policy file [default: the nearest .podfit.yaml, from the working directory upwards]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Reject whatever does not fit the cluster's current usage: deny the verdict `waits` too
+    #[arg(long)]
+    strict: bool,
+}
+
+impl PolicyArgs {
+    pub fn load(&self) -> Result<Policy> {
+        let policy = match self.config.clone().or_else(nearest_policy) {
+            Some(path) => {
+                let name = path.display().to_string();
+                let bytes = super::input::read_file(&path).with_context(|| format!("the policy {name}"))?;
+                Policy::parse(&name, bytes)?
+            }
+            None => Policy::default(),
+        };
+        Ok(if self.strict { policy.strict() } else { policy })
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.config.as_deref()
+    }
+}
+
+pub fn nearest_policy() -> Option<PathBuf> {
+    let start = std::env::current_dir().ok()?;
+    start.ancestors().map(|folder| folder.join(POLICY_FILE)).find(|path| path.is_file())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+
+    /// Add the result for each node
+    #[arg(long)]
+    pub nodes: bool,
+
+    /// The least severity that makes the exit status 1
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
+    fail_on: FailOn,
+
+    /// Show only warnings, errors and the summary; JSON is always whole
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+}
+
+impl OutputArgs {
+    /// Prints the report, and returns the exit status that it calls for.
+    pub fn print(&self, report: &Report) -> Result<ExitCode> {
+        let fail_on = match self.fail_on {
+            FailOn::Error => Severity::Error,
+            FailOn::Warning => Severity::Warning,
+        };
+        let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        print(|out| report.write(Options { format: self.format, fail_on, quiet: self.quiet, colour }, out))?;
+        Ok(if report.is_incomplete() {
+            ExitCode::from(TROUBLE)
+        } else if report.worst() >= Some(fail_on) {
+            ExitCode::from(FINDINGS)
+        } else {
+            ExitCode::SUCCESS
+        })
+    }
+}

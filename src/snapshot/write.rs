@@ -1,0 +1,179 @@
+//! Writes a snapshot: a `List` of trimmed objects, one a line in a fixed order, so that its diffs stay small.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{FORMAT, HEADER_KEY, Header};
+use crate::model::{Kind, Str, trim};
+
+/// A snapshot in the making. Each object is trimmed as it arrives, and only its line is kept.
+pub struct Draft {
+    header: Header,
+    /// By namespace and name.
+    lines: BTreeMap<Kind, BTreeMap<(Str, Str), String>>,
+}
+
+impl Draft {
+    pub fn new(taken_at: Timestamp, server_version: &str) -> Self {
+        let header = Header {
+            format: FORMAT,
+            taken_at: Timestamp::from_second(taken_at.as_second()).unwrap_or(taken_at),
+            server_version: Some(server_version.to_owned()),
+            kinds: Vec::new(),
+            unread: BTreeMap::new(),
+        };
+        Self { header, lines: BTreeMap::new() }
+    }
+
+    /// Adds an object, or says why it is left out.
+    pub fn add(&mut self, kind: Kind, object: &RawValue) -> Result<(), String> {
+        let object: Value = serde_json::from_str(object.get()).unwrap_or_default();
+        let field = |name: &str| Str::from(object["metadata"][name].as_str().unwrap_or_default());
+        let (namespace, name) = (field("namespace"), field("name"));
+        match trim(kind, object) {
+            Ok(trimmed) => {
+                self.lines.entry(kind).or_default().insert((namespace, name), trimmed.to_string());
+                Ok(())
+            }
+            Err(error) => {
+                let problem = format!("cannot read the {kind} {name}: {error}");
+                // It might have offered the one node that fits, so nothing may be ruled out without it.
+                if kind.is_custom() || matches!(kind, Kind::Node | Kind::StatusMap) {
+                    self.unread(kind, problem.clone());
+                }
+                Err(problem)
+            }
+        }
+    }
+
+    /// Records that the list of this kind has ended.
+    pub fn complete(&mut self, kind: Kind) {
+        if !self.header.unread.contains_key(kind.name()) {
+            self.header.kinds.push(kind.name().to_owned());
+        }
+    }
+
+    pub fn unread(&mut self, kind: Kind, why: String) {
+        self.header.unread.insert(kind.name().to_owned(), why);
+    }
+
+    pub fn len(&self, kind: Kind) -> usize {
+        self.lines.get(&kind).map_or(0, BTreeMap::len)
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let header = serde_json::to_string(&self.header)?;
+        write!(out, r#"{{"apiVersion":"v1","kind":"List","{HEADER_KEY}":{header},"items":["#)?;
+        for (index, line) in self.lines.values().flat_map(BTreeMap::values).enumerate() {
+            write!(out, "{}\n{line}", if index == 0 { "" } else { "," })?;
+        }
+        writeln!(out, "\n]}}")
+    }
+
+    /// Writes a file, with gzip if its name ends in `.gz`.
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        replace(path, |file| {
+            if path.extension().is_some_and(|ending| ending == "gz") {
+                let mut out = BufWriter::new(GzEncoder::new(file, Compression::default()));
+                self.write(&mut out)?;
+                out.into_inner()?.finish().map(drop)
+            } else {
+                let mut out = BufWriter::new(file);
+                self.write(&mut out)?;
+                out.flush()
+            }
+        })
+    }
+}
+
+/// Fills a new file beside `path` and renames it into place, so that a failure leaves the old file whole.
+fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    // A rename would take the place of a device or a pipe, such as /dev/stdout.
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fill(&File::create(path)?);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    // Made like any new file, since tempfile's own would be readable by its owner alone.
+    let temporary = tempfile::Builder::new().prefix(".podfit-").make_in(folder, |path| File::create_new(path))?;
+    if let Some(existing) = existing {
+        temporary.as_file().set_permissions(existing.permissions())?;
+    }
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use serde_json::value::to_raw_value;
+
+    use super::*;
+    use crate::cluster::Cluster;
+
+    fn draft(nodes: &[Value]) -> Draft {
+        let mut draft = Draft::new(Timestamp::UNIX_EPOCH, "v1.34.3");
+        for node in nodes {
+            let _ = draft.add(Kind::Node, &to_raw_value(node).unwrap());
+        }
+        draft.complete(Kind::Node);
+        draft
+    }
+
+    fn node(name: &str) -> Value {
+        json!({"metadata": {"name": name, "resourceVersion": "7"}, "status": {"allocatable": {"cpu": "4"}}})
+    }
+
+    fn text(draft: &Draft) -> String {
+        let mut bytes = Vec::new();
+        draft.write(&mut bytes).unwrap();
+        String::from_utf8(bytes).unwrap()
+    }
+
+    #[test]
+    fn order_is_fixed_and_each_object_has_a_line() {
+        let written = text(&draft(&[node("b"), node("a")]));
+        assert_eq!(written, text(&draft(&[node("a"), node("b")])));
+        assert_eq!(written.lines().count(), 4);
+        assert!(!written.contains("resourceVersion"));
+    }
+
+    #[test]
+    fn plain_and_compressed_files_load_again() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, first_byte) in [("cluster.json", b'{'), ("cluster.json.gz", 0x1f)] {
+            let (path, draft, mut cluster) = (folder.path().join(name), draft(&[node("a")]), Cluster::default());
+            draft.save(&path).unwrap();
+            assert_eq!(fs::read(&path).unwrap()[0], first_byte);
+            assert_eq!(crate::snapshot::load(&path, &mut cluster).unwrap().header, Some(draft.header));
+            assert_eq!(cluster.len(Kind::Node), 1);
+        }
+    }
+
+    #[test]
+    fn node_that_cannot_be_read_leaves_its_kind_incomplete() {
+        let header = draft(&[json!({"metadata": {"name": "odd"}, "spec": {"taints": 1}})]).header;
+        assert!(header.kinds.is_empty() && header.unread["Node"].contains("odd"), "{header:?}");
+    }
+
+    #[test]
+    fn failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cluster.json");
+        fs::write(&path, "old").unwrap();
+        let failure = replace(&path, |mut file| file.write_all(b"half").and(Err(io::ErrorKind::StorageFull.into())));
+        assert_eq!(failure.unwrap_err().kind(), io::ErrorKind::StorageFull);
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}
