@@ -1,0 +1,139 @@
+//! Where the pod's claims let it go: for good if they are bound, and for now if they are not.
+
+use jsonptr::PointerBuf;
+
+use super::Case;
+use super::blind::cannot_tell;
+use crate::finding::{Finding, at};
+use crate::model::{Kind, NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, Str, annotation, label};
+use crate::schedule::{ClaimState, Fault, Mount};
+
+/// The labels that place a volume, each with the one that a node may have instead.
+const ZONE_LABELS: [(&str, Option<&str>); 4] = [
+    (label::ZONE, None),
+    (label::REGION, None),
+    (label::BETA_ZONE, Some(label::ZONE)),
+    (label::BETA_REGION, Some(label::REGION)),
+];
+
+/// The nodes from which a bound volume can be reached, by one of its rules.
+pub(super) struct Pin {
+    /// An index into the pod's volumes.
+    pub volume: usize,
+    pub claim: Str,
+    pub persistent_volume: Str,
+    pub selector: NodeSelector,
+    /// The selector in words.
+    pub place: String,
+}
+
+impl<'a> Case<'a> {
+    pub(super) fn mount(&self, index: usize) -> Option<&'a Mount<'a>> {
+        self.probe.volumes().iter().find(|mount| mount.index == index)
+    }
+
+    pub(super) fn unbound_mounts(&self) -> impl Iterator<Item = &'a Mount<'a>> {
+        self.probe.volumes().iter().filter(|mount| mount.volume().is_none())
+    }
+
+    pub(super) fn pins(&self) -> Vec<Pin> {
+        let mut pins = Vec::new();
+        for mount in self.probe.volumes() {
+            // A claim that took its volume only when an earlier replica was placed might have taken another.
+            let is_settled = mount.claim.as_ref().is_some_and(|claim| !claim.spec.volume_name.is_empty());
+            let Some(bound) = mount.volume().filter(|_| is_settled) else { continue };
+            let zones = zone_rules(bound).filter(|_| !mount.is_ephemeral);
+            pins.extend(affinity_rule(bound).into_iter().chain(zones).map(|(selector, place)| Pin {
+                volume: mount.index,
+                claim: mount.name.clone(),
+                persistent_volume: bound.metadata.name.clone(),
+                selector,
+                place,
+            }));
+        }
+        pins
+    }
+
+    /// Where a new node could bind the unbound claims. `None` if it could not.
+    pub(super) fn claim_domains(&self) -> Option<Vec<NodeSelector>> {
+        let mut selectors = Vec::new();
+        for mount in self.unbound_mounts() {
+            let is_under_way = mount.claim.as_ref()?.metadata.annotation(annotation::SELECTED_NODE).is_some();
+            selectors.extend(mount.class.filter(|class| class.provisions() && !is_under_way)?.topologies());
+        }
+        Some(selectors)
+    }
+
+    /// A claim, class or volume that is missing from an input which holds nothing of its kind.
+    pub(super) fn unread_storage(&self) -> Option<Finding> {
+        self.probe.volumes().iter().find_map(|mount| {
+            let ClaimState::Faulty(fault) = &mount.state else { return None };
+            let (kind, what) = match fault {
+                Fault::Missing => (Kind::Claim, format!("claim {}", mount.name)),
+                Fault::MissingVolume(volume) => (Kind::PersistentVolume, format!("volume {volume}")),
+                Fault::Unbound if mount.class.is_none() => match mount.claim.as_ref()?.class() {
+                    None if mount.is_new => (Kind::StorageClass, "the default StorageClass".to_owned()),
+                    None | Some("") => return None,
+                    Some(class) => (Kind::StorageClass, format!("StorageClass {class}")),
+                },
+                _ => return None,
+            };
+            let message = format!("it needs {what}, and the cluster's input holds no {kind} to check that against");
+            let help = format!("add {} to the cluster's input, or use `podfit snapshot`", kind.plural());
+            (!self.cluster().knows(kind))
+                .then(|| cannot_tell(self.volume_pointer(mount.index), message).with_help(help))
+        })
+    }
+
+    /// Where the volume at this index of the pod is written.
+    pub(super) fn volume_pointer(&self, index: usize) -> PointerBuf {
+        let volumes = at!(self.spec_pointer(), "volumes");
+        let Some(name) = self.spec().volumes.get(index).map(|volume| &volume.name) else { return volumes };
+        let templates = &self.subject.spec().volume_claim_templates;
+        if let Some(index) = templates.iter().position(|claim| claim.metadata.name == *name) {
+            return at!(PointerBuf::from_tokens(["spec", "volumeClaimTemplates"]), index);
+        }
+        match self.written().volumes.iter().enumerate().find(|(_, volume)| volume.name == *name) {
+            Some((index, it)) if it.persistent_volume_claim.is_some() => {
+                at!(volumes, index, "persistentVolumeClaim", "claimName")
+            }
+            Some((index, it)) if it.ephemeral.is_some() => at!(volumes, index, "ephemeral", "volumeClaimTemplate"),
+            Some((index, _)) => at!(volumes, index),
+            None => volumes,
+        }
+    }
+}
+
+fn affinity_rule(volume: &PersistentVolume) -> Option<(NodeSelector, String)> {
+    let terms = &volume.spec.node_affinity.required.as_ref()?.terms;
+    // The scheduler takes `matchFields` here as always true.
+    if terms.iter().any(|term| term.match_expressions.is_empty() && !term.is_empty()) {
+        return None;
+    }
+    let terms = terms.iter().map(|term| NodeTerm::of(term.match_expressions.clone())).collect();
+    let selector = NodeSelector { terms };
+    let place = place(&selector);
+    Some((selector, place))
+}
+
+fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, String)> {
+    ZONE_LABELS.into_iter().filter_map(|(key, fallback)| {
+        let values: Vec<&str> = volume.metadata.labels.get(key)?.split("__").map(str::trim).collect();
+        // The scheduler passes over a label that it cannot parse.
+        if values.contains(&"") {
+            return None;
+        }
+        let listed = |key: &str| Requirement::new(key, Operator::In, values.iter().copied());
+        let absent = |key: &str| Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() };
+        let mut terms = vec![vec![listed(key)], ZONE_LABELS.iter().map(|(key, _)| absent(key)).collect()];
+        terms.extend(fallback.map(|other| vec![absent(key), listed(other)]));
+        Some((NodeSelector { terms: terms.into_iter().map(NodeTerm::of).collect() }, listed(key).to_string()))
+    })
+}
+
+/// "zone=a or zone=b and disk=ssd".
+pub(super) fn place(selector: &NodeSelector) -> String {
+    let term =
+        |term: &NodeTerm| term.match_expressions.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    selector.terms.iter().take(4).map(term).collect::<Vec<_>>().join(" or ")
+}

@@ -1,0 +1,32 @@
+//! Patches that suit the object as it was written, whichever of their parents it lacks.
+
+use jsonptr::{Pointer, PointerBuf};
+use serde_json::{Value, json};
+
+use super::Case;
+use crate::finding::{Fix, at};
+use crate::model::Affinity;
+
+impl Case<'_> {
+    pub(super) fn value_at(&self, pointer: &Pointer) -> Option<&Value> {
+        pointer.resolve(self.subject.object).ok().filter(|value| !value.is_null())
+    }
+
+    pub(super) fn append(&self, fix: Fix, list: PointerBuf, items: Vec<Value>) -> Fix {
+        match self.value_at(&list) {
+            Some(_) => items.into_iter().fold(fix, |fix, item| fix.add(at!(list, "-"), item)),
+            None => fix.set(self.subject.object, list, items),
+        }
+    }
+
+    /// Moves a required term of `podAffinity` or `podAntiAffinity` to the preferred ones.
+    pub(super) fn preferring(&self, side: &str, index: usize) -> Option<Fix> {
+        let side = at!(self.spec_pointer(), "affinity", side);
+        let required = at!(side, Affinity::REQUIRED);
+        let terms = self.value_at(&required)?.as_array()?;
+        let preferred = json!({"weight": 100, "podAffinityTerm": terms.get(index)?});
+        let fix = Fix::new("make the term preferred instead of required");
+        let fix = fix.remove(if terms.len() == 1 { required } else { at!(required, index) });
+        Some(self.append(fix, at!(side, Affinity::PREFERRED), vec![preferred]))
+    }
+}

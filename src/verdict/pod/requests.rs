@@ -1,0 +1,317 @@
+//! Requests that no node can meet, for good or for now, and where each was written.
+
+use jsonptr::PointerBuf;
+
+use super::phrases::Among;
+use super::{Case, warning};
+use crate::cluster::{NodeId, NodeSet};
+use crate::finding::{Finding, Fix, Rule, at};
+use crate::model::{Container, Requirements, resource};
+use crate::quantity::{Quantity, show};
+use crate::words::{agree, count, list, nearest};
+
+/// A request is not offered at less than this fraction of itself just to use what is left over.
+const LEAST_SHARE: i64 = 10;
+
+/// One of the requests that add up to the pod's.
+struct Part<'a> {
+    owner: String,
+    amount: i64,
+    /// Where its `resources` are, or would be.
+    pointer: PointerBuf,
+    /// `None` for a container that admission added.
+    written: Option<&'a Requirements>,
+}
+
+impl Part<'_> {
+    fn states(&self, name: &str) -> (bool, bool) {
+        self.written.map_or((false, false), |written| (written.requests.has(name), written.limits.has(name)))
+    }
+
+    fn field(&self, name: &str) -> PointerBuf {
+        match self.states(name) {
+            (false, true) => at!(self.pointer, "limits", name),
+            _ if self.written.is_none() => self.pointer.clone(),
+            _ => at!(self.pointer, "requests", name),
+        }
+    }
+
+    fn origin(&self, name: &str) -> Option<&'static str> {
+        match self.states(name) {
+            (true, _) => None,
+            (_, true) => Some("from its limit"),
+            _ if self.written.is_none() => Some("added at admission"),
+            _ => Some("from a LimitRange default"),
+        }
+    }
+}
+
+impl<'a> Case<'a> {
+    fn amount(&self, name: &str) -> i64 {
+        if name == resource::PODS { 1 } else { self.probe.incoming().requests.amount(name) }
+    }
+
+    /// "6 cpu".
+    pub(super) fn asked(&self, name: &str) -> String {
+        if name == resource::PODS {
+            "room for a pod".to_owned()
+        } else {
+            format!("{} {name}", show(name, self.amount(name)))
+        }
+    }
+
+    /// The requests that make up the pod's, but for its overhead, the largest first.
+    fn parts(&self, name: &str) -> Vec<Part<'a>> {
+        let (spec, written) = (self.spec(), self.written());
+        let own = written.resources.as_ref().filter(|_| self.cluster().version().has_pod_level_resources());
+        let total = self.amount(name).saturating_sub(spec.overhead.amount(name));
+        let of_pod = || Part {
+            owner: "the pod".into(),
+            amount: total,
+            pointer: at!(self.spec_pointer(), "resources"),
+            written: own,
+        };
+        if own.is_some_and(|own| own.requests.has(name)) {
+            return vec![of_pod()];
+        }
+        let part = |role: &str, container: &Container| {
+            let located = written.located_containers().find(|(.., it)| it.name == container.name);
+            Part {
+                owner: format!("{role} {}", container.name),
+                amount: container.resources.requests.amount(name),
+                pointer: located
+                    .map_or(self.spec_pointer(), |(list, index, _)| at!(self.spec_pointer(), list, index, "resources")),
+                written: located.map(|(.., it)| &it.resources),
+            }
+        };
+        let sidecars =
+            |end: usize| spec.init_containers[..end].iter().filter(|it| it.is_sidecar()).map(|it| part("sidecar", it));
+        // Each init container runs beside the sidecars that came before it, and the largest stage counts.
+        let inits = spec.init_containers.iter().enumerate().filter(|(_, it)| !it.is_sidecar());
+        let stages = inits.map(|(index, it)| sidecars(index).chain([part("init container", it)]).collect::<Vec<_>>());
+        let running =
+            spec.containers.iter().map(|it| part("container", it)).chain(sidecars(spec.init_containers.len()));
+        let sum = |parts: &Vec<Part>| parts.iter().fold(0, |sum: i64, part| sum.saturating_add(part.amount));
+        let mut parts = stages.chain([running.collect()]).max_by_key(sum).unwrap_or_default();
+        if sum(&parts) != total && own.is_some() {
+            return vec![of_pod()];
+        }
+        parts.retain(|part| part.amount > 0);
+        parts.sort_by_key(|part| std::cmp::Reverse(part.amount));
+        parts
+    }
+
+    pub(super) fn request_pointer(&self, name: &str) -> PointerBuf {
+        match self.parts(name).first() {
+            Some(part) => part.field(name),
+            None if self.spec().overhead.has(name) => at!(self.spec_pointer(), "runtimeClassName"),
+            None => self.spec_pointer(),
+        }
+    }
+
+    /// Whether a LimitRange gave the pod some of this request.
+    pub(super) fn is_defaulted(&self, name: &str) -> bool {
+        self.parts(name).iter().any(|part| part.states(name) == (false, false))
+    }
+
+    /// Whether a LimitRange would give the pod some of this request.
+    pub(super) fn is_unstated(&self, name: &str) -> bool {
+        self.written().all_containers().any(|it| !it.resources.requests.has(name) && !it.resources.limits.has(name))
+    }
+
+    /// "requests 6 cpu", with how that comes about unless it is plainly written.
+    fn request(&self, name: &str) -> String {
+        let (parts, overhead) = (self.parts(name), self.spec().overhead.amount(name));
+        let each = parts.iter().map(|part| {
+            let origin = part.origin(name).map_or(String::new(), |origin| format!(" {origin}"));
+            format!("{} for {}{origin}", show(name, part.amount), part.owner)
+        });
+        let class = &self.spec().runtime_class_name;
+        let overhead =
+            (overhead > 0).then(|| format!("{} of overhead from RuntimeClass {class}", show(name, overhead)));
+        let detail = match parts.as_slice() {
+            [part] if overhead.is_none() => match part.origin(name) {
+                Some(origin) => format!(" ({origin})"),
+                None if part.owner.starts_with("init ") => format!(" (for {}, even after that has ended)", part.owner),
+                None => String::new(),
+            },
+            _ => format!(" ({})", list(overhead.into_iter().chain(each), 4)),
+        };
+        format!("requests {}{detail}", self.asked(name))
+    }
+
+    /// The node with the most in a column, and how much that is.
+    fn most(&self, column: &[i64], nodes: &NodeSet) -> (&'a str, i64) {
+        let most = nodes.iter().map(|node| entry(column, node)).max().unwrap_or(0);
+        let names = nodes.iter().filter(|&node| entry(column, node) == most).map(|node| self.cluster().node_name(node));
+        (names.min().unwrap_or_default(), most)
+    }
+
+    fn largest(&self, name: &str, nodes: &NodeSet) -> (&'a str, i64) {
+        self.most(self.cluster().allocatable_column(name), nodes)
+    }
+
+    /// `barred` are nodes that are large enough, and how they fail the pod.
+    pub(super) fn too_large(&self, name: &str, among: &Among, barred: Option<(NodeSet, String)>) -> Finding {
+        if name == resource::PODS {
+            let finding = warning(Rule::RequestTooLarge, self.spec_pointer(), among.none_has("any allocatable pods"));
+            return finding.with_help("a node runs only as many pods as its status.allocatable.pods says");
+        }
+        let (node, largest) = self.largest(name, &among.nodes);
+        let but = match (largest, among.nodes.len()) {
+            (0, _) => among.none_has("any"),
+            (_, 1) => format!("{} allocates {}", among.all(), show(name, largest)),
+            _ if among.is_everywhere() => format!("the largest node ({node}) allocates {}", show(name, largest)),
+            _ => format!("the largest node it may use ({node}) allocates {}", show(name, largest)),
+        };
+        let message = format!("{}, but {but}", self.request(name));
+        let mut finding = warning(Rule::RequestTooLarge, self.request_pointer(name), message);
+        finding.help = barred.map(|(nodes, how)| format!("{} with enough {how}", count(nodes.len(), "node")));
+        if let Some((help, fix)) = self.meant_millis(name, largest).or_else(|| self.meant_resource(name, among)) {
+            finding.help = Some(help);
+            finding.proposals.push(fix);
+        }
+        let room =
+            self.size_for_all(name, &among.nodes).filter(|&room| room >= largest / LEAST_SHARE && room < largest);
+        finding.proposing([room, Some(largest)].into_iter().flatten().filter_map(|target| self.lowering(name, target)))
+    }
+
+    pub(super) fn no_room(&self, name: &str, among: &Among, blocked: &NodeSet) -> Finding {
+        let cluster = self.cluster();
+        if !cluster.nodes_allocating(name, self.amount(name)).overlaps(blocked) {
+            let (_, listed) = self.largest(name, blocked);
+            let lists =
+                format!("{} {} {name} at {listed} for now", among.part(blocked), agree(blocked.len(), "lists", "list"));
+            let finding = warning(Rule::NodeUnavailable, self.request_pointer(name), lists);
+            return finding
+                .with_help("a node does so while it or its device plugin starts, or while a device is unhealthy");
+        }
+        if name == resource::PODS {
+            let (_, limit) = self.largest(name, blocked);
+            let runs = agree(blocked.len(), "runs as many pods as it may", "run as many pods as they may");
+            let message =
+                format!("{} already {runs} ({}{limit})", among.part(blocked), agree(blocked.len(), "", "up to "));
+            return warning(Rule::NoRoom, self.spec_pointer(), message);
+        }
+        let (node, free) = self.most(&self.probe.free_column(name), blocked);
+        let left = match (free, blocked.len()) {
+            (0, _) => "none free".to_owned(),
+            (_, 1) => format!("only {} free", show(name, free)),
+            _ => format!("at most {} free ({node})", show(name, free)),
+        };
+        let message = format!("{}, but {} {left}", self.request(name), among.part_has(blocked));
+        let room = self.size_for_all(name, blocked).filter(|&room| room >= self.amount(name) / LEAST_SHARE);
+        let finding = warning(Rule::NoRoom, self.request_pointer(name), message);
+        finding.proposing(room.and_then(|target| self.lowering(name, target)))
+    }
+
+    /// The largest request below the pod's at which all of the subject's replicas would find room on `nodes`.
+    fn size_for_all(&self, name: &str, nodes: &NodeSet) -> Option<i64> {
+        let (cluster, asked) = (self.cluster(), self.amount(name));
+        // The replicas that were placed before this one would shrink too, so what they took counts as free.
+        let (mut free, mut replicas) = (Vec::new(), i64::from(self.replicas.max(1)));
+        let (before, now) = (cluster.free_column(name), self.probe.free_column(name));
+        for (before, now) in nodes.iter().map(|node| (entry(before, node), entry(&now, node))) {
+            if before > now {
+                replicas = replicas.saturating_add((before - now) / asked.max(1));
+            }
+            free.push(before.max(now));
+        }
+        // Only the roomiest nodes can matter, one for each replica at the most.
+        if let Some(needed) = usize::try_from(replicas).ok().filter(|&needed| needed < free.len()) {
+            free.select_nth_unstable_by_key(needed, |&free| std::cmp::Reverse(free));
+            free.truncate(needed);
+        }
+        let holds_all = |size: i64| free.iter().fold(0, |held: i64, free| held.saturating_add(free / size)) >= replicas;
+        let (mut fits, mut fails) = (0, asked);
+        while fails - fits > 1 {
+            let size = fits + (fails - fits) / 2;
+            if holds_all(size) { fits = size } else { fails = size }
+        }
+        (fits > 0).then_some(fits)
+    }
+
+    /// Takes the excess from the largest part, or from all alike if that would cost the largest most of its own.
+    fn lowering(&self, name: &str, target: i64) -> Option<Fix> {
+        let (parts, total) = (self.parts(name), self.amount(name));
+        let overhead = self.spec().overhead.amount(name);
+        let largest = parts.first()?;
+        let rest = largest.amount.saturating_sub(total.saturating_sub(target));
+        let scaled =
+            |part: &Part| i128::from(part.amount) * i128::from(target - overhead) / i128::from(total - overhead).max(1);
+        let lowered: Vec<(&Part, i64)> = if rest >= parts.get(1).map_or(1, |second| second.amount) {
+            vec![(largest, rest)]
+        } else {
+            parts.iter().map(|part| (part, scaled(part).try_into().unwrap_or(0))).collect()
+        };
+        let (mut fix, mut changes) = (Fix::new(""), Vec::new());
+        for (part, amount) in lowered {
+            let new =
+                Some(rounded(name, amount)).filter(|&amount| amount > 0).map(|it| Quantity::from_amount(name, it))?;
+            let (written, field) = (part.written?, part.field(name));
+            // A device's limit must equal its request, and an equal limit makes the pod Guaranteed.
+            if written.limits.has(name) && written.limits.get(name) == written.requests.get(name) {
+                fix = fix.replace(at!(part.pointer, "limits", name), new.to_string());
+            }
+            fix = fix.set(self.subject.object, field, new.to_string());
+            changes.push(if parts.len() == 1 { new.to_string() } else { format!("{new} for {}", part.owner) });
+        }
+        let what = if largest.states(name) == (false, true) { "limit" } else { "request" };
+        Some(Fix { summary: format!("lower the {name} {what} to {}", list(changes, 4)), ..fix })
+    }
+
+    /// `cpu: 500`, written for `500m`.
+    fn meant_millis(&self, name: &str, largest: i64) -> Option<(String, Fix)> {
+        let is_slip =
+            |it: &Quantity| it.is_whole() && it.millis() % 10_000 == 0 && it.amount(name) > largest.max(49_000);
+        let (mut fix, mut first) = (Fix::new(""), None);
+        for part in self.parts(name).iter().filter(|_| name == resource::CPU) {
+            let Some(written) = part.written else { continue };
+            for (list, resources) in [("requests", &written.requests), ("limits", &written.limits)] {
+                let Some(cores) = resources.get(name).filter(is_slip).map(|it| it.millis() / 1000) else { continue };
+                first = first.or(Some(cores));
+                fix = fix.replace(at!(part.pointer, list, name), format!("{cores}m"));
+            }
+        }
+        // A round number below 100 is as likely to be meant for a larger node.
+        let cores = first.filter(|&cores| cores >= 100 || cores == 50)?;
+        let help = format!("{cores} means {cores} whole cores; thousandths of a core are written {cores}m");
+        Some((help, Fix { summary: format!("write {cores}m"), ..fix }))
+    }
+
+    /// A device or page size that no node has, beside a like name that some node has.
+    fn meant_resource(&self, name: &str, among: &Among) -> Option<(String, Fix)> {
+        let cluster = self.cluster();
+        if !cluster.nodes_allocating(name, 1).is_empty() {
+            return None;
+        }
+        let offered =
+            cluster.resource_names().filter(|other| cluster.nodes_allocating(other, 1).overlaps(&among.nodes));
+        let new = nearest(name, offered)?;
+        let nodes = cluster.nodes_allocating(new, 1).len();
+        let mut fix = Fix::new(format!("request {new} instead"));
+        for part in self.parts(name) {
+            for list in ["requests", "limits"] {
+                let old = at!(part.pointer, list, name);
+                let Some(value) = self.value_at(&old).cloned() else { continue };
+                fix = fix.remove(old).add(at!(part.pointer, list, new), value);
+            }
+        }
+        Some((format!("{} {} {new}", count(nodes, "node"), agree(nodes, "has", "have")), fix))
+    }
+}
+
+fn entry(column: &[i64], node: NodeId) -> i64 {
+    column.get(node.index()).map_or(0, |&amount| amount.max(0))
+}
+
+/// The amount, rounded down to one that a person would write and the API server would take.
+fn rounded(name: &str, amount: i64) -> i64 {
+    const MEBIBYTE: i64 = 1 << 20;
+    let step = match name.strip_prefix("hugepages-") {
+        Some(page) => page.parse::<Quantity>().map_or(1, |page| page.amount(name).max(1)),
+        None if matches!(name, resource::MEMORY | resource::EPHEMERAL_STORAGE) => MEBIBYTE,
+        None => 1,
+    };
+    amount - amount % step
+}
