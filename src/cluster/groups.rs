@@ -110,6 +110,8 @@ impl Groups {
 
     #[cfg(test)]
     pub fn entries(&self) -> usize {
-        self.groups.len() + self.ids.len() + self.spaces.len()
+        self.groups.len()
+            + self.ids.len()
+            + self.spaces.values().map(|space| 1 + space.all.len() + space.by_label.entries()).sum::<usize>()
     }
 }

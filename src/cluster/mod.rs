@@ -127,3 +127,15 @@ impl Cluster {
         &mut self.accounts[kind as usize]
     }
 }
+
+#[cfg(test)]
+impl Cluster {
+    /// How many entries all the indexes hold together.
+    pub fn entries(&self) -> usize {
+        let Nodes { seats, ids, present, cordoned, labels, taints, images, room } = &self.nodes;
+        let sets = present.len() + cordoned.len() + labels.keys().count() + taints.len() + images.len();
+        let shelved: usize = self.accounts.iter().map(|account| account.shelf.entries()).sum();
+        let crossed = self.nominated.len() + self.reservations.len();
+        seats.len() + ids.len() + sets + room.entries() + self.pods.entries() + shelved + crossed
+    }
+}

@@ -43,6 +43,11 @@ impl Shelf {
         }
         entry
     }
+
+    #[cfg(test)]
+    pub fn entries(&self) -> usize {
+        self.0.len() + self.len()
+    }
 }
 
 /// The classes that every cluster has.

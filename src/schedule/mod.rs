@@ -14,6 +14,8 @@ mod probe;
 mod scene;
 mod scores;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod volumes;
 
