@@ -1,7 +1,16 @@
 //! Gives each Pod or workload its verdict, with findings that explain it and fixes that were checked.
 
 mod fixes;
+#[cfg(test)]
+mod fixture;
+mod judge;
 mod judgement;
 mod pod;
+mod release;
+mod replicas;
+#[cfg(test)]
+mod tests;
+mod update;
 
+pub use judge::Judge;
 pub use judgement::{Capacity, Judgement, NodeReport, NodeRow, Outcome, Replicas};

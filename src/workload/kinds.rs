@@ -7,6 +7,7 @@ use crate::settings::Settings;
 
 /// What turns an object into pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "ReplicationController is the name of a kind")]
 pub enum Controller {
     /// The object is a Pod itself.
     None,

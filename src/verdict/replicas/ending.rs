@@ -1,0 +1,169 @@
+//! From where a run stopped to the workload's verdict, and the findings that belong to no single pod.
+
+use jsonptr::PointerBuf;
+
+use super::{BUDGET, Run, Stop};
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
+use crate::model::resource;
+use crate::verdict::pod::Decision;
+use crate::words::count;
+use crate::workload::{Controller, Running, Tightest};
+
+impl<'a> Run<'a> {
+    /// For a workload that asks for no pods.
+    pub fn without_pods(&mut self, running: Running<'a>) {
+        [running.current, running.old, running.leaving].concat().into_iter().for_each(|pod| self.remove(pod));
+        let subject = self.subject();
+        let finding = match subject.controller {
+            Controller::DaemonSet => self.no_target(),
+            _ if subject.workload().is_finished() => note(Rule::NoPods, subject.count_pointer(), "it has finished"),
+            _ => note(Rule::NoPods, subject.count_pointer(), "it asks for no pods, so none was placed"),
+        };
+        self.judgement.findings.push(finding);
+        self.judgement.nodes = self.judge.nodes.then(|| self.case(&self.probe).node_report());
+    }
+
+    /// For a workload whose verdict does not come from placing its pods.
+    pub fn hold(&mut self, running: Running<'a>, verdict: Verdict, why: Option<Finding>) {
+        self.judgement.verdict = verdict;
+        self.judgement.replicas.fit = running.count().min(self.judgement.replicas.wanted);
+        self.judgement.findings.extend(why);
+        if self.cluster().is_absent() {
+            return;
+        }
+        let probe = self.probe_without(&[running.current, running.old, running.leaving].concat());
+        self.judgement.no_present_node_fits = self.judgement.replicas.fit == 0 && probe.feasible().is_empty();
+        self.judgement.scheduler_message = self.judgement.no_present_node_fits.then(|| probe.message()).flatten();
+        self.judgement.nodes = self.judge.nodes.then(|| self.case(&probe).node_report());
+    }
+
+    /// Adds what there is to say of a decision about the next pod.
+    pub(super) fn report(&mut self, decision: &Decision) {
+        let findings = self.case(&self.probe).explain(decision);
+        self.add_findings(findings);
+        if decision.feasible.is_empty() && self.judgement.scheduler_message.is_none() {
+            self.judgement.scheduler_message = self.probe.message();
+        }
+        if !std::mem::replace(&mut self.has_begun, true) && self.judge.nodes {
+            self.judgement.nodes = Some(self.case(&self.probe).node_report());
+        }
+    }
+
+    /// What stops a later replica matters more than a remark on an earlier one, so it goes first.
+    pub(super) fn add_findings(&mut self, mut findings: Vec<Finding>) {
+        self.judgement.findings.retain(|earlier| !findings.contains(earlier));
+        findings.append(&mut self.judgement.findings);
+        self.judgement.findings = findings;
+    }
+
+    /// Gives the verdict. With no `stop`, every replica runs.
+    pub(super) fn conclude(&mut self, stop: Option<Stop>) {
+        let Some(stop) = stop else { return };
+        let fit = self.judgement.replicas.fit;
+        self.judgement.verdict = Verdict::Waits;
+        match stop {
+            Stop::OutOfTime | Stop::OutOfBudget => return self.unfinished(stop),
+            Stop::Full | Stop::Settled => {
+                let decision = self.decide();
+                self.report(&decision);
+                self.judgement.no_present_node_fits = fit == 0 && decision.feasible.is_empty();
+                self.judgement.verdict = match decision.verdict {
+                    Verdict::Never if fit > 0 || !self.is_hopeless_for_all() => Verdict::Waits,
+                    Verdict::Fits | Verdict::Preempts => Verdict::Waits,
+                    verdict => verdict,
+                };
+            }
+            // What holds it back today must not hide that it could never run.
+            Stop::Quota | Stop::Withheld if !self.has_begun => {
+                let decision = self.decide();
+                if decision.verdict == Verdict::Never && fit == 0 && self.is_hopeless_for_all() {
+                    self.judgement.verdict = Verdict::Never;
+                    self.report(&decision);
+                } else if self.judge.nodes {
+                    self.judgement.nodes = Some(self.case(&self.probe).node_report());
+                }
+                self.has_begun = true;
+            }
+            Stop::Quota | Stop::Withheld => {}
+        }
+        if stop != Stop::Withheld && matches!(self.judgement.verdict, Verdict::Waits | Verdict::ScalesUp) {
+            self.check_quota(stop);
+        }
+        // A pod that waits for a node has been created, so the next workload finds its quota taken.
+        let created = if stop == Stop::Withheld { 0 } else { self.pending.min(self.ledger.room(&self.cost)) };
+        self.ledger.charge(&self.cost, created.into());
+    }
+
+    fn check_quota(&mut self, stop: Stop) {
+        let tightest = self.ledger.tightest(&self.cost).filter(|tightest| tightest.room < self.pending.max(1));
+        let Some(Tightest { line, each, room }) = tightest else { return };
+        let (subject, key, title) = (self.subject(), line.key, &line.quota.metadata.name);
+        let (through, wanted) = (self.judgement.replicas.fit.saturating_add(room), self.judgement.replicas.wanted);
+        let head = match wanted {
+            1 => format!("the ResourceQuota {title} has no room for its pod"),
+            _ => format!("the ResourceQuota {title} lets {through} of {wanted} replicas through"),
+        };
+        let (hard, each, used) = (line.hard.show(key), each.show(key), (line.used + each.times(room.into())).show(key));
+        let message = format!("{head}: {used} of its {hard} {key} would be in use, and the next pod needs {each}");
+        let pointer = if subject.is_pod() { subject.pod_spec_pointer() } else { subject.count_pointer() };
+        let is_written = pointer.resolve(subject.object).is_ok_and(|count| count.is_number());
+        let fewer =
+            Fix::new(format!("ask for {}", count(through as usize, "replica"))).replace(pointer.clone(), through);
+        let finding = Finding::new(Rule::Quota, Severity::Warning, pointer, message);
+        let finding = finding.proposing((is_written && through > 0).then_some(fewer));
+        let findings = &mut self.judgement.findings;
+        findings.insert(if stop == Stop::Quota { 0 } else { findings.len() }, finding);
+        self.judgement.verdict = Verdict::Waits;
+    }
+
+    fn unfinished(&mut self, stop: Stop) {
+        let (cluster, replicas) = (self.cluster(), self.judgement.replicas);
+        let slots =
+            cluster.present().iter().map(|node| cluster.allocatable(resource::PODS, node)).fold(0, i64::saturating_add);
+        let so_far = format!("having placed {} of {} replicas", replicas.fit, replicas.wanted);
+        let (verdict, rule, message) = match stop {
+            _ if i64::from(replicas.wanted) > slots.max(BUDGET.into()) => {
+                let message = format!("it wants {} pods, and all the nodes together take {slots}", replicas.wanted);
+                (Verdict::Waits, Rule::NoRoom, format!("{message}; podfit stopped counting at {}", replicas.fit))
+            }
+            Stop::OutOfTime => (Verdict::Unknown, Rule::CannotTell, format!("podfit ran out of time, {so_far}")),
+            _ => (Verdict::Unknown, Rule::CannotTell, format!("podfit reached its limit for one workload, {so_far}")),
+        };
+        self.judgement.verdict = verdict;
+        self.add_findings(vec![Finding::new(rule, Severity::Warning, self.subject().count_pointer(), message)]);
+    }
+
+    /// Goes on to the most replicas that a HorizontalPodAutoscaler may ask for.
+    pub(super) fn check_headroom(&mut self) {
+        let subject = self.subject();
+        let Some(autoscaler) = subject.autoscaler(self.cluster()) else { return };
+        let (most, real) = (autoscaler.spec.max_replicas.try_into().unwrap_or(0), self.judgement.clone());
+        self.judgement.replicas.wanted = most;
+        let has_begun = std::mem::replace(&mut self.has_begun, true);
+        let stop = self.fill().err();
+        self.conclude(stop);
+        let peak = std::mem::replace(&mut self.judgement, real);
+        self.has_begun = has_begun;
+        if peak.verdict == Verdict::Waits {
+            let (name, fit) = (&autoscaler.metadata.name, peak.replicas.fit);
+            let message = format!("the HorizontalPodAutoscaler {name} may ask for {most} replicas, but only {fit} fit");
+            let mut finding = note(Rule::AutoscalerMaximum, subject.count_pointer(), message);
+            finding.help = peak.findings.first().map(|cause| format!("past those, {}", cause.message));
+            self.judgement.findings.push(finding);
+        }
+    }
+
+    pub(super) fn note_assumption(&mut self) {
+        let why = match self.cluster().is_trimmed() {
+            true => "a snapshot holds no env, commands or arguments",
+            false => "podfit was not shown the template that its pods were made from",
+        };
+        let message = format!("it already runs, and its template is assumed to change: {why}");
+        let pointer = at!(self.subject().template_pointer(), "spec");
+        self.judgement.findings.push(note(Rule::AssumedChange, pointer, message));
+    }
+}
+
+pub(super) fn note(rule: Rule, pointer: PointerBuf, message: impl Into<String>) -> Finding {
+    Finding::new(rule, Severity::Note, pointer, message)
+}

@@ -1,0 +1,122 @@
+use super::*;
+
+fn rolling(object: Value, surge: &str, unavailable: &str) -> Value {
+    let field = if object["kind"] == "Deployment" { "strategy" } else { "updateStrategy" };
+    merged(
+        object,
+        &format!("spec: {{{field}: {{rollingUpdate: {{maxSurge: {surge}, maxUnavailable: {unavailable}}}}}}}"),
+    )
+}
+
+fn one_per_node(kind: &str) -> Value {
+    workload(kind, 3, &pod_term("podAntiAffinity", HOSTNAME, "web"))
+}
+
+#[test]
+fn unchanged_workload_is_not_counted_against_itself() {
+    for kind in ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"] {
+        let object = one_per_node(kind);
+        let judgement = nodes().deployed(&object, "abc").judge(&object);
+        assert_eq!((counts(&judgement), judgement.findings.len()), ((Fits, 3, 3), 0), "{kind}");
+        assert_eq!(judgement.nodes.unwrap().feasible, ["a", "b", "c"]);
+    }
+    let bare = pod(&requesting("cpu: 2"));
+    let world =
+        ["a", "b"].iter().fold(nodes(), |world, node| world.running("default", node, node, &requesting("cpu: 2")));
+    assert_eq!(world.running("default", "web", "c", &requesting("cpu: 2")).verdict(&bare), Fits);
+}
+
+#[test]
+fn scaling_counts_only_the_added_replicas() {
+    let world = nodes().deployed(&web(4, ""), "aabb");
+    assert_eq!(world.counts(&web(2, "")), (Fits, 2, 2));
+    assert_eq!(world.counts(&web(8, "")), (Waits, 6, 8));
+}
+
+#[test]
+fn workload_with_running_replicas_is_not_never() {
+    let judgement = nodes().deployed(&web(2, TYPO), "ab").judge(&web(3, TYPO));
+    assert_eq!(counts(&judgement), (Waits, 2, 3));
+    assert!(judgement.findings.iter().all(|finding| finding.severity < Severity::Error));
+}
+
+#[test]
+fn deadlock_comes_with_a_strategy_that_finishes() {
+    let world = nodes().deployed(&one_per_node("Deployment"), "abc");
+    let new = with_new_image(&one_per_node("Deployment"));
+    assert_eq!(world.counts(&new), (Waits, 0, 3));
+    let finding = world.finding(&new, Waits, Rule::RolloutDeadlock);
+    assert_eq!(world.mended(&new, &finding)["spec"]["strategy"], yaml("{rollingUpdate: {maxUnavailable: 1}}"));
+    assert_eq!(world.counts(&merged(new, "spec: {strategy: {type: Recreate}}")), (Fits, 3, 3));
+}
+
+#[test]
+fn lack_of_room_that_no_strategy_helps_is_no_deadlock() {
+    let world = nodes().deployed(&web(3, ""), "abc").deployed(&named("other", web(3, "")), "abc");
+    let judgement = world.judge(&web(3, &requesting("cpu: 2")));
+    assert_eq!((counts(&judgement), has(&judgement, Rule::RolloutDeadlock)), ((Waits, 0, 3), false));
+}
+
+#[test]
+fn raising_the_count_with_the_image_fills_the_room_with_old_pods_first() {
+    let mut old = one_per_node("Deployment");
+    old["spec"]["replicas"] = 1.into();
+    let judgement = nodes().deployed(&old, "a").judge(&with_new_image(&one_per_node("Deployment")));
+    assert_eq!((counts(&judgement), has(&judgement, Rule::RolloutDeadlock)), ((Waits, 0, 3), true));
+}
+
+#[test]
+fn spread_by_revision_ignores_the_old_pods() {
+    let object = |more| rolling(web(2, &spread(ZONE, more)), "2", "0");
+    let keyed = object("matchLabelKeys: [pod-template-hash]");
+    let world = |old: &Value| nodes().deployed(old, "ab").running("default", "big", "c", &requesting("cpu: 2"));
+    assert_eq!(world(&keyed).counts(&with_new_image(&keyed)), (Waits, 1, 2));
+    assert_eq!(world(&object("")).counts(&with_new_image(&object(""))), (Waits, 0, 2));
+}
+
+#[test]
+fn snapshot_assumes_a_change_and_says_so() {
+    let object = one_per_node("Deployment");
+    let world = nodes().deployed(&object, "abc").changed(Change::Trimmed);
+    let judgement = world.judge(&object);
+    assert!(has(&judgement, Rule::AssumedChange) && has(&judgement, Rule::RolloutDeadlock));
+    assert!(!has(&world.judge(&with_new_image(&object)), Rule::AssumedChange));
+}
+
+#[test]
+fn stateful_set_and_daemon_set_replace_pods_in_place() {
+    for kind in ["StatefulSet", "DaemonSet"] {
+        let old = one_per_node(kind);
+        assert_eq!(nodes().deployed(&old, "abc").counts(&with_new_image(&old)), (Fits, 3, 3), "{kind}");
+    }
+}
+
+#[test]
+fn partition_keeps_the_low_ordinals() {
+    let old = one_per_node("StatefulSet");
+    let new = merged(with_new_image(&old), "spec: {updateStrategy: {rollingUpdate: {partition: 2}}}");
+    assert_eq!(nodes().deployed(&old, "abc").counts(&new), (Fits, 1, 3));
+}
+
+#[test]
+fn ordered_stateful_set_waits_for_its_pending_old_pod() {
+    let world = nodes().deployed(&workload("StatefulSet", 1, TYPO), "-");
+    let finding = world.finding(&workload("StatefulSet", 1, ""), Waits, Rule::RolloutDeadlock);
+    assert_eq!(finding.help.as_deref(), Some("after applying this, delete the pod web-0"));
+}
+
+#[test]
+fn daemon_set_that_surges_onto_its_own_pod_is_deadlocked() {
+    let old = rolling(one_per_node("DaemonSet"), "1", "0");
+    let (world, new) = (nodes().deployed(&old, "abc"), with_new_image(&old));
+    assert_eq!(world.counts(&new), (Waits, 0, 3));
+    world.mended(&new, &world.finding(&new, Waits, Rule::RolloutDeadlock));
+}
+
+#[test]
+fn one_full_node_stalls_a_daemon_sets_rollout() {
+    let old = workload("DaemonSet", 0, "");
+    let world = nodes().deployed(&old, "ab").running("default", "big", "c", &requesting("cpu: 2"));
+    assert_eq!(world.counts(&with_new_image(&old)), (Waits, 0, 3));
+    assert_eq!(world.counts(&rolling(with_new_image(&old), "0", "2")), (Waits, 2, 3));
+}
