@@ -4,6 +4,7 @@ mod args;
 mod certs;
 mod console;
 mod input;
+mod lint;
 mod parallel;
 mod release;
 mod rules;
@@ -27,6 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check that the Pods and workloads in files can be scheduled
+    Lint(lint::Lint),
     /// Save what scheduling needs from a live cluster, for commands that have no access to it
     Snapshot(snapshot::Snapshot),
     /// List the rules, or explain one
@@ -48,6 +51,7 @@ const TROUBLE: u8 = 2;
 /// Runs the `podfit` command on the process's arguments, and returns its exit status.
 pub fn run() -> ExitCode {
     let outcome = match parse().command {
+        Command::Lint(lint) => lint.run(),
         Command::Snapshot(snapshot) => snapshot.run(),
         Command::Rules(rules) => rules.run(),
         Command::Certs(certs) => certs.run(),
