@@ -41,7 +41,7 @@ metadata:
     node.kubernetes.io/instance-type: m6i.xlarge
     topology.kubernetes.io/zone: eu-west-1c
     pool: general
-    disktype: hdd
+    disktype: standard
 status:
   allocatable: {cpu: 3920m, memory: 14800Mi, ephemeral-storage: 70Gi, pods: 58}
 ---
