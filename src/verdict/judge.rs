@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::pod::blind_spot;
 use super::replicas::{Purpose, Run, Stamp};
-use super::{Judgement, fixes, update};
+use super::{Judgement, Replicas, fixes, update};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::rules;
@@ -38,6 +38,11 @@ impl<'a> Judge<'a> {
 
     /// Judges the object of an admission request.
     pub fn review(&self, cluster: &Cluster, subject: &Subject, old: Option<&Subject>) -> Judgement {
+        if old.is_some() && subject.is_pod() && !subject.template().spec.node_name.is_empty() {
+            // It has its node, and an update cannot take that away.
+            let replicas = Replicas { wanted: 1, fit: 1 };
+            return Judgement { replicas, no_worse: true, ..Judgement::new(subject, Verdict::Fits) };
+        }
         let mut judgement = self.with_fixes(cluster, subject, Origin::Request(old), Purpose::Count).0;
         judgement.no_worse = old.is_some_and(|old| update::is_no_worse(self, cluster, old, subject, &judgement));
         judgement

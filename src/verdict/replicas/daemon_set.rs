@@ -24,8 +24,6 @@ struct Shortfall<'a> {
     surging: Vec<Member<'a>>,
     /// How many the rollout does not come to.
     unreached: usize,
-    /// The nodes on which evictions would make room, once that has been asked.
-    preemptible: Option<NodeSet>,
 }
 
 impl<'a> Run<'a> {
@@ -128,7 +126,7 @@ impl<'a> Run<'a> {
             }
             let (leaves_first, leaves_after) = if surge > 0 { (None, old) } else { (old, None) };
             leaves_first.into_iter().for_each(|pod| self.remove(pod));
-            if self.place_on(node, shortfall)? {
+            if self.place_on(node)? {
                 self.judgement.replicas.fit += 1;
                 leaves_after.into_iter().for_each(|pod| self.remove(pod));
             } else {
@@ -139,7 +137,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn place_on(&mut self, node: NodeId, shortfall: &mut Shortfall) -> Result<bool, Stop> {
+    fn place_on(&mut self, node: NodeId) -> Result<bool, Stop> {
         if self.ledger.room(&self.cost) == 0 {
             return Err(Stop::Quota);
         }
@@ -147,19 +145,20 @@ impl<'a> Run<'a> {
             self.put(node);
             return Ok(true);
         }
-        let has_lost_a_pod = self.cluster().pods_on(node).any(|pod| self.probe.overlay().is_evicted(pod));
-        if !has_lost_a_pod && !shortfall.preemptible.get_or_insert_with(|| self.probe.preemptible()).contains(node) {
+        let cluster = self.cluster();
+        let priority = cluster.priority_of(&self.probe.incoming().pod);
+        if cluster.pods_on(node).all(|pod| cluster.pod(pod).priority >= priority) {
             return Ok(false);
         }
         self.spend(FRESH_LOOK)?;
         let probe = self.pinned(node);
-        let decision = self.case(&probe).decide();
-        let Some(preemption) = &decision.preemption else { return Ok(false) };
+        let Some(preemption) = probe.preemption() else { return Ok(false) };
         if self.judgement.verdict != Verdict::Preempts {
+            let decision = self.case(&probe).decide();
             self.judgement.scheduler_message = probe.message();
             self.add_findings(self.case(&probe).explain(&decision));
         }
-        self.displace(preemption);
+        self.displace(&preemption);
         Ok(true)
     }
 

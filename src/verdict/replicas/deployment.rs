@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use jsonptr::PointerBuf;
 use serde_json::json;
 
-use super::{Run, Stop};
+use super::{MOST_SCORED, Run, Stop};
 use crate::cluster::{Cluster, NodeId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::model::IntOrPercent;
@@ -61,9 +61,19 @@ impl<'a> Run<'a> {
             self.scale_old_template(&mut old);
         }
         let stop = self.roll(&mut old, wanted.saturating_add(surge), wanted - unavailable).err();
-        let is_deadlock = matches!(stop, Some(Stop::Full | Stop::Quota)) && self.is_in_own_way(&old);
+        let is_stuck = matches!(stop, Some(Stop::Full | Stop::Quota)) && old.len() > 0;
+        let room = if is_stuck { self.room_without(&old) } else { 0 };
+        if stop == Some(Stop::Full) {
+            // New nodes must take the surge, and whatever the old pods' room will not hold.
+            self.expect(self.pending.max(self.missing() - room));
+        }
         self.conclude(stop);
-        if is_deadlock && self.judgement.verdict == Verdict::Waits {
+        if self.judgement.verdict == Verdict::ScalesUp {
+            (0..old.len()).for_each(|_| self.retire(&mut old));
+            while self.missing() > self.pending && self.place().is_ok() {
+                self.judgement.replicas.fit += 1;
+            }
+        } else if self.judgement.verdict == Verdict::Waits && room > 0 {
             let finding = self.deadlock(stop == Some(Stop::Quota), unavailable);
             self.add_findings(vec![finding]);
         }
@@ -114,6 +124,9 @@ impl<'a> Run<'a> {
                 _ if spare > 0 => {}
                 Some(Stop::Full) => {
                     self.preempt()?;
+                    // An old pod that was evicted is made again, and is Pending.
+                    let is_evicted = |pod: &mut Member| pod.id.is_some_and(|id| self.probe.overlay().is_evicted(id));
+                    old.unready.extend(old.ready.extract_if(.., is_evicted));
                     self.judgement.replicas.fit += 1;
                 }
                 Some(stop) => return Err(stop),
@@ -134,14 +147,22 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Whether the next pod would be placed if the old ones were gone.
-    fn is_in_own_way(&self, old: &Old) -> bool {
+    /// How many of the missing replicas would be placed if the old pods were gone.
+    fn room_without(&self, old: &Old) -> u32 {
         let pods = [old.unready.as_slice(), &old.ready].concat();
         let (mut probe, mut ledger) = (self.probe_without(&pods), self.ledger.clone());
         old.added.iter().for_each(|&node| probe.unplace(node));
         ledger.charge(&self.cost, -(old.added.len() as i64));
         pods.iter().for_each(|pod| ledger.charge(&self.ledger.cost(pod.spec, &[]), -1));
-        old.len() > 0 && ledger.room(&self.cost) > 0 && !probe.feasible().is_empty()
+        let (most, mut room) = (self.missing().min(ledger.room(&self.cost)).min(MOST_SCORED), 0);
+        while room < most
+            && !(self.judge.out_of_time)()
+            && let Some(node) = probe.choose()
+        {
+            probe.place(node);
+            room += 1;
+        }
+        room
     }
 
     fn deadlock(&self, is_quota: bool, unavailable: u32) -> Finding {

@@ -5,6 +5,7 @@ use jsonptr::PointerBuf;
 use super::{BUDGET, Run, Stop};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 use crate::model::resource;
+use crate::verdict::Replicas;
 use crate::verdict::pod::Decision;
 use crate::words::count;
 use crate::workload::{Controller, Running, Tightest};
@@ -138,7 +139,7 @@ impl<'a> Run<'a> {
         let subject = self.subject();
         let Some(autoscaler) = subject.autoscaler(self.cluster()) else { return };
         let (most, real) = (autoscaler.spec.max_replicas.try_into().unwrap_or(0), self.judgement.clone());
-        self.judgement.replicas.wanted = most;
+        self.judgement.replicas = Replicas { wanted: most, fit: real.replicas.wanted };
         let has_begun = std::mem::replace(&mut self.has_begun, true);
         let stop = self.fill().err();
         self.conclude(stop);

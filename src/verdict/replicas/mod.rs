@@ -25,7 +25,7 @@ pub use stamp::Stamp;
 /// The work that one run may do, counted in placements: as many pods as Kubernetes supports in a whole cluster.
 const BUDGET: u32 = 150_000;
 /// What it costs to look at the cluster afresh, as a preemption or a pod with claims of its own must.
-const FRESH_LOOK: u32 = 30;
+const FRESH_LOOK: u32 = 25;
 /// Past this many pods, nodes are filled in order and not by score, where that cannot change the count.
 const MOST_SCORED: u32 = 5_000;
 /// How much work is done between two looks at the clock.
@@ -155,7 +155,7 @@ impl<'a> Run<'a> {
     fn fill(&mut self) -> Result<(), Stop> {
         while self.missing() > 0 {
             self.expect(self.missing());
-            self.turn_to(self.judgement.replicas.fit)?;
+            self.turn_to(self.subject().ordinals(self.judgement.replicas.fit).end)?;
             self.place_or_preempt()?;
             self.judgement.replicas.fit += 1;
         }

@@ -153,7 +153,7 @@ fn each_ordinal_takes_a_volume_of_its_own() {
     assert_eq!(nodes().with(LOCAL_DISKS).counts(&set), (Waits, 2, 3));
     let judgements = nodes()
         .with(LOCAL_DISKS)
-        .release(&["x", "y", "z"].map(|name| named(name, with_claims(workload("StatefulSet", 1, "")))));
+        .release(&["first", "second", "third"].map(|name| named(name, with_claims(workload("StatefulSet", 1, "")))));
     assert_eq!(judgements.iter().map(|it| it.verdict).collect::<Vec<_>>(), [Fits, Fits, Waits]);
 }
 

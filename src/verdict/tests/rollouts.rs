@@ -17,7 +17,7 @@ fn unchanged_workload_is_not_counted_against_itself() {
     for kind in ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"] {
         let object = one_per_node(kind);
         let judgement = nodes().deployed(&object, "abc").judge(&object);
-        assert_eq!((counts(&judgement), judgement.findings.len()), ((Fits, 3, 3), 0), "{kind}");
+        assert_eq!((counts(&judgement), has(&judgement, Rule::AssumedChange)), ((Fits, 3, 3), false), "{kind}");
         assert_eq!(judgement.nodes.unwrap().feasible, ["a", "b", "c"]);
     }
     let bare = pod(&requesting("cpu: 2"));
@@ -119,4 +119,16 @@ fn one_full_node_stalls_a_daemon_sets_rollout() {
     let world = nodes().deployed(&old, "ab").running("default", "big", "c", &requesting("cpu: 2"));
     assert_eq!(world.counts(&with_new_image(&old)), (Waits, 0, 3));
     assert_eq!(world.counts(&rolling(with_new_image(&old), "0", "2")), (Waits, 2, 3));
+}
+
+#[test]
+fn new_node_for_the_surge_ends_a_deadlock() {
+    let mut world = nodes().deployed(&one_per_node("Deployment"), "abc");
+    world
+        .settings
+        .pools
+        .push(serde_json::from_value(yaml("{name: spare, maxNodes: 1, labels: {pool: spare}}")).unwrap());
+    assert_eq!(world.counts(&with_new_image(&one_per_node("Deployment"))), (ScalesUp, 2, 3));
+    let larger = format!("{}, {}", pod_term("podAntiAffinity", HOSTNAME, "web"), requesting("cpu: 3"));
+    assert_eq!(world.counts(&web(3, &larger)), (Waits, 0, 3));
 }
