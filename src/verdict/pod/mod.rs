@@ -16,6 +16,8 @@ mod phrases;
 mod requests;
 mod spread;
 mod taints;
+#[cfg(test)]
+mod tests;
 mod volumes;
 mod waiting;
 

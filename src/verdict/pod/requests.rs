@@ -159,6 +159,7 @@ impl<'a> Case<'a> {
         }
         let (node, largest) = self.largest(name, &among.nodes);
         let but = match (largest, among.nodes.len()) {
+            (0, _) if self.cluster().nodes_allocating(name, 1).is_empty() => "no node has any".to_owned(),
             (0, _) => among.none_has("any"),
             (_, 1) => format!("{} allocates {}", among.all(), show(name, largest)),
             _ if among.is_everywhere() => format!("the largest node ({node}) allocates {}", show(name, largest)),

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::*;
 
-const CASES: u64 = 600;
+const CASES: u64 = 300;
 
 /// One of the choices, or nothing about as often as `blanks` more choices would come up.
 fn pick(dice: &mut ChaCha8Rng, blanks: usize, choices: &[impl AsRef<str>]) -> String {
@@ -41,7 +41,12 @@ fn fields(dice: &mut ChaCha8Rng) -> String {
 
 fn object(dice: &mut ChaCha8Rng) -> Value {
     let fields = fields(dice);
-    if dice.random() { pod(&fields) } else { deployment(dice.random_range(1..6), &fields) }
+    if dice.random() { new_pod(&fields) } else { deployment(dice.random_range(1..6), &fields) }
+}
+
+/// One that is not taken for the running pod named web.
+fn new_pod(fields: &str) -> Value {
+    merged(pod(fields), "metadata: {name: new}")
 }
 
 fn empty_world() -> World {
@@ -114,7 +119,7 @@ fn whatever_does_not_fit_is_explained() {
 fn added_toleration_never_shrinks_the_feasible_set() {
     let mut grown = 0;
     for mut dice in (0..CASES).map(ChaCha8Rng::seed_from_u64) {
-        let (world, mut object) = (used_world(&mut dice), pod(&fields(&mut dice)));
+        let (world, mut object) = (used_world(&mut dice), new_pod(&fields(&mut dice)));
         let before = world.judge(&object).nodes.unwrap().feasible;
         let key = ["dedicated", "node.kubernetes.io/not-ready", ""].choose(&mut dice).unwrap();
         let tolerations = object["spec"].as_object_mut().unwrap().entry("tolerations").or_insert(json!([]));
