@@ -115,7 +115,7 @@ fn roughly(age: SignedDuration) -> String {
     words::count(seconds / length, unit)
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyArgs {
     /// The policy file [default: the nearest .podfit.yaml, from the working directory upwards]
@@ -129,15 +129,20 @@ pub struct PolicyArgs {
 
 impl PolicyArgs {
     pub fn load(&self) -> Result<Policy> {
-        let policy = match self.config.clone().or_else(nearest_policy) {
-            Some(path) => {
-                let name = path.display().to_string();
-                let bytes = super::input::read_file(&path).with_context(|| format!("the policy {name}"))?;
-                Policy::parse(&name, bytes)?
-            }
-            None => Policy::default(),
-        };
-        Ok(if self.strict { policy.strict() } else { policy })
+        let Some(path) = self.path() else { return Ok(self.tighten(Policy::default())) };
+        let name = path.display().to_string();
+        let bytes = super::input::read_file(&path).with_context(|| format!("the policy {name}"))?;
+        Ok(self.tighten(Policy::parse(&name, bytes)?))
+    }
+
+    /// The file that was named, or else the nearest one.
+    pub fn path(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(nearest_policy)
+    }
+
+    /// Applies the flags to a policy.
+    pub fn tighten(&self, policy: Policy) -> Policy {
+        if self.strict { policy.strict() } else { policy }
     }
 
     pub fn file(&self) -> Option<&Path> {
@@ -145,7 +150,7 @@ impl PolicyArgs {
     }
 }
 
-pub fn nearest_policy() -> Option<PathBuf> {
+fn nearest_policy() -> Option<PathBuf> {
     let start = std::env::current_dir().ok()?;
     start.ancestors().map(|folder| folder.join(POLICY_FILE)).find(|path| path.is_file())
 }

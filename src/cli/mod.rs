@@ -8,6 +8,7 @@ mod lint;
 mod parallel;
 mod release;
 mod rules;
+mod serve;
 mod snapshot;
 
 use std::io::Write;
@@ -32,6 +33,8 @@ enum Command {
     Lint(lint::Lint),
     /// Save what scheduling needs from a live cluster, for commands that have no access to it
     Snapshot(snapshot::Snapshot),
+    /// Run the admission webhook
+    Serve(Box<serve::Serve>),
     /// List the rules, or explain one
     Rules(rules::Rules),
     /// Write a certificate authority and a serving certificate for the webhook
@@ -53,6 +56,7 @@ pub fn run() -> ExitCode {
     let outcome = match parse().command {
         Command::Lint(lint) => lint.run(),
         Command::Snapshot(snapshot) => snapshot.run(),
+        Command::Serve(serve) => serve.run(),
         Command::Rules(rules) => rules.run(),
         Command::Certs(certs) => certs.run(),
         Command::Completions { shell } => completions(shell),

@@ -1,1 +1,25 @@
-//! The webhook layer.
+//! The admission webhook.
+//!
+//! A request passes through `server` (connections), `routes` (HTTP), `reviewer` (deadlines and faults) and
+//! `decision` (verdict and policy), and `wording` and `protocol` shape the answer.
+
+mod admin;
+mod body;
+mod decision;
+mod events;
+mod metrics;
+mod pace;
+mod protocol;
+mod reload;
+mod reviewer;
+mod routes;
+mod server;
+mod wording;
+
+pub use admin::Admin;
+pub use events::{Recorder, event_channel};
+pub use metrics::{Metrics, Source};
+pub use reload::Followed;
+pub use reviewer::{Reviewer, SharedPolicy, Timing};
+pub use routes::router;
+pub use server::{Phase, serve};

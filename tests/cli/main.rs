@@ -1,3 +1,4 @@
 //! Runs the built binary as its users do. Nothing here needs a control plane.
 
 mod project;
+mod serve;

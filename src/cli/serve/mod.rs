@@ -1,0 +1,208 @@
+//! `podfit serve`: puts the webhook together, runs it, and takes it apart.
+
+mod args;
+mod process;
+
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use jiff::Timestamp;
+use kube::Client;
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+pub use args::Serve;
+use process::{Signals, Stop};
+
+use crate::cluster::Cluster;
+use crate::live::{Cache, Watching};
+use crate::policy::Policy;
+use crate::snapshot;
+use crate::tls::{self, Identity, Keeper, Pair};
+use crate::webhook::{self, Admin, Followed, Metrics, Phase, Recorder, Reviewer, SharedPolicy, Source, Timing};
+
+/// How long open requests get once the listener has closed.
+const CLOSING_TIME: Duration = Duration::from_secs(15);
+
+impl Serve {
+    pub fn run(self) -> Result<ExitCode> {
+        process::start_log(self.log_format);
+        // Reading a page of a list takes milliseconds, so all but the reviews runs on a thread apart.
+        let background = runtime("background", 1)?;
+        let reviews = runtime("reviews", std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8))?;
+        let outcome = reviews.block_on(serve(&self, background.handle()));
+        reviews.shutdown_background();
+        background.shutdown_background();
+        outcome.map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn runtime(name: &str, threads: usize) -> Result<Runtime> {
+    Builder::new_multi_thread().thread_name(name).worker_threads(threads).enable_all().build().context("cannot start")
+}
+
+async fn serve(args: &Serve, background: &Handle) -> Result<()> {
+    let mut signals = Signals::catch().context("cannot catch signals")?;
+    let mut parts = Parts { args, background, metrics: Arc::default(), chores: JoinSet::new(), client: None };
+    let policy = parts.policy()?;
+    let identity = parts.identity().await?;
+    let cache = parts.cache(&policy).await?;
+    let events = parts.events().await?;
+    let Parts { metrics, mut chores, .. } = parts;
+
+    let (listener, admin_listener) =
+        (bind(args.listen, "--listen").await?, bind(args.admin_listen, "--admin-listen").await?);
+    info!(
+        webhook = format!("https://{}/validate", listener.local_addr()?),
+        admin = format!("http://{}", admin_listener.local_addr()?),
+        version = env!("CARGO_PKG_VERSION"),
+        "listening"
+    );
+    let (phase, _) = watch::channel(Phase::Serving);
+    let admin =
+        Admin { cache: cache.clone(), identity: identity.clone(), metrics: metrics.clone(), phase: phase.subscribe() };
+    tokio::spawn(webhook::serve(admin_listener, None, admin.router(), phase.subscribe()));
+    let timing = Timing { deadline: args.times.deadline, denial_grace: args.times.denial_grace };
+    let router = webhook::router(Reviewer::new(cache, policy, timing), metrics, events);
+    let server = tokio::spawn(webhook::serve(listener, Some(identity), router, phase.subscribe()));
+
+    let stop = tokio::select! {
+        stop = signals.next() => stop,
+        Some(ended) = chores.join_next() => {
+            return Err(ended.ok().and_then(Result::err).unwrap_or_else(|| anyhow!("a background task has stopped")));
+        }
+    };
+    info!("draining");
+    let drain = async {
+        if stop == Stop::Terminate {
+            phase.send_replace(Phase::Draining);
+            sleep(args.times.drain_delay).await;
+        }
+        phase.send_replace(Phase::Closing);
+        _ = timeout(CLOSING_TIME, server).await;
+    };
+    tokio::select! {
+        () = drain => info!("stopped"),
+        _ = signals.next() => warn!("stopped at a second signal, without draining"),
+    }
+    Ok(())
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} (set another with {flag})"))
+}
+
+/// Builds each part from its flags, and starts the chores that keep it current.
+struct Parts<'a> {
+    args: &'a Serve,
+    background: &'a Handle,
+    metrics: Arc<Metrics>,
+    /// None of them ever ends. If one does, so does the process, and the kubelet starts a whole one.
+    chores: JoinSet<Result<()>>,
+    client: Option<Client>,
+}
+
+impl Parts<'_> {
+    fn policy(&mut self) -> Result<Arc<SharedPolicy>> {
+        let flags = self.args.policy.clone();
+        let shared = Arc::new(SharedPolicy::new(flags.tighten(Policy::default())));
+        if let Some(path) = flags.path() {
+            let (policy, name) = (shared.clone(), path.display().to_string());
+            self.follow(Source::Policy, [path.clone()], move |[text]| {
+                policy.set(flags.tighten(Policy::parse(&name, text.clone())?));
+                Ok(())
+            })?;
+            info!(file = %path.display(), "read the policy");
+        }
+        Ok(shared)
+    }
+
+    async fn identity(&mut self) -> Result<Arc<Identity>> {
+        let flags = &self.args.tls;
+        let identity = Arc::new(Identity::default());
+        if let Some(path) = &flags.client_ca {
+            let (identity, place) = (identity.clone(), format!("cannot use --client-ca {}", path.display()));
+            self.follow(Source::ClientCa, [path.clone()], move |[authorities]| {
+                identity.require_clients_of(authorities).context(place.clone())
+            })?;
+        }
+        if let (Some(chain), Some(key)) = (&flags.tls_cert, &flags.tls_key) {
+            self.certificate_files(identity.clone(), chain, key)?;
+        } else if let (Some(secret), Some(configuration)) = (flags.tls_secret.clone(), flags.webhook_config.clone()) {
+            let keeper = Keeper::new(self.client().await?, secret, configuration, flags.tls_lifetime, identity.clone());
+            let metrics = self.metrics.clone();
+            self.start(keeper.run(move |succeeded| metrics.reloaded(Source::Certificate, succeeded)));
+        } else {
+            let now = Timestamp::now().as_second();
+            let issued = tls::issue(&tls::LOOPBACK_NAMES.map(str::to_owned), now, flags.tls_lifetime)?;
+            identity.present(Pair::from_pem(issued.certificate.as_bytes(), issued.key.as_bytes(), now)?)?;
+            warn!("no certificate given, so using a self-signed one: good for curl --insecure, not for an API server");
+        }
+        Ok(identity)
+    }
+
+    fn certificate_files(&mut self, identity: Arc<Identity>, chain: &Path, key: &Path) -> Result<()> {
+        let place = format!("cannot use --tls-cert {} with --tls-key {}", chain.display(), key.display());
+        self.follow(Source::Certificate, [chain.to_owned(), key.to_owned()], move |[chain, key]| {
+            identity.present(Pair::from_pem(chain, key, Timestamp::now().as_second()).context(place.clone())?)
+        })
+    }
+
+    async fn cache(&mut self, policy: &Arc<SharedPolicy>) -> Result<Arc<Cache>> {
+        if !self.args.cluster.is_empty() {
+            let mut cluster = Cluster::default();
+            for path in &self.args.cluster {
+                snapshot::load(path, &mut cluster)?.warnings.iter().for_each(|warning| warn!("{warning}"));
+            }
+            return Ok(Arc::new(Cache::fixed(cluster)));
+        }
+        let client = self.client().await.context("cannot watch a cluster (to judge against a file, pass --cluster)")?;
+        let (cache, policy) = (Arc::new(Cache::unfilled()), policy.clone());
+        let remember_nodes_for = move || policy.get().remember_nodes_for();
+        let watching = Watching { client, stale_after: self.args.times.stale_after, remember_nodes_for };
+        self.chores.spawn_on(cache.clone().watch(watching), self.background);
+        Ok(cache)
+    }
+
+    async fn events(&mut self) -> Result<Option<Recorder>> {
+        if !self.args.events {
+            return Ok(None);
+        }
+        let (recorder, writer) = webhook::event_channel(self.client().await?, self.metrics.clone());
+        self.start(writer);
+        Ok(Some(recorder))
+    }
+
+    async fn client(&mut self) -> Result<Client> {
+        if let Some(client) = &self.client {
+            return Ok(client.clone());
+        }
+        let connection = self.args.connection.clone();
+        let (client, server) = self.background.spawn(async move { connection.client().await }).await??;
+        info!(server, "connecting");
+        Ok(self.client.insert(client).clone())
+    }
+
+    fn follow<const N: usize>(
+        &mut self,
+        source: Source,
+        paths: [PathBuf; N],
+        load: impl Fn(&[Vec<u8>; N]) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.start(Followed::load(paths, load)?.follow(source, self.metrics.clone()));
+        Ok(())
+    }
+
+    fn start(&mut self, chore: impl Future<Output = ()> + Send + 'static) {
+        self.chores.spawn_on(futures::FutureExt::map(chore, Ok), self.background);
+    }
+}

@@ -1,0 +1,148 @@
+//! From a request to its answer, given a cluster and a policy. No clock, no network.
+
+use serde_json::Value;
+
+use super::events::Notice;
+use super::protocol::{Answer, Audit, Request};
+use super::wording;
+use crate::cluster::Cluster;
+use crate::finding::Verdict;
+use crate::model::Kind;
+use crate::policy::{Action, MODE_LABEL, Mode, Policy};
+use crate::verdict::{Judge, Judgement};
+use crate::workload::Subject;
+
+pub struct Decision {
+    pub verdict: Verdict,
+    pub action: Action,
+    pub fault: Option<Fault>,
+    pub answer: Answer,
+    /// The warnings again, for those who see only Events.
+    pub notice: Option<Notice>,
+}
+
+/// Why a request was allowed without a full answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    NotReady,
+    Deadline,
+    Panic,
+    Unreadable,
+}
+
+impl Fault {
+    pub const ALL: [Self; 4] = [Self::NotReady, Self::Deadline, Self::Panic, Self::Unreadable];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NotReady => "not-ready",
+            Self::Deadline => "deadline",
+            Self::Panic => "panic",
+            Self::Unreadable => "unreadable",
+        }
+    }
+
+    fn excuse(self) -> &'static str {
+        match self {
+            Self::NotReady => "podfit is not ready, as it is still reading the cluster",
+            Self::Deadline => "podfit ran out of time",
+            Self::Panic => "podfit met an internal error",
+            Self::Unreadable => "podfit cannot read the object",
+        }
+    }
+}
+
+pub fn action_name(action: Action) -> &'static str {
+    match action {
+        Action::Allow => "allow",
+        Action::Warn => "warn",
+        Action::Deny => "deny",
+    }
+}
+
+impl Decision {
+    /// For a kind or an operation that podfit does not judge.
+    pub fn unjudged() -> Self {
+        Self { verdict: Verdict::Skipped, action: Action::Allow, fault: None, answer: Answer::default(), notice: None }
+    }
+
+    pub fn excused(fault: Fault) -> Self {
+        let (verdict, action) = (Verdict::Unknown, Action::Warn);
+        let answer = Answer {
+            denial: None,
+            warnings: vec![wording::warning(&format!("allowed without a check: {}", fault.excuse()))],
+            audit_annotations: Some(Audit { fault: Some(fault.name()), ..audit(verdict, action) }),
+        };
+        Self { verdict, action, fault: Some(fault), answer, notice: None }
+    }
+
+    fn exempt(reason: &str) -> Self {
+        let exemption = Some(wording::line(reason));
+        let audit_annotations = Some(Audit { exemption, ..audit(Verdict::Skipped, Action::Allow) });
+        Self { answer: Answer { audit_annotations, ..Answer::default() }, ..Self::unjudged() }
+    }
+}
+
+fn audit(verdict: Verdict, action: Action) -> Audit {
+    Audit { verdict, action: action_name(action), rules: String::new(), exemption: None, fault: None }
+}
+
+/// A request that holds a Pod or a workload.
+pub struct Case<'a> {
+    request: &'a Request<'a>,
+    policy: &'a Policy,
+    subject: Subject<'a>,
+    old: Option<Subject<'a>>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(request: &'a Request<'a>, objects: &'a (Value, Option<Value>), policy: &'a Policy) -> Option<Self> {
+        let read = |object| Subject::read(object, request.namespace(), policy.settings());
+        Some(Self { request, policy, subject: read(&objects.0)?, old: objects.1.as_ref().and_then(read) })
+    }
+
+    /// The decision, if the policy gives one without a look at the cluster.
+    pub fn exemption(&self) -> Option<Decision> {
+        self.policy.exemption(&self.subject, self.request.user_info.as_ref()).as_deref().map(Decision::exempt)
+    }
+
+    pub fn decide(&self, cluster: &Cluster, is_ready: bool, out_of_time: &dyn Fn() -> bool) -> Decision {
+        let Self { policy, subject, .. } = self;
+        let mode = policy.mode(cluster.namespace_label(&subject.namespace, MODE_LABEL));
+        if mode == Mode::Off {
+            return Decision::exempt("the mode is off");
+        }
+        if !is_ready {
+            return Decision::excused(Fault::NotReady);
+        }
+        let judge = Judge { discreet: policy.discreet(), out_of_time, ..Judge::new(policy.settings()) };
+        let mut judgement = judge.review(cluster, subject, self.old.as_ref());
+        policy.adjust(&mut judgement.findings);
+        let (verdict, action) = (judgement.verdict, policy.action(subject, &judgement, mode));
+
+        let audit_annotations = Some(Audit { rules: rules(&judgement), ..audit(verdict, action) });
+        let mut answer = Answer { audit_annotations, ..Answer::default() };
+        match action {
+            Action::Allow => {}
+            Action::Warn => answer.warnings = wording::warnings(&judgement),
+            Action::Deny => answer.denial = Some(wording::denial(&judgement, &self.ways_past(cluster, verdict))),
+        }
+        let notice = (!answer.warnings.is_empty() && !self.request.is_dry_run())
+            .then(|| Notice::new(subject, verdict, &answer.warnings));
+        Decision { verdict, action, fault: None, answer, notice }
+    }
+
+    fn ways_past(&self, cluster: &Cluster, verdict: Verdict) -> Vec<String> {
+        // The webhook sees one object at a time, so it cannot know of a pool further down the same file.
+        let pool = (verdict == Verdict::Never && cluster.serves(Kind::NodePool))
+            .then(|| "if it is meant for a NodePool that does not exist yet, apply the pool first".to_owned());
+        pool.into_iter().chain([self.policy.override_hint()]).collect()
+    }
+}
+
+fn rules(judgement: &Judgement) -> String {
+    let mut ids: Vec<_> = judgement.findings.iter().map(|finding| finding.rule.id()).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids.join(",")
+}

@@ -1,0 +1,227 @@
+//! `admission.k8s.io/v1` on the wire. The objects stay raw until somebody wants to judge them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::finding::Verdict;
+use crate::policy::User;
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a JSON object")]
+struct Review<'a> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+    #[serde(borrow)]
+    request: Option<Request<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a JSON object")]
+pub struct Request<'a> {
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    #[serde(borrow, default)]
+    kind: GroupVersionKind<'a>,
+    #[serde(borrow, default)]
+    operation: Cow<'a, str>,
+    sub_resource: Option<String>,
+    namespace: Option<String>,
+    pub user_info: Option<User>,
+    dry_run: Option<bool>,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    old_object: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct GroupVersionKind<'a> {
+    #[serde(borrow)]
+    group: Cow<'a, str>,
+    #[serde(borrow)]
+    version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+}
+
+impl<'a> Request<'a> {
+    /// The error is for the sender, and is not to be logged: it may quote the body.
+    pub fn parse(body: &'a [u8]) -> Result<Self, String> {
+        let review: Review = serde_json::from_slice(body).map_err(|error| error.to_string())?;
+        if review.api_version != API_VERSION || review.kind != KIND {
+            return Err(format!("its kind is {:?} and its apiVersion {:?}", review.kind, review.api_version));
+        }
+        match review.request {
+            None => Err("it has no request".to_owned()),
+            Some(request) if request.uid.is_empty() => Err("its request.uid is empty".to_owned()),
+            Some(request) => Ok(request),
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run == Some(true)
+    }
+
+    /// The object and, for an update, the stored one. `None` if the request is of a sort that podfit
+    /// does not judge: a deletion, a connection, or a write to a subresource such as `status`.
+    pub fn objects(&self) -> serde_json::Result<Option<(Value, Option<Value>)>> {
+        let old = match &*self.operation {
+            "CREATE" => None,
+            "UPDATE" => self.old_object,
+            _ => return Ok(None),
+        };
+        match self.object {
+            Some(object) if self.sub_resource.as_deref().is_none_or(str::is_empty) => {
+                Ok(Some((self.value(object)?, old.map(|old| self.value(old)).transpose()?)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn value(&self, raw: &RawValue) -> serde_json::Result<Value> {
+        let mut object = Lean::Object.deserialize(&mut serde_json::Deserializer::from_str(raw.get()))?;
+        // The API server names the kind in both places; a review written by hand may not.
+        if !object.contains_key("kind") || !object.contains_key("apiVersion") {
+            let GroupVersionKind { group, version, kind } = &self.kind;
+            let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };
+            object.entry("apiVersion").or_insert(api_version.into());
+            object.entry("kind").or_insert(kind.as_ref().into());
+        }
+        Ok(object.into())
+    }
+}
+
+/// Reads an object without `metadata.managedFields`, which is often the larger half of it.
+#[derive(Clone, Copy)]
+enum Lean {
+    Object,
+    Metadata,
+}
+
+impl<'de> DeserializeSeed<'de> for Lean {
+    type Value = Map<String, Value>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Lean {
+    type Value = Map<String, Value>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Map::new())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut map = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            match (self, key.as_str()) {
+                (Self::Metadata, "managedFields") => _ = entries.next_value::<IgnoredAny>()?,
+                (Self::Object, "metadata") => _ = map.insert(key, entries.next_value_seed(Self::Metadata)?.into()),
+                _ => _ = map.insert(key, entries.next_value()?),
+            }
+        }
+        Ok(map)
+    }
+}
+
+/// Everything in a response but the uid. The default allows in silence.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer {
+    /// Set only for a denial.
+    #[serde(rename = "status", skip_serializing_if = "Option::is_none")]
+    pub denial: Option<Denial>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit_annotations: Option<Audit>,
+}
+
+#[derive(Serialize)]
+pub struct Denial {
+    status: &'static str,
+    code: u16,
+    reason: &'static str,
+    message: String,
+    details: Details,
+}
+
+impl Denial {
+    pub fn new(message: String, details: Details) -> Self {
+        // kubectl prints the reason, not the code.
+        Self { status: "Failure", code: 403, reason: "Forbidden", message, details }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Details {
+    pub kind: String,
+    pub name: String,
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Serialize)]
+pub struct Cause {
+    /// The rule's id.
+    pub reason: &'static str,
+    pub message: String,
+    pub field: String,
+}
+
+/// The API server's audit log stores each as `<webhook name>/<key>`.
+#[derive(Serialize)]
+pub struct Audit {
+    pub verdict: Verdict,
+    pub action: &'static str,
+    /// The ids of the rules with findings, with commas between.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub rules: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exemption: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<&'static str>,
+}
+
+impl Answer {
+    pub fn to_review(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Review<'a> {
+            api_version: &'static str,
+            kind: &'static str,
+            response: Response<'a>,
+        }
+        #[derive(Serialize)]
+        struct Response<'a> {
+            uid: &'a str,
+            allowed: bool,
+            #[serde(flatten)]
+            answer: &'a Answer,
+        }
+        let response = Response { uid, allowed: self.denial.is_none(), answer: self };
+        let mut text = Vec::with_capacity(256);
+        serde_json::to_writer(&mut text, &Review { api_version: API_VERSION, kind: KIND, response })?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,6 @@
+//! `podfit serve --cluster FILE` and `podfit certs`, over real TLS.
+
+mod answers;
+mod lifecycle;
+mod requests;
+mod server;
