@@ -18,7 +18,6 @@ pub mod annotation {
     pub const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
     pub const BETA_DEFAULT_CLASS: &str = "storageclass.beta.kubernetes.io/is-default-class";
     pub const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
-    pub const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
     pub const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
     pub const MACHINE_OWNER: &str = "cluster.x-k8s.io/owner-name";
     pub const GROUP_SIZE_PREFIX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-";
@@ -35,7 +34,6 @@ pub mod annotation {
                 | DEFAULT_CLASS
                 | BETA_DEFAULT_CLASS
                 | TEMPLATE_GENERATION
-                | NODE_SELECTOR
                 | DEFAULT_TOLERATIONS
                 | MACHINE_OWNER
         ) || key.starts_with(GROUP_SIZE_PREFIX)

@@ -2,13 +2,15 @@
 //!
 //! Lists are only appended to, so an index into the finished pod holds for the manifest too.
 
+use super::reading::{invalid, suggesting};
 use super::{Subject, limit_range};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
-use crate::model::{Effect, Kind, LimitRange, Operator, Pod, PodSpec, PriorityClass, RuntimeClass, Taint, Toleration};
+use crate::model::{
+    Effect, Kind, LimitRange, Namespace, Operator, Pod, PodSpec, PriorityClass, RuntimeClass, Taint, Toleration,
+    annotation,
+};
 use crate::words;
-
-use super::reading::{invalid, suggesting};
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
 
@@ -24,6 +26,7 @@ pub fn admit(pod: &mut Pod, subject: &Subject, cluster: &Cluster, findings: &mut
     }
     findings.extend(set_priority(spec, subject, cluster));
     tolerate_outages_briefly(spec);
+    spec.tolerations.extend(namespace_tolerations(subject, cluster).unwrap_or_default());
     findings.extend(set_runtime(spec, subject, cluster));
     for range in cluster.within::<LimitRange>(&subject.namespace) {
         limit_range::enforce(range, subject, spec, version, findings);
@@ -100,6 +103,12 @@ fn tolerate_outages_briefly(spec: &mut PodSpec) {
             spec.tolerations.push(Toleration { toleration_seconds, ..Toleration::exists(key, Effect::NoExecute) });
         }
     }
+}
+
+/// The plugin that adds these is optional. Taking it to be on can only spare a pod a denial.
+fn namespace_tolerations(subject: &Subject, cluster: &Cluster) -> Option<Vec<Toleration>> {
+    let namespace = cluster.get::<Namespace>("", &subject.namespace)?;
+    serde_json::from_str(namespace.metadata.annotation(annotation::DEFAULT_TOLERATIONS)?).ok()
 }
 
 fn set_runtime(spec: &mut PodSpec, subject: &Subject, cluster: &Cluster) -> Option<Finding> {

@@ -111,3 +111,17 @@ fn odd_but_accepted_fields_are_not_invalid() {
         assert_ne!(nodes().verdict(&web(1, &fields)), Invalid, "{fields}");
     }
 }
+
+#[test]
+fn namespace_may_give_its_pods_tolerations() {
+    let world = World::default().with(
+        "{apiVersion: v1, kind: Node, metadata: {name: a}, spec: {taints: [{key: team, effect: NoSchedule}]},
+          status: {allocatable: {pods: 1}}}",
+    );
+    assert_eq!(world.verdict(&deployment(1, "")), Never);
+    let annotations =
+        json!({"scheduler.alpha.kubernetes.io/defaultTolerations": r#"[{"key": "team", "operator": "Exists"}]"#});
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "annotations": annotations}});
+    assert_eq!(world.with(&namespace.to_string()).verdict(&deployment(1, "")), Fits);
+}
