@@ -1,7 +1,12 @@
 use std::path::Path;
 use std::{env, fs};
 
+use serde_json::{Value, json};
+
 use super::*;
+use crate::cluster::{Change, Cluster};
+use crate::model::{Kind, Object};
+use crate::verdict::Judge;
 
 const MANUAL: &str = include_str!("../../docs/policy.md");
 
@@ -11,6 +16,174 @@ fn policy(text: &str) -> Policy {
 
 fn error(text: &str) -> String {
     Policy::parse("p.yaml", text).unwrap_err().to_string()
+}
+
+fn with(mut object: Value, patch: Value) -> Value {
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+fn pod(cpu: u32) -> Value {
+    let container = json!({"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu, "memory": "1Mi"}}});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "namespace": "shop"}, "spec": {"containers": [container]}})
+}
+
+// On the one node, which has 2 of its 4 cpu free.
+const FITS: u32 = 1;
+const WAITS: u32 = 3;
+const NEVER: u32 = 9;
+
+fn job(cpu: u32) -> Value {
+    let template = json!({"spec": with(pod(cpu)["spec"].take(), json!({"restartPolicy": "Never"}))});
+    with(pod(cpu), json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"containers": null, "template": template}}))
+}
+
+fn subject<'a>(policy: &Policy, object: &'a Value) -> Subject<'a> {
+    Subject::read(object, "default", policy.settings()).unwrap()
+}
+
+fn judgement(policy: &Policy, object: &Value) -> Judgement {
+    let node = json!({"metadata": {"name": "one"}, "status": {"allocatable": {"cpu": 4, "memory": "8Gi", "pods": 9}}});
+    let running = with(pod(2), json!({"metadata": {"name": "running"}, "spec": {"nodeName": "one"}}));
+    let mut cluster = Cluster::default();
+    for (kind, object) in [(Kind::Node, node), (Kind::Pod, running)] {
+        cluster.apply(Change::Put(Object::read(kind, &object).unwrap()));
+    }
+    Judge::new(policy.settings()).alone(&cluster, &subject(policy, object))
+}
+
+fn action(policy: &Policy, object: &Value) -> Action {
+    let mut judgement = judgement(policy, object);
+    policy.adjust(&mut judgement.findings);
+    policy.action(&subject(policy, object), &judgement, policy.mode(None))
+}
+
+fn actions(policy: &Policy) -> [Action; 3] {
+    [FITS, WAITS, NEVER].map(|cpu| action(policy, &pod(cpu)))
+}
+
+fn worst_severity(policy: &Policy, object: &Value) -> Option<Severity> {
+    let mut judgement = judgement(policy, object);
+    policy.grade(&mut judgement);
+    judgement.findings.iter().map(|finding| finding.severity).max()
+}
+
+#[test]
+fn by_default_only_never_is_denied() {
+    assert_eq!(actions(&Policy::default()), [Action::Allow, Action::Warn, Action::Deny]);
+    assert_eq!(
+        action(&Policy::default(), &with(pod(FITS), json!({"spec": {"tolerations": [{"value": "a"}]}}))),
+        Action::Warn
+    );
+}
+
+#[test]
+fn strict_denies_what_waits_and_makes_it_an_error_in_reports() {
+    let strict = Policy::default().strict();
+    assert_eq!(actions(&strict), [Action::Allow, Action::Deny, Action::Deny]);
+    assert_eq!(worst_severity(&Policy::default(), &pod(WAITS)), Some(Severity::Warning));
+    assert_eq!(worst_severity(&strict, &pod(WAITS)), Some(Severity::Error));
+}
+
+#[test]
+fn each_verdict_takes_the_action_set_for_it() {
+    let lenient = policy("actions: {waits: allow, never: warn}");
+    assert_eq!(actions(&lenient), [Action::Allow, Action::Allow, Action::Warn]);
+    assert_eq!(worst_severity(&lenient, &pod(NEVER)), Some(Severity::Warning));
+}
+
+#[test]
+fn unknown_is_warned_about_only_if_no_present_node_fits() {
+    let gated = |cpu| with(pod(cpu), json!({"spec": {"schedulingGates": [{"name": "queue"}]}}));
+    assert_eq!([FITS, NEVER].map(|cpu| action(&Policy::default(), &gated(cpu))), [Action::Allow, Action::Warn]);
+}
+
+#[test]
+fn modes_soften_actions_and_unquoted_off_is_a_mode() {
+    assert_eq!(actions(&policy("mode: warn").strict()), [Action::Allow, Action::Warn, Action::Warn]);
+    assert_eq!(actions(&policy("mode: off")), [Action::Allow; 3]);
+}
+
+#[test]
+fn namespace_label_overrides_the_mode_unless_it_names_none() {
+    let modes = [Some("enforce"), Some("off"), Some("enforced"), None].map(|label| policy("mode: warn").mode(label));
+    assert_eq!(modes, [Mode::Enforce, Mode::Off, Mode::Warn, Mode::Warn]);
+}
+
+#[test]
+fn owned_objects_and_workloads_are_denied_only_as_the_policy_says() {
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": true});
+    let owned = with(pod(NEVER), json!({"metadata": {"ownerReferences": [owner]}}));
+    assert_eq!(action(&Policy::default(), &owned), Action::Warn);
+    assert_eq!(action(&policy("denyControlled: true"), &owned), Action::Deny);
+    assert_eq!(action(&Policy::default(), &job(NEVER)), Action::Deny);
+    assert_eq!(action(&policy("denyWorkloads: false"), &job(NEVER)), Action::Warn);
+    assert_eq!(action(&policy("denyWorkloads: false"), &pod(NEVER)), Action::Deny);
+}
+
+#[test]
+fn no_policy_denies_mirror_pods_deletions_suspended_jobs_or_harmless_updates() {
+    let harshest = policy("denyControlled: true\nactions: {waits: deny, unknown: deny, invalid: deny}");
+    for object in [
+        with(pod(NEVER), json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}})),
+        with(pod(NEVER), json!({"metadata": {"deletionTimestamp": "2025-01-01T00:00:00Z"}})),
+        with(job(NEVER), json!({"spec": {"suspend": true}})),
+        with(job(NEVER), json!({"spec": {"parallelism": 0}})),
+    ] {
+        assert_ne!(action(&harshest, &object), Action::Deny, "{object}");
+    }
+    let object = job(NEVER);
+    let update = Judgement { no_worse: true, ..judgement(&harshest, &object) };
+    assert_eq!(harshest.action(&subject(&harshest, &object), &update, Mode::Enforce), Action::Warn);
+}
+
+#[test]
+fn lowering_the_rule_behind_a_verdict_lifts_the_denial() {
+    for (level, severity) in [("warning", Some(Severity::Warning)), ("off", None)] {
+        let policy = policy(&format!("rules: {{request-too-large: {level}}}"));
+        assert_eq!(worst_severity(&policy, &pod(NEVER)), severity);
+        assert_eq!(action(&policy, &pod(NEVER)), Action::Warn);
+    }
+    assert_eq!(action(&policy("rules: {taint: off}"), &pod(NEVER)), Action::Deny);
+}
+
+#[test]
+fn raising_a_rule_fails_lint_but_denies_nothing() {
+    let policy = policy("rules: {missing-requests: error}");
+    let bare = with(pod(FITS), json!({"spec": {"containers": [{"name": "app", "image": "app"}]}}));
+    assert_eq!(worst_severity(&policy, &bare), Some(Severity::Error));
+    assert_eq!(action(&policy, &bare), Action::Warn);
+}
+
+#[test]
+fn ignore_annotation_needs_a_reason_and_the_policys_leave() {
+    let exemption = |policy: &Policy, reason: &str| {
+        let object = with(pod(NEVER), json!({"metadata": {"annotations": {IGNORE_ANNOTATION: reason}}}));
+        policy.exemption(&subject(policy, &object), None)
+    };
+    let (default, forbidding) = (Policy::default(), policy("allowIgnoreAnnotation: false"));
+    assert_eq!(exemption(&default, "pool comes on Monday").as_deref(), Some("podfit/ignore: pool comes on Monday"));
+    assert_eq!(
+        [exemption(&default, " "), exemption(&default, "false"), exemption(&forbidding, "why")],
+        [None, None, None]
+    );
+    assert!(default.override_hint().contains(IGNORE_ANNOTATION));
+    assert!(!forbidding.override_hint().contains(IGNORE_ANNOTATION));
+}
+
+#[test]
+fn exemptions_match_whole_names_and_wildcards() {
+    let user = User { username: "system:serviceaccount:argo:runner".into(), groups: vec!["oncall".into()] };
+    let is_exempt = |text: &str| {
+        let policy = policy(&format!("exempt: {{{text}}}"));
+        policy.exemption(&subject(&policy, &pod(NEVER)), Some(&user)).is_some()
+    };
+    for text in ["namespaces: [shop]", "namespaces: [a, 's*p']", "users: ['*:argo:*']", "groups: ['*']"] {
+        assert!(is_exempt(text), "{text}");
+    }
+    for text in ["namespaces: [sho]", "namespaces: ['sho*hop']", "users: ['*:flux:*']", "users: [oncall]", ""] {
+        assert!(!is_exempt(text), "{text}");
+    }
 }
 
 #[test]
