@@ -47,6 +47,15 @@ fn limit_range_refuses_what_is_out_of_bounds_and_offers_the_bound() {
 }
 
 #[test]
+fn limit_range_can_outgrow_a_defaulted_pod_level_request() {
+    let containers = "containers: [{name: a, resources: {requests: {cpu: 100m}}}, {name: b}]";
+    let object = pod(&format!("resources: {{limits: {{cpu: 2}}}}, {containers}"));
+    let world = limited("type: Container, defaultRequest: {cpu: 500m}");
+    let mended = world.mended(&object, &world.finding(&object, Invalid, Rule::InvalidField));
+    assert_eq!(mended["spec"]["resources"]["requests"]["cpu"], "600m");
+}
+
+#[test]
 fn runtime_class_adds_overhead_and_a_selector() {
     let world = nodes().with(SANDBOX);
     assert_eq!(world.counts(&web(3, "runtimeClassName: sandbox")), (Waits, 2, 3));

@@ -103,8 +103,21 @@ pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut 
             (Some(request), _) => ("requests", Some(request).filter(is_short)),
             (None, limit) => ("limits", limit.filter(is_short)),
         };
-        let Some(given) = given else { continue };
-        let (pointer, sum) = (at!(place(), side, name.as_str()), sum.show(name));
+        let sum = sum.show(name);
+        let Some(given) = given else {
+            // The pod's request was taken from its containers before a LimitRange gave them more.
+            if let Some(early) = own.requests.get(name).filter(is_short) {
+                let early = early.show(name);
+                let message = format!(
+                    "the pod's {name} request defaults to {early}, but with a LimitRange its containers request {sum}"
+                );
+                let path = at!(place(), "requests", name.as_str());
+                let fix = Fix::new(format!("request {sum} for the pod")).set(subject.object, path, sum);
+                findings.push(invalid(place(), message).proposing([fix]));
+            }
+            continue;
+        };
+        let pointer = at!(place(), side, name.as_str());
         let message = format!("the pod has {} {name}, but its containers request {sum}", given.show(name));
         let fix = Fix::new(format!("raise it to {sum}")).replace(pointer.clone(), sum);
         findings.push(invalid(pointer, message).proposing([fix]));
