@@ -77,10 +77,15 @@ pub fn running(dice: &mut Dice, world: &World, name: &str) -> Value {
     add_pod_preferences(dice, &mut pod, 12);
     add_volumes(dice, world, &mut pod, world.chance_of(Theme::Storage));
     let phase = dice.pick(&[&["Running"; 12][..], &["Pending", "Succeeded", "Failed"]].concat());
-    // Of two victims with one priority and start time, the scheduler spares either.
-    let (day, place) = (dice.between(1..=28), world.objects.len());
-    let start = format!("2025-01-{day:02}T00:{:02}:{:02}Z", place / 60, place % 60);
-    pod["status"] = json!({ "phase": phase, "startTime": start });
+    pod["status"] = json!({ "phase": phase, "startTime": start_time(dice.between(2..=28), world.objects.len()) });
+    // A kubelet would not admit it, and the scheduler frees a port as soon as one of its holders goes.
+    let on_same_node = world.objects.iter().filter(|other| other["spec"]["nodeName"] == pod["spec"]["nodeName"]);
+    if on_same_node.flat_map(ports).any(|taken| ports(&pod).any(|port| port == taken)) {
+        for list in ["containers", "initContainers"] {
+            let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+            containers.for_each(|container| container["ports"] = json!([]));
+        }
+    }
     if dice.percent(5) {
         pod["spec"]["schedulerName"] = json!("another");
     }
@@ -91,6 +96,17 @@ pub fn running(dice: &mut Dice, world: &World, name: &str) -> Value {
         add_resize(dice, &mut pod);
     }
     pod
+}
+
+/// `place` keeps it apart from all others: of two victims with one priority and start, the scheduler spares either.
+pub fn start_time(day: usize, place: usize) -> String {
+    format!("2025-01-{day:02}T00:{:02}:{:02}Z", place / 60, place % 60)
+}
+
+fn ports(pod: &Value) -> impl Iterator<Item = (u64, &str)> {
+    let containers = ["containers", "initContainers"].into_iter().filter_map(|list| pod["spec"][list].as_array());
+    let ports = containers.flatten().filter_map(|container| container["ports"].as_array()).flatten();
+    ports.filter_map(|port| Some((port["containerPort"].as_u64()?, port["protocol"].as_str().unwrap_or("TCP"))))
 }
 
 /// A pending pod that holds a place on a node. It may not preempt, or the scheduler would withdraw the nomination.

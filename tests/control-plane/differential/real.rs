@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value, json};
 
 use super::constraints::REQUIRED;
-use super::pods::{TERMINATING, extend};
+use super::pods::{TERMINATING, extend, start_time};
 use super::storage::{BOUND, ephemeral_claims};
 use super::world::{self, GPU, PASSING_TAINTS, World};
 use crate::harness::objects::{pod, pod_spec, with};
@@ -113,7 +113,9 @@ impl Real {
             api.delete(&created);
             return self.answered(pod, answer);
         };
-        let bound = with(api.get(&address(&pod)), json!({ "metadata": { "managedFields": null } }));
+        let started = json!({ "status": { "startTime": start_time(1, self.made.len()) } });
+        let bound = api.patch(&format!("{}/status", address(&pod)), &started);
+        let bound = with(bound, json!({ "metadata": { "managedFields": null } }));
         let trial = Trial { scores: scores(&scheduler.log(), &pod), bound: Some(bound), ..self.answered(pod, answer) };
         assert!(trial.feasible.len() == 1 || trial.scores.keys().eq(&trial.feasible), "the log lacks a score");
         assert!(trial.best().contains(&&chosen), "bound to {chosen}, which has not the top score");
@@ -155,7 +157,8 @@ impl Real {
 /// The pod as if all that it waits for had come: the pods that it wants to join, and volumes for its claims.
 /// Of a pod affinity only the need for the topology key is left, put as a spread constraint that nothing can break.
 fn with_wishes_granted(pod: &Value) -> Value {
-    let mut pod = pod.clone();
+    // Without its annotation it is not bound, and so takes no room from the next.
+    let mut pod = with(pod.clone(), json!({ "metadata": { "annotations": null } }));
     let spec = &mut pod["spec"];
     let terms = spec.pointer_mut("/affinity/podAffinity").map(Value::take).unwrap_or_default();
     let keys = |list: &Value| -> HashSet<String> {

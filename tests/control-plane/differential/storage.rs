@@ -13,8 +13,7 @@ const DISK: &str = "disk.csi.example";
 const SIZED: &str = "sized.csi.example";
 /// The driver under which in-tree EBS volumes are counted.
 const MIGRATED: &str = "ebs.csi.aws.com";
-const CLASSES: &[&str] =
-    &["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "in-tree", "immediate"];
+const DELAYED: &[&str] = &["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "in-tree"];
 const SIZES: &[&str] = &["1Gi", "5Gi", "20Gi"];
 
 fn storage(kind: &str, name: &str, rest: Value) -> Value {
@@ -159,7 +158,7 @@ fn add_bound(dice: &mut Dice, world: &mut World, name: &str) {
 }
 
 fn add_unbound(dice: &mut Dice, world: &mut World, name: &str) {
-    let class = dice.pick(CLASSES);
+    let class = if dice.percent(10) { "immediate" } else { dice.pick(DELAYED) };
     let claim = claim(name, class, dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany"]), dice.pick(SIZES));
     let oddity = match dice.between(0..=29) {
         0..=2 => {
@@ -206,7 +205,7 @@ fn free_volume(dice: &mut Dice, world: &World, name: &str) -> Value {
 pub fn volumes(dice: &mut Dice, world: &World) -> Value {
     let mut sources = Vec::new();
     if world.claims.is_empty() || dice.percent(20) {
-        let (disk, read_only) = (dice.pick(&["one", "two"]), dice.percent(50));
+        let (disk, read_only) = (dice.pick(&["one", "one", "one", "two"]), dice.percent(40));
         let target =
             json!({ "targetPortal": "127.0.0.1:3260", "iqn": format!("iqn.2025-01.example:{disk}"), "lun": 0 });
         sources.push(match dice.between(0..=4) {
@@ -224,8 +223,9 @@ pub fn volumes(dice: &mut Dice, world: &World) -> Value {
     sources.into_iter().enumerate().map(named).collect()
 }
 
+/// Its class is never immediate: podfit counts on a provisioner for a new claim, and none runs here.
 pub fn ephemeral(dice: &mut Dice) -> Value {
-    let mut claim = claim("", dice.pick(CLASSES), "ReadWriteOnce", dice.pick(SIZES));
+    let mut claim = claim("", dice.pick(DELAYED), "ReadWriteOnce", dice.pick(SIZES));
     json!({ "name": "scratch", "ephemeral": { "volumeClaimTemplate": { "spec": claim["spec"].take() } } })
 }
 
