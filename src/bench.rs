@@ -1,1 +1,109 @@
-//! The bench layer.
+//! What the benchmarks need of the engine and the server. Their input is their own, so a fault in it panics.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use axum::body::Bytes;
+use axum::routing::post;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use crate::cluster::{Change, Cluster};
+use crate::model::{Kind, Object};
+use crate::schedule::{Overlay, Probe};
+use crate::settings::Settings;
+use crate::tls::{Identity, Pair};
+use crate::verdict::{Case, Judge};
+use crate::webhook::{self, Phase};
+use crate::workload::Subject;
+
+#[derive(Default)]
+pub struct Engine {
+    cluster: Cluster,
+    settings: Settings,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub verdict: &'static str,
+    pub fit: usize,
+    pub has_fix: bool,
+}
+
+impl Engine {
+    pub fn put(&mut self, object: &Value) {
+        self.cluster.apply(Change::Put(convert(object)));
+    }
+
+    pub fn delete(&mut self, object: &Value) {
+        self.cluster.apply(Change::Delete(convert(object).key()));
+    }
+
+    pub fn pods(&self) -> usize {
+        self.cluster.len(Kind::Pod)
+    }
+
+    /// Converts the pod. Each call of the result works out its verdict and how many nodes are feasible, afresh.
+    pub fn prepare<'a>(&'a self, pod: &'a Value) -> impl Fn() -> (&'static str, usize) {
+        let (Self { cluster, settings }, subject) = (self, self.subject(pod));
+        let incoming = Arc::new(Judge::new(settings).replica(cluster, &subject, 0).expect("a valid pod"));
+        move || {
+            let probe = &Probe::new(cluster, Overlay::default(), incoming.clone());
+            let decision = Case { probe, settings, subject: &subject, replicas: 1, discreet: false }.decide();
+            (decision.verdict.name(), decision.feasible.len())
+        }
+    }
+
+    /// All that `lint` does with a parsed manifest.
+    pub fn judge(&self, manifest: &Value) -> Answer {
+        let judgement = Judge::new(&self.settings).alone(&self.cluster, &self.subject(manifest));
+        Answer {
+            verdict: judgement.verdict.name(),
+            fit: judgement.replicas.fit as usize,
+            has_fix: judgement.findings.iter().any(|finding| finding.fix.is_some()),
+        }
+    }
+
+    fn subject<'a>(&self, manifest: &'a Value) -> Subject<'a> {
+        Subject::read(manifest, "default", &self.settings).expect("a Pod or a workload")
+    }
+}
+
+fn convert(object: &Value) -> Object {
+    let text = |field| object[field].as_str().unwrap_or_default();
+    let kind = Kind::of(text("apiVersion"), text("kind")).expect("a kind that the index holds");
+    Object::read(kind, object).expect("a readable object")
+}
+
+/// Allows every review, on the listener, TLS and threads of `podfit serve`.
+pub fn serve_echo(port: u16, chain: &[u8], key: &[u8]) -> Result<()> {
+    let identity = Arc::new(Identity::default());
+    identity.present(Pair::from_pem(chain, key, jiff::Timestamp::now().as_second())?)?;
+    let (_serving, phase) = watch::channel(Phase::Serving);
+    webhook::runtime()?.block_on(async {
+        let listener = TcpListener::bind(("127.0.0.1", port)).await?;
+        let answer = async |body: Bytes| echo(&body).map(|review| ([(CONTENT_TYPE, "application/json")], review));
+        webhook::serve(listener, Some(identity), Router::new().route("/validate", post(answer)), phase).await;
+        Ok(())
+    })
+}
+
+fn echo(body: &[u8]) -> Result<String, StatusCode> {
+    #[derive(Deserialize)]
+    struct Review<'a> {
+        #[serde(borrow)]
+        request: Request<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Request<'a> {
+        uid: &'a str,
+    }
+    let Request { uid } = serde_json::from_slice::<Review>(body).map_err(|_| StatusCode::BAD_REQUEST)?.request;
+    let head = r#""apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview""#;
+    Ok(format!(r#"{{{head},"response":{{"uid":"{uid}","allowed":true}}}}"#))
+}

@@ -1,1 +1,98 @@
-fn main() {}
+//! podfit at Kubernetes' largest size, with each peer measured in the same run.
+//!
+//! `cargo bench --features bench -- [--nodes N] [PART...]`; docs/performance.md has the method.
+
+#[allow(dead_code, unused_imports, reason = "the tests use more of it")]
+#[path = "../../tests/control-plane/harness/mod.rs"]
+mod harness;
+
+mod cluster;
+mod commands;
+mod engine;
+mod filling;
+mod growth;
+mod measure;
+mod real;
+mod servers;
+mod stand_in;
+mod webhook;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use cluster::Shape;
+
+#[derive(Parser)]
+struct Args {
+    /// What to measure [default: everything]
+    parts: Vec<Part>,
+    /// The size of the cluster, which has 30 pods a node
+    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(50..))]
+    nodes: u32,
+    /// cargo passes this to every benchmark
+    #[arg(long, hide = true)]
+    bench: bool,
+    /// Runs as a process apart: for a measure of memory, or as the peer of the webhook
+    #[arg(long, hide = true)]
+    child: Option<Child>,
+    #[arg(long, hide = true)]
+    port: Option<u16>,
+    #[arg(long, hide = true)]
+    certificates: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// kube-scheduler, start-up and dry runs on a real control plane
+    Real,
+    /// Verdicts in process, beside kube-scheduler's times if `real` runs too
+    Engine,
+    /// Time and memory at a tenth of the size, at ten times it, and with a label for each pod
+    Growth,
+    /// Memory over a million pod changes
+    Churn,
+    /// The webhook under load, and its memory through a relist
+    Webhook,
+    /// `lint` and `audit` on the cluster as one JSON file
+    Load,
+    /// `lint` on many Deployments in YAML
+    Lint,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Child {
+    Index,
+    IndexWithOwnLabels,
+    Churn,
+    Echo,
+}
+
+fn main() {
+    let args = Args::parse();
+    let shape = Shape { nodes: args.nodes as usize, own_labels: false };
+    match args.child {
+        None => measure_parts(&args.parts, shape),
+        Some(Child::Index) => growth::index(shape),
+        Some(Child::IndexWithOwnLabels) => growth::index(Shape { own_labels: true, ..shape }),
+        Some(Child::Churn) => growth::churn(Shape { own_labels: true, ..shape }),
+        Some(Child::Echo) => servers::echo(args.port.expect("--port"), &args.certificates.expect("--certificates")),
+    }
+}
+
+fn measure_parts(parts: &[Part], shape: Shape) {
+    let wanted = |part| parts.is_empty() || parts.contains(&part);
+    println!("{} nodes and {} pods, on {}", shape.nodes, shape.pods(), measure::hardware());
+    let scheduler = wanted(Part::Real).then(|| real::run(shape));
+    if wanted(Part::Engine) {
+        engine::run(shape, scheduler.as_ref());
+    }
+    let others: [(Part, fn(Shape)); 5] = [
+        (Part::Growth, growth::run),
+        (Part::Churn, growth::run_churn),
+        (Part::Webhook, webhook::run),
+        (Part::Load, commands::load),
+        (Part::Lint, commands::lint),
+    ];
+    others.into_iter().filter(|(part, _)| wanted(*part)).for_each(|(_, run)| run(shape));
+}

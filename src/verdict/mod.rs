@@ -14,3 +14,5 @@ mod update;
 
 pub use judge::Judge;
 pub use judgement::{Capacity, Judgement, NodeReport, NodeRow, Outcome, Replicas};
+#[cfg(feature = "bench")]
+pub use pod::Case;

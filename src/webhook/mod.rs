@@ -22,4 +22,4 @@ pub use metrics::{Metrics, Source};
 pub use reload::Followed;
 pub use reviewer::{Reviewer, SharedPolicy, Timing};
 pub use routes::router;
-pub use server::{Phase, serve};
+pub use server::{Phase, runtime, serve};

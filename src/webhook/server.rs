@@ -1,9 +1,11 @@
 //! Accepts connections for any router, and lets go of them without losing a request.
 
 use std::convert::Infallible;
+use std::num::NonZero;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, thread};
 
 use axum::Router;
 use http::HeaderValue;
@@ -14,6 +16,7 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -43,6 +46,12 @@ pub enum Phase {
     Draining,
     /// No more connections are accepted, and those that are open finish.
     Closing,
+}
+
+/// The threads that answer reviews.
+pub fn runtime() -> io::Result<Runtime> {
+    let threads = thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8);
+    Builder::new_multi_thread().thread_name("reviews").worker_threads(threads).enable_all().build()
 }
 
 /// Serves plain HTTP if there is no `identity`. Returns when the phase is `Closing`, or its sender is gone,

@@ -4,7 +4,6 @@ mod args;
 mod process;
 
 use std::net::SocketAddr;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 use kube::Client;
 use tokio::net::TcpListener;
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -37,17 +36,13 @@ impl Serve {
     pub fn run(self) -> Result<ExitCode> {
         process::start_log(self.log_format);
         // Reading a page of a list takes milliseconds, so all but the reviews runs on a thread apart.
-        let background = runtime("background", 1)?;
-        let reviews = runtime("reviews", std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8))?;
+        let background = Builder::new_multi_thread().thread_name("background").worker_threads(1).enable_all().build();
+        let (background, reviews) = (background.context("cannot start")?, webhook::runtime().context("cannot start")?);
         let outcome = reviews.block_on(serve(&self, background.handle()));
         reviews.shutdown_background();
         background.shutdown_background();
         outcome.map(|()| ExitCode::SUCCESS)
     }
-}
-
-fn runtime(name: &str, threads: usize) -> Result<Runtime> {
-    Builder::new_multi_thread().thread_name(name).worker_threads(threads).enable_all().build().context("cannot start")
 }
 
 async fn serve(args: &Serve, background: &Handle) -> Result<()> {

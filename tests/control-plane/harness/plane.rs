@@ -21,6 +21,7 @@ const CONTROLLERS: &str = "namespace,deployment,replicaset,replicationcontroller
 pub struct Plane {
     /// Acts as a cluster administrator.
     pub api: Api,
+    pub etcd_url: String,
     // Fields drop in this order: clients before servers, and processes before their files.
     clients: Mutex<Vec<Process>>,
     api_server: Option<Process>,
@@ -81,6 +82,7 @@ impl Plane {
         let url = format!("https://127.0.0.1:{port}");
         let mut plane = Self {
             api: Api::new(&url, &certificate, TOKEN),
+            etcd_url: client,
             clients: Mutex::default(),
             api_server: None,
             _etcd: etcd,

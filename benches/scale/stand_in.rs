@@ -1,0 +1,116 @@
+//! An API server that costs almost nothing. On two cores a real one that takes 500 writes a second would
+//! slow podfit and its peer alike, and so hide the difference between them.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::Uri;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use tokio::runtime::Runtime;
+use tokio::sync::broadcast;
+
+use crate::cluster::{self, Shape};
+
+struct Shared {
+    /// The objects of each collection that has any, as JSON.
+    collections: HashMap<&'static str, Vec<String>>,
+    /// Lines for those who watch pods.
+    events: broadcast::Sender<String>,
+    pod_watches: AtomicUsize,
+}
+
+pub struct StandIn {
+    pub kubeconfig: NamedTempFile,
+    shared: Arc<Shared>,
+    runtime: Runtime,
+}
+
+impl StandIn {
+    pub fn start(shape: Shape) -> Self {
+        let texts = |objects: &mut dyn Iterator<Item = Value>| objects.map(|object| object.to_string()).collect();
+        let collections = HashMap::from([
+            ("namespaces", texts(&mut cluster::namespaces())),
+            ("nodes", texts(&mut shape.each_node())),
+            ("pods", texts(&mut shape.each_pod())),
+        ]);
+        let shared = Arc::new(Shared { collections, events: broadcast::channel(1 << 16).0, pod_watches: 0.into() });
+
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime");
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("a loopback port");
+        let server = format!("http://{}", listener.local_addr().expect("a bound address"));
+        runtime.spawn(axum::serve(listener, Router::new().fallback(answer).with_state(shared.clone())).into_future());
+
+        let config = json!({
+            "current-context": "local",
+            "clusters": [{ "name": "local", "cluster": { "server": server } }],
+            "users": [{ "name": "nobody", "user": {} }],
+            "contexts": [{ "name": "local", "context": { "cluster": "local", "user": "nobody" } }],
+        });
+        let kubeconfig = NamedTempFile::new().expect("a temporary file");
+        serde_json::to_writer(&kubeconfig, &config).expect("a kubeconfig");
+        Self { kubeconfig, shared, runtime }
+    }
+
+    /// How many watches of pods have been opened. One follows each list.
+    pub fn pod_watches(&self) -> usize {
+        self.shared.pod_watches.load(Ordering::Relaxed)
+    }
+
+    /// Tells the watchers of pods that they must list again.
+    pub fn expire_watches(&self) {
+        let status =
+            json!({ "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410, "message": "too old" });
+        self.shared.events.send(event("ERROR", status)).expect("a watcher");
+    }
+
+    /// From now on deletes and adds pods, at this many changes a second.
+    pub fn keep_changing(&self, shape: Shape, per_second: u32) {
+        let events = self.shared.events.clone();
+        self.runtime.spawn(async move {
+            let mut ticks = tokio::time::interval(Duration::from_secs(1) / per_second);
+            for line in shape.replacements().flat_map(|(old, new)| [event("DELETED", old), event("ADDED", new)]) {
+                ticks.tick().await;
+                // It fails only while no watch is open.
+                let _ = events.send(line);
+            }
+        });
+    }
+}
+
+fn event(kind: &str, mut object: Value) -> String {
+    object["metadata"]["resourceVersion"] = json!("2");
+    format!("{}\n", json!({ "type": kind, "object": object }))
+}
+
+async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Body {
+    let parameter = |name: &str| uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    let number = |name| parameter(name).and_then(|text| text.parse::<usize>().ok());
+    match (uri.path().rsplit('/').next().unwrap_or_default(), parameter("watch")) {
+        ("version", _) => json!({ "gitVersion": "v1.34.3" }).to_string().into(),
+        ("apis", _) => json!({ "groups": [] }).to_string().into(),
+        ("pods", Some(_)) => {
+            let events = shared.events.subscribe();
+            shared.pod_watches.fetch_add(1, Ordering::Relaxed);
+            let lines = stream::unfold(events, async |mut events| Some((events.recv().await.ok()?, events)));
+            Body::from_stream(lines.map(Ok::<_, Infallible>))
+        }
+        (_, Some(_)) => Body::from_stream(stream::pending::<Result<String, Infallible>>()),
+        (collection, None) => {
+            let items = shared.collections.get(collection).map_or(&[][..], Vec::as_slice);
+            let start = number("continue").unwrap_or(0);
+            let end = items.len().min(start + number("limit").unwrap_or(items.len()));
+            let next = if end < items.len() { end.to_string() } else { String::new() };
+            let metadata = json!({ "resourceVersion": "1", "continue": next });
+            format!(r#"{{"metadata":{metadata},"items":[{}]}}"#, items[start..end].join(",")).into()
+        }
+    }
+}
