@@ -7,7 +7,7 @@ use crate::finding::{Finding, Fix, Severity, Verdict};
 
 /// The most proposals that one fix joins, where several faults stand together.
 const DEPTH: usize = 3;
-/// The most times that one object is judged again, since a review waits for it.
+/// The most times that one object is judged again in the search for fixes, since a review waits for it.
 const TRIALS: u32 = 16;
 
 /// Gives findings the fixes that improve the judgement, and empties their proposals.
@@ -62,6 +62,7 @@ impl<F: Fn(&Value) -> Option<Judgement>> Search<'_, F> {
             && let Some(steps) = failed.into_iter().find_map(|(first, trial)| self.extend(vec![first.clone()], &trial))
         {
             // No step helps alone, so each finding that has a part in the change offers the whole of it.
+            let steps = self.pruned(object, steps);
             let whole = join(&steps);
             for (fix, own) in fixes.iter_mut().zip(proposals) {
                 *fix = own.iter().any(|proposal| steps.contains(proposal)).then(|| whole.clone());
@@ -88,17 +89,33 @@ impl<F: Fn(&Value) -> Option<Judgement>> Search<'_, F> {
         None
     }
 
+    /// Drops the steps that turn out to play no part. The last one tipped the balance, so it stays.
+    fn pruned(&mut self, object: &Value, mut steps: Vec<Fix>) -> Vec<Fix> {
+        self.trials += DEPTH as u32 - 1;
+        for index in (0..steps.len() - 1).rev() {
+            let fewer = [&steps[..index], &steps[index + 1..]].concat();
+            if self.attempt(object, &join(&fewer)).is_some_and(|trial| is_better(&trial.judgement, self.before)) {
+                steps = fewer;
+            }
+        }
+        steps
+    }
+
     fn attempt(&mut self, object: &Value, proposal: &Fix) -> Option<Trial> {
         self.trials = self.trials.checked_sub(1)?;
         let mut object = object.clone();
         json_patch::patch(&mut object, &proposal.patch).ok()?;
-        Some(Trial { judgement: (self.rejudge)(&object)?, object })
+        let judgement = (self.rejudge)(&object)?;
+        // A later step could mend what this one broke, but the two would make a poor fix.
+        let is_harmful = matches!(judgement.verdict, Verdict::Never | Verdict::Invalid)
+            && judgement.verdict.distance() > self.before.verdict.distance();
+        (!is_harmful).then_some(Trial { object, judgement })
     }
 }
 
 fn join(steps: &[Fix]) -> Fix {
     let summaries: Vec<&str> = steps.iter().map(|step| step.summary.as_str()).collect();
-    Fix { summary: summaries.join(", and "), patch: steps.iter().flat_map(|step| step.patch.clone()).collect() }
+    Fix { summary: summaries.join("; "), patch: steps.iter().flat_map(|step| step.patch.clone()).collect() }
 }
 
 fn can_improve(judgement: &Judgement) -> bool {

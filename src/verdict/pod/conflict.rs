@@ -1,7 +1,7 @@
 //! Why no node meets all the lasting facts.
 
 use super::lasting::{Fact, Lasting};
-use super::phrases::Among;
+use super::phrases::{Among, feature};
 use super::{Case, warning};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Rule, at};
@@ -68,7 +68,7 @@ impl<'a> Case<'a> {
             Fact::Os(os) => format!("that run {os}"),
             Fact::Label(requirement) => format!("with {requirement}"),
             Fact::Affinity => match self.spec().affinity.node_affinity.required.as_ref().and_then(sole_requirement) {
-                Some(requirement) => format!("with {requirement}"),
+                Some(requirement) => format!("with {}", feature(requirement)),
                 None => "matching its node affinity".to_owned(),
             },
             Fact::Key(key, _) => format!("with the label {key}"),
@@ -88,6 +88,9 @@ impl<'a> Case<'a> {
             Fact::Affinity => format!("{} not match its node affinity", verb("does", "do")),
             Fact::Key(key, _) => format!("{} the label {key}", verb("lacks", "lack")),
             Fact::Volume(pin) => format!("cannot reach the volume of claim {}", pin.claim),
+            Fact::Size(name) if !self.cluster().nodes_allocating(name, 1).overlaps(&failing) => {
+                format!("{} no {name}", verb("allocates", "allocate"))
+            }
             Fact::Size(name) => format!("{} less than {}", verb("allocates", "allocate"), self.asked(name)),
             Fact::Taints => {
                 let taints = self.taints_on(&failing, |taint| self.bars_for_good(taint));
@@ -118,7 +121,7 @@ fn fewest(lasting: &Lasting, applied: &[usize], passing: &NodeSet) -> Vec<usize>
     needed
 }
 
-pub(super) fn sole_requirement(selector: &NodeSelector) -> Option<&Requirement> {
+fn sole_requirement(selector: &NodeSelector) -> Option<&Requirement> {
     let [term] = selector.terms.as_slice() else { return None };
     match (term.match_expressions.as_slice(), term.match_fields.as_slice()) {
         ([requirement], []) | ([], [requirement]) => Some(requirement),

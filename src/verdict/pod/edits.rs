@@ -4,6 +4,7 @@ use jsonptr::{Pointer, PointerBuf};
 use serde_json::{Value, json};
 
 use super::Case;
+use super::phrases::features;
 use crate::finding::{Fix, at};
 use crate::model::Affinity;
 
@@ -21,11 +22,18 @@ impl Case<'_> {
 
     /// Moves a required term of `podAffinity` or `podAntiAffinity` to the preferred ones.
     pub(super) fn preferring(&self, side: &str, index: usize) -> Option<Fix> {
+        let affinity = &self.written().affinity;
+        let (noun, written) = if side == "podAffinity" {
+            ("affinity", &affinity.pod_affinity)
+        } else {
+            ("anti-affinity", &affinity.pod_anti_affinity)
+        };
+        let pods = features(written.required.get(index)?.label_selector.as_ref());
         let side = at!(self.spec_pointer(), "affinity", side);
         let required = at!(side, Affinity::REQUIRED);
         let terms = self.value_at(&required)?.as_array()?;
         let preferred = json!({"weight": 100, "podAffinityTerm": terms.get(index)?});
-        let fix = Fix::new("make the term preferred instead of required");
+        let fix = Fix::new(format!("make the {noun} to pods with {pods} preferred"));
         let fix = fix.remove(if terms.len() == 1 { required } else { at!(required, index) });
         Some(self.append(fix, at!(side, Affinity::PREFERRED), vec![preferred]))
     }

@@ -3,15 +3,17 @@
 use jsonptr::PointerBuf;
 
 use super::lasting::{Topology, equals, exists};
-use super::phrases::Among;
+use super::phrases::{Among, feature};
 use super::{Case, warning};
 use crate::autoscaler::{offered_keys, offered_values};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
-use crate::model::{Affinity, NodeTerm, Operator, Requirement, Str};
+use crate::model::{Affinity, NodeTerm, Operator, Requirement, Str, label};
 use crate::words::{agree, count, list, nearest};
 
 const NODE_NAME: &str = "metadata.name";
+/// They look like typos of each other, and an image for one does not run on another.
+const ARCHITECTURES: [&str; 3] = ["amd64", "arm64", "arm"];
 
 /// What the author of an unmet requirement most likely meant.
 enum Meant {
@@ -89,7 +91,7 @@ impl Case<'_> {
         all.sort_by_cached_key(|(_, _, passing)| among.nodes.overlaps(passing));
         for (requirement, pointer, passing) in all {
             if among.nodes.overlaps(&passing) {
-                among = among.narrowed(&passing, format!("with {requirement}"));
+                among = among.narrowed(&passing, format!("with {}", feature(requirement)));
                 continue;
             }
             let miss = self.miss(requirement, &among);
@@ -170,23 +172,29 @@ impl Case<'_> {
         if let Some((index, value)) = misspelt_value(requirement, values, is_real) {
             let help =
                 having(cluster.nodes_meeting(&equals(key, value)).and(&among.nodes).len(), &format!("{key}={value}"));
-            return (Some(help), Some(Meant::Value(index, value.into())));
+            // Among zone-a and zone-b, either is as good a guess for zone-d.
+            let rival = nearest(&requirement.values[index], present.iter().copied().filter(|&other| other != value));
+            let distance = |other| strsim::osa_distance(&requirement.values[index], other);
+            let is_clear = rival.is_none_or(|rival| distance(rival) > distance(value));
+            return (
+                Some(if is_clear { help } else { choices(key, &present, among) }),
+                Some(Meant::Value(index, value.into())),
+            );
         }
         if let Some((new, nodes)) = self.misspelt_key(requirement, among) {
             let label = Requirement { key: new.clone(), ..requirement.clone() };
-            return (Some(having(nodes.len(), &label.to_string())), Some(Meant::Key(new)));
+            return (Some(having(nodes.len(), &feature(&label))), Some(Meant::Key(new)));
         }
         let elsewhere = cluster.nodes_meeting(requirement).and(self.probe.nodes()).len();
         let help = if !present.is_empty() && requirement.operator != Operator::Exists {
-            let values = list(present.iter().map(|value| shown(value)), 5);
-            let on = if among.is_everywhere() { "" } else { " there" };
-            Some(format!(
-                "the {} of {key}{on} {} {values}",
-                agree(present.len(), "only value", "values"),
-                agree(present.len(), "is", "are")
-            ))
+            Some(choices(key, &present, among))
         } else if elsewhere > 0 {
-            Some(format!("{} {} it", count(elsewhere, "other node"), agree(elsewhere, "has", "have")))
+            Some(format!(
+                "{} {} {}",
+                count(elsewhere, "other node"),
+                agree(elsewhere, "has", "have"),
+                feature(requirement)
+            ))
         } else {
             let is_unused = requirement.operator != Operator::Exists && cluster.nodes_with(key).is_empty();
             is_unused.then(|| format!("no node has a label with the key {key}"))
@@ -225,10 +233,19 @@ fn misspelt_value<'v, I: Iterator<Item = &'v str>>(
     is_real: impl Fn(&str) -> bool,
 ) -> Option<(usize, &'v str)> {
     let listed = requirement.values.iter().enumerate().take(8).filter(|_| requirement.operator == Operator::In);
-    // Any one letter is as close to any other, and so is any digit.
-    let is_word = |value: &str| value.chars().nth(1).is_some();
-    let mut unreal = listed.filter(|(_, value)| is_word(value) && !is_real(value));
+    // In one or two characters, a typo cannot be told from another value.
+    let is_word = |value: &str| value.chars().nth(2).is_some();
+    let is_known = |value: &str| requirement.key.ends_with(label::ARCH) && ARCHITECTURES.contains(&value);
+    let mut unreal = listed.filter(|(_, value)| is_word(value) && !is_known(value) && !is_real(value));
     unreal.find_map(|(index, value)| Some((index, nearest(value, candidates())?)))
+}
+
+fn choices(key: &str, values: &[&str], among: &Among) -> String {
+    let there = if among.is_everywhere() { "" } else { " there" };
+    match values {
+        [only] => format!("the only value of {key}{there} is {}", shown(only)),
+        _ => format!("the values of {key}{there} are {}", list(values.iter().map(|value| shown(value)), 5)),
+    }
 }
 
 fn having(nodes: usize, label: &str) -> String {

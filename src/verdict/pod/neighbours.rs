@@ -1,6 +1,6 @@
 //! Other pods that keep this one off a node: by a host port, or by affinity in either direction.
 
-use super::phrases::Among;
+use super::phrases::{Among, domain, features};
 use super::{Case, warning};
 use crate::cluster::{NodeSet, PodId, Pull};
 use crate::finding::{Finding, Fix, Rule, at};
@@ -68,7 +68,7 @@ impl Case<'_> {
         let term = &self.spec().affinity.pod_anti_affinity.required[index];
         let culprit = self.culprit(&Constraint::AntiAffinity(index), blocked);
         let (key, example) = (&term.topology_key, self.example(culprit.as_ref(), blocked));
-        let near = if key == label::HOSTNAME { String::new() } else { format!(" in the same {key}") };
+        let near = if key == label::HOSTNAME { String::new() } else { format!(" in the same {}", domain(key)) };
         let message = format!(
             "it keeps away from pods with {}, and {} one{near}{example}",
             wanted(term),
@@ -98,8 +98,11 @@ impl Case<'_> {
         if let Some(term) =
             stances.map(|(stance, _)| &stance.term).min_by_key(|term| (wanted(term), &term.topology_key))
         {
-            finding.help =
-                Some(format!("that pod allows no pod with {} in its {}", wanted(term), domain(&term.topology_key)));
+            finding.help = Some(format!(
+                "that pod allows no pod with {} to share its {}",
+                wanted(term),
+                domain(&term.topology_key)
+            ));
             if let Some((key, _)) = term.label_selector.iter().flat_map(|selector| selector.anchors()).next() {
                 finding.pointer.push_back(key.as_str());
             }
@@ -159,7 +162,7 @@ impl Case<'_> {
             (None, [listed]) => format!("the namespace {listed}"),
             _ => "the namespaces that the term covers".to_owned(),
         };
-        let message = format!("it must run near a pod with {selector}, and none runs in {place}");
+        let message = format!("it must run near a pod with {}, and none runs in {place}", wanted(term));
         let finding = warning(Rule::PodAffinity, pointer.clone(), message);
         let namespaces = || cluster.inhabited_namespaces().filter(|namespace| self.may_name(namespace));
         if let Some(other) = namespaces().filter(|it| cluster.pods_matching(it, selector).next().is_some()).min() {
@@ -191,15 +194,5 @@ impl Case<'_> {
 }
 
 fn wanted(term: &PodTerm) -> String {
-    term.label_selector.as_ref().map(ToString::to_string).unwrap_or_default()
-}
-
-/// What to call one value of a topology key.
-pub(super) fn domain(key: &str) -> &str {
-    match key {
-        label::HOSTNAME => "node",
-        label::ZONE => "zone",
-        label::REGION => "region",
-        other => other,
-    }
+    features(term.label_selector.as_ref())
 }

@@ -2,6 +2,7 @@
 
 use super::Case;
 use crate::cluster::{Cluster, NodeSet};
+use crate::model::{Operator, Requirement, Selector, label};
 use crate::words::{agree, list};
 
 /// The nodes that a message is about, with the words that set them apart from the rest.
@@ -43,7 +44,8 @@ impl<'a> Among<'a> {
         match self.nodes.len() {
             1 if self.is_named => format!("node {}", names(self.cluster, &self.nodes)),
             1 => format!("the only node{} ({})", self.qualifier(), names(self.cluster, &self.nodes)),
-            count if self.qualifiers.is_empty() && count > 2 => format!("all {count} nodes"),
+            2 if self.qualifiers.is_empty() => "both nodes".to_owned(),
+            count if self.qualifiers.is_empty() => format!("all {count} nodes"),
             count => format!("the {count} nodes{}", self.qualifier()),
         }
     }
@@ -72,8 +74,35 @@ impl<'a> Among<'a> {
     }
 }
 
+/// A requirement, to follow "with" or "has".
+pub(super) fn feature(requirement: &Requirement) -> String {
+    match requirement.operator {
+        Operator::Exists => format!("the label {}", requirement.key),
+        Operator::DoesNotExist => format!("no label {}", requirement.key),
+        _ => requirement.to_string(),
+    }
+}
+
+/// A selector of pods, to follow "with".
+pub(super) fn features(selector: Option<&Selector>) -> String {
+    match selector.filter(|selector| !selector.is_empty()) {
+        Some(selector) => list(selector.requirements().map(|it| feature(&it)), 4),
+        None => "any labels".to_owned(),
+    }
+}
+
+/// What to call one value of a topology key.
+pub(super) fn domain(key: &str) -> &str {
+    match key {
+        label::HOSTNAME => "node",
+        label::ZONE => "zone",
+        label::REGION => "region",
+        other => other,
+    }
+}
+
 /// The first few names in order.
-pub(super) fn names(cluster: &Cluster, nodes: &NodeSet) -> String {
+fn names(cluster: &Cluster, nodes: &NodeSet) -> String {
     let mut names: Vec<&str> = nodes.iter().map(|node| cluster.node_name(node)).collect();
     if names.len() > 3 {
         names.select_nth_unstable(3);

@@ -122,8 +122,13 @@ impl<'a> Case<'a> {
     /// "requests 6 cpu", with how that comes about unless it is plainly written.
     fn request(&self, name: &str) -> String {
         let (parts, overhead) = (self.parts(name), self.spec().overhead.amount(name));
+        let shared = parts
+            .first()
+            .and_then(|it| it.origin(name))
+            .filter(|_| overhead == 0 && parts.windows(2).all(|two| two[0].origin(name) == two[1].origin(name)));
         let each = parts.iter().map(|part| {
-            let origin = part.origin(name).map_or(String::new(), |origin| format!(" {origin}"));
+            let origin =
+                part.origin(name).filter(|_| shared.is_none()).map_or(String::new(), |origin| format!(" {origin}"));
             format!("{} for {}{origin}", show(name, part.amount), part.owner)
         });
         let class = &self.spec().runtime_class_name;
@@ -132,12 +137,24 @@ impl<'a> Case<'a> {
         let detail = match parts.as_slice() {
             [part] if overhead.is_none() => match part.origin(name) {
                 Some(origin) => format!(" ({origin})"),
-                None if part.owner.starts_with("init ") => format!(" (for {}, even after that has ended)", part.owner),
+                None if part.owner.starts_with("init ") => {
+                    format!(" (for {}, which counts for the pod's whole life)", part.owner)
+                }
                 None => String::new(),
             },
-            _ => format!(" ({})", list(overhead.into_iter().chain(each), 4)),
+            _ => {
+                let shared = shared.map_or(String::new(), |origin| format!(", each {origin}"));
+                format!(" ({}{shared})", list(overhead.into_iter().chain(each), 4))
+            }
         };
         format!("requests {}{detail}", self.asked(name))
+    }
+
+    /// How much is missing, where amounts in unlike units (15Gi and 16G) would leave the reader to work it out.
+    fn shortfall(&self, name: &str, has: i64) -> String {
+        let unit = |amount| show(name, amount).trim_start_matches(|c: char| !c.is_alphabetic()).to_owned();
+        let is_plain = has == 0 || name == resource::CPU || unit(has) == unit(self.amount(name));
+        if is_plain { String::new() } else { format!(", which is {} short", show(name, self.amount(name) - has)) }
     }
 
     /// The node with the most in a column, and how much that is.
@@ -165,9 +182,9 @@ impl<'a> Case<'a> {
             _ if among.is_everywhere() => format!("the largest node ({node}) allocates {}", show(name, largest)),
             _ => format!("the largest node it may use ({node}) allocates {}", show(name, largest)),
         };
-        let message = format!("{}, but {but}", self.request(name));
+        let message = format!("{}, but {but}{}", self.request(name), self.shortfall(name, largest));
         let mut finding = warning(Rule::RequestTooLarge, self.request_pointer(name), message);
-        finding.help = barred.map(|(nodes, how)| format!("{} with enough {how}", count(nodes.len(), "node")));
+        finding.help = barred.map(|(nodes, how)| format!("{} with enough {name} {how}", count(nodes.len(), "node")));
         if let Some((help, fix)) = self.meant_millis(name, largest).or_else(|| self.meant_resource(name, among)) {
             finding.help = Some(help);
             finding.proposals.push(fix);
@@ -245,19 +262,27 @@ impl<'a> Case<'a> {
         } else {
             parts.iter().map(|part| (part, scaled(part).try_into().unwrap_or(0))).collect()
         };
-        let (mut fix, mut changes) = (Fix::new(""), Vec::new());
+        let (mut fix, mut changes, mut what) = (Fix::new(""), Vec::new(), "request");
         for (part, amount) in lowered {
             let new =
                 Some(rounded(name, amount)).filter(|&amount| amount > 0).map(|it| Quantity::from_amount(name, it))?;
-            let (written, field) = (part.written?, part.field(name));
-            // A device's limit must equal its request, and an equal limit makes the pod Guaranteed.
-            if written.limits.has(name) && written.limits.get(name) == written.requests.get(name) {
+            // A device's limit must equal its request, and a limit written as equal makes the pod Guaranteed.
+            let (written, is_exact) = (part.written?, resource::is_extended(name) || resource::is_hugepages(name));
+            let limit = written.limits.get(name).filter(|&limit| is_exact || written.requests.get(name) == Some(limit));
+            if limit.is_some() {
                 fix = fix.replace(at!(part.pointer, "limits", name), new.to_string());
+                what = "request and limit";
             }
-            fix = fix.set(self.subject.object, field, new.to_string());
-            changes.push(if parts.len() == 1 { new.to_string() } else { format!("{new} for {}", part.owner) });
+            if limit.is_none() || written.requests.has(name) {
+                fix = fix.set(self.subject.object, at!(part.pointer, "requests", name), new.to_string());
+            }
+            changes.push(if self.spec().all_containers().count() == 1 {
+                new.to_string()
+            } else {
+                format!("{new} for {}", part.owner)
+            });
         }
-        let what = if largest.states(name) == (false, true) { "limit" } else { "request" };
+
         Some(Fix { summary: format!("lower the {name} {what} to {}", list(changes, 4)), ..fix })
     }
 

@@ -1,6 +1,6 @@
 //! A spread constraint that closes the fuller domains, and why the emptiest takes no pod.
 
-use super::neighbours::domain;
+use super::phrases::{domain, features};
 use super::waiting::Wait;
 use super::{Case, warning};
 use crate::cluster::NodeSet;
@@ -21,7 +21,7 @@ impl Case<'_> {
             .map(|(value, pods, _)| (*pods, value))
             .collect();
         let each = list(full.iter().map(|(pods, value)| format!("{value} has {pods}")), 3);
-        let selector = spread.label_selector.as_ref().map(ToString::to_string).unwrap_or_default();
+        let selector = features(spread.label_selector.as_ref());
         let exceeds =
             format!("one more pod with {selector} would exceed maxSkew {} by {noun}: {each}", spread.max_skew);
 
@@ -42,8 +42,7 @@ impl Case<'_> {
                     1 => "its only node".to_owned(),
                     all => format!("its {all} nodes"),
                 };
-                finding.help =
-                    self.held_down(nodes, &whose, wait).map(|why| format!("{value} takes no pod, because {why}"));
+                finding.help = self.held_down(nodes, &whose, wait).map(|why| format!("{value} takes no pod: {why}"));
                 finding.proposals.extend(self.honoring_taints(index, spread, nodes, wait));
             }
             finding

@@ -113,10 +113,7 @@ impl<'a> Case<'a> {
     pub(super) fn passing_taints(&self, among: &Among, blocked: &NodeSet) -> Finding {
         let taints = self.taints_on(blocked, |taint| self.probe.repelled_by(taint));
         let message = format!("{} {} for now", among.part_has(blocked), phrase(&taints));
-        let help = format!(
-            "{} once the node is ready, or goes with the node",
-            agree(taints.len(), "it passes", "each passes")
-        );
+        let help = "such a taint goes by itself, so there is no need to tolerate it";
         warning(Rule::NodeUnavailable, self.spec_pointer(), message).with_help(help)
     }
 

@@ -140,9 +140,9 @@ impl Case<'_> {
             }
             (Constraint::VolumeBinding(_), Some((mount, claim))) => {
                 format!(
-                    "claim {} cannot be bound on {}: {}",
+                    "{} no volume for claim {}: {}",
+                    among.part_has(blocked),
                     mount.name,
-                    among.part(blocked),
                     self.unbindable(mount, claim)
                 )
             }

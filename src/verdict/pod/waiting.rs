@@ -6,7 +6,7 @@ use super::{Case, warning};
 use crate::autoscaler::no_spare_room;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Rule};
-use crate::model::resource;
+use crate::model::{Effect, Taint, resource};
 use crate::schedule::{Constraint, Sieve};
 use crate::words::agree;
 
@@ -22,7 +22,16 @@ pub(super) struct Wait<'w> {
 
 impl Case<'_> {
     pub(super) fn waiting(&self, lasting: &Lasting) -> Vec<Finding> {
-        let sieves = self.probe.sieves();
+        let mut sieves = self.probe.sieves();
+        // A cordon comes with a taint that says the same.
+        if let Some(taints) = sieves.iter_mut().find(|sieve| sieve.constraint == Constraint::Taints) {
+            let tainted =
+                self.cluster().nodes_repelling(|it| it.key != Taint::UNSCHEDULABLE && self.probe.repelled_by(it));
+            let is_held = self.probe.repelled_by(&Taint::new(Taint::UNSCHEDULABLE, "", Effect::NoSchedule));
+            if is_held {
+                taints.passing.unite(&self.cluster().cordoned().clone().minus(&tainted));
+            }
+        }
         let wait = Wait { lasting, sieves: &sieves, among: self.usable(lasting, &lasting.nodes) };
         let blockers = blockers(&sieves, &lasting.nodes).into_iter().take(MOST_FINDINGS);
         let mut findings = self.faulty_claims();

@@ -116,7 +116,7 @@ fn request_is_held_against_the_largest_usable_node() {
     let finding = never(&fields, Rule::RequestTooLarge);
     assert_eq!(finding.message, "requests 6 cpu, but the largest node it may use (general-1) allocates 4");
     assert_eq!(finding.pointer, "/spec/containers/0/resources/requests/cpu");
-    assert_eq!(help(&finding), "2 nodes with enough have the taint dedicated=gpu:NoSchedule");
+    assert_eq!(help(&finding), "2 nodes with enough cpu have the taint dedicated=gpu:NoSchedule");
     let lowered = json!({"requests": {"cpu": "4"}, "limits": {"cpu": "4"}});
     assert_eq!(mended(&fields, &finding)["containers"][0]["resources"], lowered);
 }
@@ -204,10 +204,7 @@ fn bound_volume_conflicts_with_the_selector() {
 fn faults_that_stand_together_share_one_fix() {
     let fields = format!("nodeSelector: {{pool: gpus}}, {}", resources("limits: {nvidia.com/gpus: 1}"));
     let (label, device) = (never(&fields, Rule::NodeSelector), never(&fields, Rule::RequestTooLarge));
-    assert_eq!(
-        summary(&label),
-        "set pool to gpu, and request nvidia.com/gpu instead, and tolerate dedicated=gpu:NoSchedule"
-    );
+    assert_eq!(summary(&label), "set pool to gpu; request nvidia.com/gpu instead; tolerate dedicated=gpu:NoSchedule");
     assert_eq!(label.fix, device.fix);
     mended(&fields, &label);
 }
@@ -241,4 +238,26 @@ fn denial_says_why_each_pool_is_no_help() {
             .contains("batch cannot add a node with pool=bacth")
     );
     assert_eq!(summary(&world.finding(&object, Verdict::Never, Rule::NodeSelector)), "set pool to batch");
+}
+
+#[test]
+fn other_architecture_is_no_typo() {
+    let world = World::new().editing("general", "metadata: {labels: {kubernetes.io/arch: amd64}}");
+    let finding = world.finding(&pod("nodeSelector: {kubernetes.io/arch: arm64}"), Verdict::Never, Rule::NodeSelector);
+    assert_eq!((help(&finding), summary(&finding)), ("the only value of kubernetes.io/arch is amd64", ""));
+}
+
+#[test]
+fn value_that_is_as_near_to_several_lists_them() {
+    let finding = never(&format!("nodeSelector: {{{ZONE}: zone-d}}"), Rule::NodeSelector);
+    assert_eq!(help(&finding), format!("the values of {ZONE} are zone-a, zone-b and zone-c"));
+}
+
+#[test]
+fn lone_limit_is_kept_and_gains_a_request() {
+    let fields = resources("limits: {memory: 9G}");
+    let finding = never(&fields, Rule::RequestTooLarge);
+    assert!(finding.message.ends_with("allocates 8Gi, which is 391.06Mi short"), "{finding:?}");
+    let both = json!({"limits": {"memory": "9G"}, "requests": {"memory": "8Gi"}});
+    assert_eq!(mended(&fields, &finding)["containers"][0]["resources"], both);
 }

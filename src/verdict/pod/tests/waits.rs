@@ -58,7 +58,7 @@ fn pod_that_repels_it_is_named_unless_it_is_anothers() {
     let object = pod(&format!("nodeSelector: {{{ZONE}: zone-a}}"));
     let finding = world.finding(&object, Verdict::Waits, Rule::PodAntiAffinity);
     assert!(finding.message.ends_with("pod vault/secret on general-1"), "{finding:?}");
-    assert_eq!(help(&finding), "that pod allows no pod with app=web in its zone");
+    assert_eq!(help(&finding), "that pod allows no pod with app=web to share its zone");
     assert_eq!(finding.pointer, "/metadata/labels/app");
 
     world.discreet = true;
@@ -91,7 +91,7 @@ fn skew_names_the_zone_that_holds_it_down() {
         finding.message,
         "one more pod with app=web would exceed maxSkew 1 by zone: zone-a has 1 and zone-b has 1, while zone-c has 0"
     );
-    assert_eq!(help(&finding), "zone-c takes no pod, because its 2 nodes have the taint dedicated=gpu:NoSchedule");
+    assert_eq!(help(&finding), "zone-c takes no pod: its 2 nodes have the taint dedicated=gpu:NoSchedule");
     assert_eq!(summary(&finding), "set nodeTaintsPolicy to Honor");
     world.mended(&object, &finding);
 }
@@ -184,4 +184,23 @@ fn preference_that_the_scheduler_cannot_parse_is_warned_of() {
     let object =
         pod(&format!("affinity: {{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}"));
     assert_eq!(World::new().finding(&object, Verdict::Fits, Rule::NodeAffinity).severity, Severity::Warning);
+}
+
+#[test]
+fn cordon_and_its_taint_are_one_finding() {
+    let drained = "spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}";
+    let judgement = World::new().editing("general", drained).judge(&pod(&requesting("cpu: 1, memory: 1Gi")));
+    let messages: Vec<&str> = judgement.findings.iter().map(|finding| finding.message.as_str()).collect();
+    assert_eq!(messages, ["the 2 nodes it may use are cordoned"]);
+}
+
+#[test]
+fn joined_fix_has_no_idle_step() {
+    let apart = pod_term("podAntiAffinity", HOSTNAME, "db");
+    let object = pod(&format!("nodeSelector: {{{ZONE}: zone-b}}, {apart}, {}", requesting("cpu: 1")));
+    let finding = busy().finding(&object, Verdict::Waits, Rule::NoRoom);
+    assert_eq!(
+        summary(&finding),
+        "lower the cpu request to 500m; make the anti-affinity to pods with app=db preferred"
+    );
 }
