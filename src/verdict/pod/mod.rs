@@ -14,6 +14,7 @@ mod neighbours;
 mod outcome;
 mod phrases;
 mod requests;
+mod resizing;
 mod spread;
 mod taints;
 #[cfg(test)]

@@ -134,7 +134,9 @@ fn blockers<'s>(sieves: &'s [Sieve], usable: &NodeSet) -> Vec<(&'s Constraint, N
     if let [(first, _)] = failing.as_slice()
         && twice == *usable
     {
-        let next = sieves.iter().filter(|sieve| sieve.constraint != **first);
+        // Replicas that keep apart fail in both directions for one cause.
+        let is_mirror = |it: &Constraint| *it == Constraint::Repelled && matches!(first, Constraint::AntiAffinity(_));
+        let next = sieves.iter().filter(|sieve| sieve.constraint != **first && !is_mirror(&sieve.constraint));
         let next = next.map(|sieve| (&sieve.constraint, usable.clone().minus(&sieve.passing)));
         let next: Vec<_> = next.filter(|(_, nodes)| !nodes.is_empty()).collect();
         failing.extend(next);
