@@ -1,15 +1,18 @@
 //! GKE: node auto-provisioning, Autopilot, compute classes and its scheduler names.
 
-use super::Query;
 use super::labels::Offer;
+use super::members::Models;
 use super::pool::{Pool, Standing};
-use super::shape::Shape;
+use super::shape::{Daemons, Fit, Shape};
+use super::{Need, Outlook, Query};
 use crate::cluster::Cluster;
-use crate::model::{ComputeClass, Labels, PodSpec, Resources, Taint, TolerationOperator};
+use crate::model::{ComputeClass, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label};
 use crate::settings::Settings;
 
 pub const POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
 const CLASS_LABEL: &str = "cloud.google.com/compute-class";
+/// On a namespace, the class of the pods that select none.
+const DEFAULT_CLASS_LABEL: &str = "cloud.google.com/default-compute-class";
 const BUILT_IN_CLASSES: &[&str] =
     &["Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot"];
 const WELL_KNOWN: [&str; 2] = ["cloud.google.com/*", "*.gke.io/*"];
@@ -23,7 +26,9 @@ pub fn is_default_scheduler(name: &str, settings: &Settings) -> bool {
 
 pub fn pools(Query { cluster, settings, need }: Query<'_>) -> Vec<Pool<'_>> {
     let spec = &need.pod.spec;
-    let classes = cluster.all::<ComputeClass>().filter(|class| serves(class, spec));
+    let default = cluster.namespace_label(&need.pod.metadata.namespace, DEFAULT_CLASS_LABEL).unwrap_or("default");
+    let serves = |name: &str| name == default || selects(spec, CLASS_LABEL, name);
+    let classes = cluster.all::<ComputeClass>().filter(|class| serves(&class.metadata.name));
     let mut pools: Vec<Pool> = classes.map(|class| class_pool(class, spec)).collect();
     let autopilot = is_autopilot(cluster);
     if !autopilot && cluster.label_values(POOL_LABEL).next().is_none() && cluster.all::<ComputeClass>().next().is_none()
@@ -70,14 +75,30 @@ fn is_autopilot(cluster: &Cluster) -> bool {
         || cluster.label_values("cloud.google.com/autopilot-managed-node").next().is_some()
 }
 
-/// A class makes nodes for the pods that select it, and the one named `default` for the others.
-fn serves(class: &ComputeClass, spec: &PodSpec) -> bool {
+/// GKE lets a Pod that selects Arm or a compute class tolerate the taint of that name. Its template shows none of that.
+pub fn tolerated_at_admission(query: Query, daemons: &Daemons) -> Option<Outlook> {
+    let Query { cluster, need, .. } = query;
+    let (spec, own) = (&need.pod.spec, cluster.nodes_with(POOL_LABEL));
+    let is_selected = |taint: &Taint| {
+        let is_named = [label::ARCH, CLASS_LABEL].contains(&taint.key.as_str());
+        need.is_template && is_named && selects(spec, &taint.key, &taint.value) && taint.repels(&spec.tolerations)
+    };
+    let taints: Vec<&Taint> = cluster.taints_where(is_selected).map(|(taint, _)| taint).collect();
+    let first = taints.first()?;
+    let mut pod = need.pod.clone();
+    pod.spec.tolerations.extend(taints.iter().map(|taint| Toleration::exists(&taint.key, taint.effect)));
+    let admitted = Query { need: &Need { pod: &pod, ..*need }, ..query };
+    let model = Models::new(admitted).of(&cluster.nodes_repelling(is_selected).and(&own))?;
+    (!matches!(model.fit(admitted, daemons), Fit::RuledOut(_))).then(|| Outlook::Unreadable {
+        message: format!("GKE gives its pods a toleration for {first} as they are created"),
+        help: format!("tolerate {} in the template, and podfit can count its replicas", first.key),
+    })
+}
+
+fn selects(spec: &PodSpec, key: &str, value: &str) -> bool {
     let terms = spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
-    let mut expressions = terms.flat_map(|term| &term.match_expressions).filter(|it| it.key == CLASS_LABEL);
-    let name = &class.metadata.name;
-    name == "default"
-        || spec.node_selector.get(CLASS_LABEL) == Some(name)
-        || expressions.any(|it| it.values.contains(name))
+    let mut expressions = terms.flat_map(|term| &term.match_expressions).filter(|it| it.key == key);
+    spec.node_selector.get(key) == Some(value) || expressions.any(|it| it.values.iter().any(|listed| listed == value))
 }
 
 fn class_pool<'a>(class: &'a ComputeClass, spec: &'a PodSpec) -> Pool<'a> {

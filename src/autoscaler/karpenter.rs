@@ -14,6 +14,9 @@ const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 /// The key under which `limits` and `status.resources` count nodes.
 const NODES: &str = "nodes";
 const GPUS: [&str; 2] = ["nvidia.com/gpu", "amd.com/gpu"];
+/// They are in a provider's domain, but only the nodes of the cloud's own managed pools have them.
+const MANAGED_POOL_LABELS: [&str; 3] =
+    ["eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType", "kubernetes.azure.com/agentpool"];
 
 /// What a cloud's provider adds to Karpenter.
 struct Provider {
@@ -129,7 +132,7 @@ fn shape<'a>(cluster: &'a Cluster, object: &'a NodePool) -> Shape<'a> {
     labels.set("karpenter.sh/registered", "true");
     labels.set("karpenter.sh/initialized", "true");
     labels.close(CAPACITY_TYPE, &["on-demand", "spot", "reserved"]);
-    labels.forbid("eks.amazonaws.com/nodegroup");
+    MANAGED_POOL_LABELS.iter().for_each(|key| labels.forbid(key));
     if !class.group.is_empty() && !class.kind.is_empty() {
         labels.set(format!("{}/{}", class.group, class.kind.to_lowercase()), class.name.clone());
     }

@@ -38,6 +38,11 @@ impl<'a> Offer<'a> {
         Self { name, ..Self::like(labels) }
     }
 
+    /// The node `name`, once it has the `late` labels and each storage driver has copied its zone.
+    pub fn unfinished(name: &'a str, labels: &Labels, late: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { name, rules: Vec::new(), open: Some(late.into_iter().collect()), ..Self::described(labels, &[], []) }
+    }
+
     /// A node of which a pool tells only part: it has these labels, and the standard ones at any sensible value.
     pub fn described(labels: &Labels, rules: &[Requirement], open: impl IntoIterator<Item = &'a str>) -> Self {
         let fixed = labels.iter().map(|(key, value)| (canonical(key), value.clone())).collect();
@@ -57,8 +62,11 @@ impl<'a> Offer<'a> {
         self.domain = Some(domain);
     }
 
+    /// Closes one key of an open pattern, unless the pool speaks of it.
     pub fn forbid(&mut self, key: &str) {
-        self.rules.push(Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() });
+        if self.rules_on(key).next().is_none() {
+            self.rules.push(Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() });
+        }
     }
 
     /// Holds `key` to the only values that it is known to take, unless the pool lists its own.
@@ -159,10 +167,14 @@ fn canonical(key: &str) -> &str {
         "kubernetes.azure.com/sku-cpu" => "karpenter.azure.com/sku-cpu",
         "kubernetes.azure.com/sku-memory" => "karpenter.azure.com/sku-memory",
         label::BETA_REGION => label::REGION,
-        label::BETA_ZONE | "topology.gke.io/zone" => label::ZONE,
-        _ if key.starts_with("topology.") && key.contains(".csi.") && key.ends_with("/zone") => label::ZONE,
+        _ if key == label::BETA_ZONE || is_driver_zone(key) => label::ZONE,
         _ => key,
     }
+}
+
+/// Whether a storage driver sets this label to the node's zone.
+pub fn is_driver_zone(key: &str) -> bool {
+    key == "topology.gke.io/zone" || key.starts_with("topology.") && key.contains(".csi.") && key.ends_with("/zone")
 }
 
 /// The lowest and the highest number that the numeric comparisons allow.

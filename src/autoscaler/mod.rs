@@ -15,6 +15,9 @@ mod pattern;
 mod pool;
 mod serverless;
 mod shape;
+mod starting;
+#[cfg(test)]
+mod tests;
 
 use crate::cluster::Cluster;
 use crate::model::{Kind, NodeSelector, Pod, Resources, Str};
@@ -103,8 +106,11 @@ pub fn outlook(cluster: &Cluster, settings: &Settings, need: &Need) -> Outlook {
         return Outlook::Adds { message, replicas: covered.min(need.replicas) };
     }
     misses.dedup();
-    let later = later.or_else(|| remembered(query, &daemons)).map(|message| Outlook::Later { message });
     later
+        .or_else(|| remembered(query, &daemons))
+        .or_else(|| starting::node(query, &daemons, !pools.is_empty()))
+        .map(|message| Outlook::Later { message })
+        .or_else(|| gke::tolerated_at_admission(query, &daemons))
         .or(unreadable)
         .or_else(|| lost(query))
         .or_else(|| serverless::fargate(query))
@@ -124,7 +130,7 @@ fn pools(query: Query<'_>) -> Vec<Pool<'_>> {
 /// A pool that is being replaced, or that has shrunk to nothing, may bring such a node back.
 fn remembered(query: Query, daemons: &Daemons) -> Option<String> {
     let mut departed = query.cluster.departed();
-    let node = departed.find(|node| !matches!(Shape::of_departed(node).fit(query, daemons), Fit::RuledOut(_)))?;
+    let node = departed.find(|node| !matches!(Shape::of_same(node).fit(query, daemons), Fit::RuledOut(_)))?;
     Some(format!("node {} could run it and left only lately, so one like it may come back", node.metadata.name))
 }
 

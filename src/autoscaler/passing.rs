@@ -24,12 +24,14 @@ const TEMPORARY: &[&str] = &[
     // A node that is about to be reclaimed, upgraded or rebooted.
     "aws-node-termination-handler/*",
     "cloud.google.com/impending-node-termination",
+    "remediator.kubernetes.azure.com/unschedulable",
     "weave.works/kured-node-reboot",
     // Network and storage drivers that have not started: Cilium's and the EBS, EFS, FSx, S3 and Azure disk drivers'
     // share one ending.
     "*/agent-not-ready",
     "cni.istio.io/not-ready",
     "k8s.ovn.org/network-unavailable",
+    "node.gardener.cloud/critical-components-not-ready",
 ];
 
 /// Whether the taint is expected to go without anyone changing the pod or the kind of node.
@@ -40,5 +42,7 @@ pub fn is_temporary(taint: &Taint, cluster: &Cluster, settings: &Settings) -> bo
 
 /// As [`is_temporary`], but for the startup taints of NodePools, which say nothing of another pool's taints.
 pub fn is_temporary_anywhere(taint: &Taint, settings: &Settings) -> bool {
-    pattern::any(TEMPORARY, &taint.key) || pattern::any(&settings.temporary_taints, &taint.key)
+    // EKS marks the old nodes of a managed group so while it replaces them. With another value the key is a user's.
+    let is_outdated = taint.key == "eks.amazonaws.com/nodegroup" && taint.value == "unschedulable";
+    is_outdated || pattern::any(TEMPORARY, &taint.key) || pattern::any(&settings.temporary_taints, &taint.key)
 }

@@ -33,7 +33,8 @@ pub enum Origin {
     Machine,
     /// A present node.
     Copy(NodeId),
-    Departed,
+    /// A node that has left and may come back, or that is yet to finish starting.
+    Same,
 }
 
 /// A label that counts a resource, in steps of `unit`.
@@ -65,8 +66,9 @@ impl<'a> Shape<'a> {
         Self::of_node(node, Offer::like(&node.metadata.labels), Origin::Copy(id))
     }
 
-    pub fn of_departed(node: &'a Node) -> Self {
-        Self::of_node(node, Offer::returning(&node.metadata.name, &node.metadata.labels), Origin::Departed)
+    /// The very node, and not a new one like it.
+    pub fn of_same(node: &'a Node) -> Self {
+        Self::of_node(node, Offer::returning(&node.metadata.name, &node.metadata.labels), Origin::Same)
     }
 
     fn of_node(node: &'a Node, labels: Offer<'a>, origin: Origin) -> Self {
@@ -122,7 +124,7 @@ impl<'a> Shape<'a> {
     fn lasts(&self, taint: &Taint, Query { cluster, settings, .. }: Query) -> bool {
         match self.origin {
             Origin::Described | Origin::Machine => !is_temporary_anywhere(taint, settings),
-            Origin::Copy(_) | Origin::Departed => !is_temporary(taint, cluster, settings),
+            Origin::Copy(_) | Origin::Same => !is_temporary(taint, cluster, settings),
         }
     }
 
@@ -140,7 +142,7 @@ impl<'a> Shape<'a> {
 
     fn too_small(&self, requests: &Resources) -> Option<String> {
         let asked = requests.iter().filter(|(name, _)| resource::is_scheduled(name) && requests.amount(name) > 0);
-        let is_copy = matches!(self.origin, Origin::Copy(_) | Origin::Departed);
+        let is_copy = matches!(self.origin, Origin::Copy(_) | Origin::Same);
         asked.map(|(name, _)| name.as_str()).find_map(|name| match self.size.get(name).map(|has| has.amount(name)) {
             Some(has) if has >= requests.amount(name) => None,
             // A device plugin that restarts lists its device at 0.

@@ -1,0 +1,97 @@
+//! Nodes that have joined, but are yet to get some of their labels or their device.
+
+use super::labels::{Offer, is_driver_zone};
+use super::shape::{Daemons, Fit, Shape};
+use super::{Need, Query, is_temporary, pattern};
+use crate::cluster::{Cluster, NodeId, NodeSet};
+use crate::model::{Node, Str, label, resource};
+
+/// Taints, each with the labels that its owner sets before it lifts it.
+const LATE_LABELS: [(&str, &[&str]); 2] = [
+    (
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        &[
+            label::ZONE,
+            label::REGION,
+            label::INSTANCE_TYPE,
+            label::BETA_ZONE,
+            label::BETA_REGION,
+            "beta.kubernetes.io/instance-type",
+            "topology.k8s.aws/*",
+        ],
+    ),
+    (
+        "node.cluster.x-k8s.io/uninitialized",
+        &["node-role.kubernetes.io/*", "*node-restriction.kubernetes.io/*", "*node.cluster.x-k8s.io/*"],
+    ),
+];
+
+const GPU: &str = "nvidia.com/gpu";
+/// The labels by which a cloud or NVIDIA's operator marks a node whose device plugin may not have started.
+const GPU_LABELS: [&str; 4] = [
+    "k8s.amazonaws.com/accelerator",
+    "cloud.google.com/gke-accelerator",
+    "kubernetes.azure.com/accelerator",
+    "nvidia.com/gpu.present",
+];
+
+/// Names a node that does not suit the pod as it is, but may once it has started.
+///
+/// A device plugin can take minutes to start and sets no taint. So where an autoscaler adds nodes (`is_growing`),
+/// any node that is marked as having a device may be new.
+pub fn node(query: Query, daemons: &Daemons, is_growing: bool) -> Option<String> {
+    let Query { cluster, settings, need } = query;
+    let unsettled = cluster.nodes_repelling(|taint| is_temporary(taint, cluster, settings));
+    let mut unlabelled = NodeSet::default();
+    for key in keys(need) {
+        let is_late = |taint: &str| LATE_LABELS.iter().any(|(own, late)| *own == taint && pattern::any(late, key));
+        let due = if is_driver_zone(key) { unsettled.clone() } else { cluster.nodes_repelling(|it| is_late(&it.key)) };
+        unlabelled.unite(&due.minus(&cluster.nodes_with(key)));
+    }
+    let mut unequipped = NodeSet::default();
+    for name in devices(need) {
+        unequipped.unite(&marked(cluster, name).minus(&cluster.nodes_allocating(name, 1)));
+    }
+    if !is_growing {
+        unequipped.intersect(&unsettled);
+    }
+    unlabelled.unite(&unequipped);
+
+    let suits = |shape: Shape| !matches!(shape.fit(query, daemons), Fit::RuledOut(_));
+    let is_promising = |&id: &NodeId| {
+        let node = cluster.node(id);
+        let devices = devices(need).filter(|name| unequipped.contains(id) && is_marked(node, name)).collect();
+        let late =
+            LATE_LABELS.iter().filter(|(key, _)| has_taint(node, key)).flat_map(|(_, late)| late.iter().copied());
+        let labels = Offer::unfinished(&node.metadata.name, &node.metadata.labels, late);
+        suits(Shape { labels, devices, ..Shape::of_same(node) }) && !suits(Shape::of_same(node))
+    };
+    let name = cluster.node_name(unlabelled.iter().find(is_promising)?);
+    Some(format!("node {name} is still starting, and may suit it once it has all its labels and devices"))
+}
+
+/// Every node label that the pod or its volumes ask about.
+fn keys<'a>(need: &Need<'a>) -> impl Iterator<Item = &'a Str> {
+    let spec = &need.pod.spec;
+    let terms = spec.affinity.node_affinity.required.iter().chain(need.lasting).flat_map(|selector| &selector.terms);
+    let required = terms.flat_map(|term| &term.match_expressions).map(|requirement| &requirement.key);
+    spec.node_selector.iter().map(|(key, _)| key).chain(required).chain(need.keys)
+}
+
+fn devices<'a>(need: &Need<'a>) -> impl Iterator<Item = &'a str> {
+    need.requests.iter().map(|(name, _)| name.as_str()).filter(|name| resource::is_extended(name))
+}
+
+fn marked(cluster: &Cluster, device: &str) -> NodeSet {
+    let mut nodes = cluster.nodes_repelling(|taint| taint.key == device);
+    GPU_LABELS.iter().filter(|_| device == GPU).for_each(|key| nodes.unite(&cluster.nodes_with(key)));
+    nodes
+}
+
+fn is_marked(node: &Node, device: &str) -> bool {
+    has_taint(node, device) || device == GPU && GPU_LABELS.iter().any(|key| node.metadata.labels.has(key))
+}
+
+fn has_taint(node: &Node, key: &str) -> bool {
+    node.spec.taints.iter().any(|taint| taint.key == key)
+}
