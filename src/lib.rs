@@ -5,7 +5,7 @@
 
 #![allow(dead_code, unused_imports, unused_macros)]
 
-// A module imports only from the groups above its own. Down to `policy` the code is synchronous and
+// A module imports only from the groups above its own. Down to `operator` the code is synchronous and
 // pure: no clock, network or log.
 mod quantity;
 mod words;
@@ -25,6 +25,8 @@ mod verdict;
 
 mod manifest;
 mod policy;
+
+mod operator;
 
 mod live;
 mod report;

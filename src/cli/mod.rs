@@ -5,6 +5,7 @@ mod certs;
 mod console;
 mod input;
 mod lint;
+mod operator;
 mod parallel;
 mod release;
 mod rules;
@@ -31,6 +32,12 @@ struct Cli {
 enum Command {
     /// Check that the Pods and workloads in files can be scheduled
     Lint(lint::Lint),
+    /// Explain why pods are Pending
+    Why(operator::Why),
+    /// List running workloads that could not be scheduled again, or that the policy would deny
+    Audit(operator::Audit),
+    /// Count how many more replicas fit, and name what runs out
+    Capacity(operator::Capacity),
     /// Save what scheduling needs from a live cluster, for commands that have no access to it
     Snapshot(snapshot::Snapshot),
     /// Run the admission webhook
@@ -55,6 +62,9 @@ const TROUBLE: u8 = 2;
 pub fn run() -> ExitCode {
     let outcome = match parse().command {
         Command::Lint(lint) => lint.run(),
+        Command::Why(why) => why.run(),
+        Command::Audit(audit) => audit.run(),
+        Command::Capacity(capacity) => capacity.run(),
         Command::Snapshot(snapshot) => snapshot.run(),
         Command::Serve(serve) => serve.run(),
         Command::Rules(rules) => rules.run(),

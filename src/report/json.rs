@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{Entry, Origin, Place, Report};
 use crate::finding::{Finding, Severity, Verdict};
 use crate::model::QosClass;
+use crate::operator::Detail;
 use crate::verdict::{Capacity, Judgement, NodeRow, Outcome, Replicas};
 
 const VERSION: u32 = 1;
@@ -40,6 +41,8 @@ struct Judged<'a> {
     nodes: Option<Nodes<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     capacity: Option<Capacity>,
+    #[serde(flatten)]
+    detail: Option<&'a Detail>,
     findings: Vec<Found<'a>>,
 }
 
@@ -96,9 +99,9 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut whole = Whole { version: VERSION, results: Vec::new(), problems: Vec::new(), summary: BTreeMap::new() };
     for entry in &report.entries {
         match entry {
-            Entry::Judged(judgement, origin) => {
+            Entry::Judged(judgement, origin, detail) => {
                 *whole.summary.entry(judgement.verdict).or_default() += 1;
-                whole.results.push(judged(judgement, *origin));
+                whole.results.push(judged(judgement, *origin, detail.as_deref()));
             }
             Entry::Problem(finding, place) => {
                 whole.problems.push(Problem { file: place.file, finding: found(finding, Some(*place)) });
@@ -109,7 +112,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out)
 }
 
-fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>) -> Judged<'a> {
+fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>, detail: Option<&'a Detail>) -> Judged<'a> {
     let locate = |finding| origin.map(|origin| origin.locate(finding));
     Judged {
         kind: &judgement.kind,
@@ -131,6 +134,7 @@ fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>) -> Judged<'a
             nodes: nodes.rows.iter().map(row).collect(),
         }),
         capacity: judgement.capacity,
+        detail,
         findings: judgement.findings.iter().map(|finding| found(finding, locate(finding))).collect(),
     }
 }

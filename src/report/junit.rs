@@ -40,7 +40,7 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
 
 fn case<'a>(report: &'a Report, entry: &'a Entry, options: Options) -> Case<'a> {
     let (suite, name) = match entry {
-        Entry::Judged(judgement, origin) => {
+        Entry::Judged(judgement, origin, _) => {
             (origin.map_or(judgement.namespace.as_str(), |origin| origin.source.name()), title(judgement))
         }
         Entry::Problem(finding, place) => {

@@ -1,5 +1,6 @@
 //! Judgements, and the problems of the input, in each output format.
 
+mod detail;
 mod github;
 mod json;
 mod junit;
@@ -14,6 +15,7 @@ use jsonptr::PointerBuf;
 
 use crate::finding::{Finding, Rule, Severity};
 use crate::manifest::{Manifest, Position, Problem, ProblemKind, Source, Span};
+use crate::operator::Detail;
 use crate::verdict::Judgement;
 
 /// The name of the source that `-` stands for.
@@ -54,7 +56,7 @@ pub struct Report<'a> {
 }
 
 enum Entry<'a> {
-    Judged(Box<Judgement>, Option<Origin<'a>>),
+    Judged(Box<Judgement>, Option<Origin<'a>>, Option<Box<Detail>>),
     Problem(Box<Finding>, Place<'a>),
 }
 
@@ -158,7 +160,17 @@ impl<'a> Report<'a> {
     }
 
     pub fn add(&mut self, judgement: Judgement, origin: Option<Origin<'a>>) {
-        self.entries.push(Entry::Judged(Box::new(judgement), origin));
+        self.entries.push(Entry::Judged(Box::new(judgement), origin, None));
+    }
+
+    /// Takes what `why`, `audit` or `capacity` adds to each judgement, in the order in which they were added.
+    pub fn describe(&mut self, details: impl IntoIterator<Item = Option<Detail>>) {
+        let mut details = details.into_iter();
+        for entry in &mut self.entries {
+            if let Entry::Judged(.., detail) = entry {
+                *detail = details.next().flatten().map(Box::new);
+            }
+        }
     }
 
     /// Adds a finding about a file, or about something in it that holds no pods.
@@ -198,7 +210,7 @@ impl<'a> Report<'a> {
             finding,
             judgement: entry.judgement(),
             place: match entry {
-                Entry::Judged(_, origin) => origin.map(|origin| origin.locate(finding)),
+                Entry::Judged(_, origin, _) => origin.map(|origin| origin.locate(finding)),
                 Entry::Problem(_, place) => Some(*place),
             },
         })
@@ -212,14 +224,14 @@ impl<'a> Report<'a> {
 impl Entry<'_> {
     fn judgement(&self) -> Option<&Judgement> {
         match self {
-            Self::Judged(judgement, _) => Some(judgement),
+            Self::Judged(judgement, ..) => Some(judgement),
             Self::Problem(..) => None,
         }
     }
 
     fn findings(&self) -> &[Finding] {
         match self {
-            Self::Judged(judgement, _) => &judgement.findings,
+            Self::Judged(judgement, ..) => &judgement.findings,
             Self::Problem(finding, _) => std::slice::from_ref(finding),
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use super::{Diagnostic, Options, Place, Report, is_unprintable, nodes, printable, title};
+use super::{Diagnostic, Entry, Options, Place, Report, detail, is_unprintable, nodes, printable, title};
 use crate::finding::{Rule, Severity, Verdict};
 use crate::manifest::{Position, Source, Span};
 use crate::verdict::Judgement;
@@ -16,8 +16,13 @@ const CONTEXT: usize = 80;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let renderer = if options.colour { Renderer::styled() } else { Renderer::plain() }.term_width(4 * CONTEXT);
-    for diagnostic in report.all_diagnostics(options) {
-        writeln!(out, "{}\n", renderer.render(&[group(&diagnostic)]))?;
+    for entry in &report.entries {
+        if let Entry::Judged(judgement, _, Some(more)) = entry {
+            detail::write(judgement, more, options, out)?;
+        }
+        for diagnostic in report.diagnostics(entry, options) {
+            writeln!(out, "{}\n", renderer.render(&[group(&diagnostic)]))?;
+        }
     }
     if !options.quiet && report.has_cluster {
         verdicts(report, options, out)?;
@@ -101,8 +106,7 @@ fn room(judgement: &Judgement) -> String {
         return String::new();
     }
     let (fit, wanted) = (judgement.replicas.fit, judgement.replicas.wanted as usize);
-    let more = judgement.capacity.as_ref().map(|capacity| format!(", {capacity}")).unwrap_or_default();
-    format!("{fit} of {} {}{}", count(wanted, "pod"), agree(wanted, "fits", "fit"), printable(&more))
+    format!("{fit} of {} {}", count(wanted, "pod"), agree(wanted, "fits", "fit"))
 }
 
 /// "3 workloads: 2 fits, 1 never; 1 error, 2 notes".

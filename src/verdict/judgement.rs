@@ -54,7 +54,7 @@ pub struct Replicas {
     pub fit: u32,
 }
 
-/// How many replicas there is room for, beyond those that are wanted.
+/// How many replicas there is room for, on top of what runs now.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Capacity {

@@ -1,11 +1,11 @@
 //! Gives each Pod or workload its verdict, with findings that explain it and fixes that were checked.
 
-mod fixes;
+pub mod fixes;
 #[cfg(test)]
 mod fixture;
 mod judge;
 mod judgement;
-mod pod;
+pub mod pod;
 mod release;
 mod replicas;
 #[cfg(test)]

@@ -1,0 +1,206 @@
+//! What runs today, but would not come back, would not roll out, or would be denied.
+
+use std::collections::BTreeMap;
+
+use jsonptr::PointerBuf;
+
+use super::drain::{Drain, is_alike};
+use super::owners::Holder;
+use super::real::{Real, fold, gravity, manifest, replacement};
+use super::settled::{shunned, suspects};
+use super::{Detail, Scope};
+use crate::cluster::{Cluster, PodId};
+use crate::finding::{Finding, Rule, Severity, Verdict, at};
+use crate::model::{Kind, Pod, Str, Taint};
+use crate::policy::{Action, MODE_LABEL, Mode, Policy};
+use crate::schedule::Overlay;
+use crate::verdict::{Judge, Judgement, Replicas};
+use crate::words::{agree, count, list};
+use crate::workload::Subject;
+
+/// The most pods that a finding names.
+const NAMED: usize = 20;
+
+pub struct Audit<'a> {
+    cluster: &'a Cluster,
+    policy: &'a Policy,
+    scope: Scope<'a>,
+    with_nodes: bool,
+    items: Vec<(Holder, Doubts)>,
+}
+
+/// The pods of one owner that need a closer look.
+#[derive(Default)]
+pub struct Doubts {
+    suspects: Vec<PodId>,
+    homeless: Vec<Pod>,
+    delayed: Vec<Pod>,
+    shunned: Vec<(Pod, Taint)>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: Scope<'a>, drain: Drain, with_nodes: bool) -> Self {
+        let mut items = BTreeMap::<Holder, Doubts>::new();
+        for object in Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind)) {
+            let holder = Holder::new(object.kind(), &object.meta().namespace, &object.meta().name);
+            let is_over = object.meta().is_deleting() || object.workload().is_some_and(|it| it.is_finished());
+            if !is_over && holder.author(cluster).is_some() {
+                items.insert(holder, Doubts::default());
+            }
+        }
+        let mut suspects = suspects(cluster, policy.settings(), scope);
+        suspects.sort_unstable_by_key(|&id| &cluster.pod(id).name);
+        suspects
+            .into_iter()
+            .for_each(|id| items.entry(Holder::of_resident(cluster, id)).or_default().suspects.push(id));
+        drain
+            .homeless
+            .into_iter()
+            .for_each(|pod| items.entry(Holder::of_pod(cluster, &pod)).or_default().homeless.push(pod));
+        drain
+            .delayed
+            .into_iter()
+            .for_each(|pod| items.entry(Holder::of_pod(cluster, &pod)).or_default().delayed.push(pod));
+        for (id, taint) in shunned(cluster, policy.settings()) {
+            let pod = cluster.whole_pod(id);
+            items.entry(Holder::of_pod(cluster, &pod)).or_default().shunned.push((pod, taint.clone()));
+        }
+        let items = items.into_iter().filter(|(holder, _)| scope.has(&holder.namespace)).collect();
+        Self { cluster, policy, scope, with_nodes, items }
+    }
+
+    /// Each can be examined apart from the others.
+    pub fn items(&self) -> &[(Holder, Doubts)] {
+        &self.items
+    }
+
+    pub fn leaves_out_pods(&self) -> bool {
+        self.cluster.inhabited_namespaces().any(|namespace| !self.scope.has(namespace))
+    }
+
+    /// The result for an owner, if there is anything to say of it.
+    pub fn examine(&self, (holder, doubts): &(Holder, Doubts)) -> Option<(Judgement, Option<Detail>)> {
+        let (cluster, policy) = (self.cluster, self.policy);
+        let judge = Judge { nodes: self.with_nodes, ..Judge::new(policy.settings()) };
+        let restarted: Vec<Pod> = doubts.suspects.iter().map(|&id| replacement(cluster, id)).collect();
+        let author = holder.author(cluster);
+        let mut shunned: Vec<&Pod> = doubts.shunned.iter().map(|(pod, _)| pod).collect();
+        let any_pod =
+            doubts.homeless.iter().chain(&doubts.delayed).chain(&restarted).chain(shunned.first().copied()).next();
+        let object = author.map_or_else(|| manifest(any_pod?), |author| author.to_value().ok())?;
+        let subject = Subject::read(&object, &holder.namespace, policy.settings())?;
+        // An exemption from the policy does not make a drain safe.
+        let is_exempt = policy.exemption(&subject, None).is_some();
+
+        shunned.retain(|_| !is_exempt);
+
+        let real = |pod, count, overlay| Real { cluster, judge: &judge, holder, pod, count, overlay }.judgement();
+        let (mut parts, mut stuck) = (Vec::new(), Vec::new());
+        for alike in doubts.homeless.chunk_by(is_alike) {
+            parts.extend(real(&alike[0], u32::try_from(alike.len()).unwrap_or(u32::MAX), Overlay::default()));
+        }
+        let mut is_denied = false;
+        for (&id, pod) in doubts.suspects.iter().zip(&restarted).filter(|_| !is_exempt && doubts.homeless.is_empty()) {
+            let mut overlay = Overlay::default();
+            overlay.evict(id);
+            let judgement = real(pod, 1, overlay)?;
+            is_denied |= holder.is(Kind::Pod) && self.denies(&subject, &judgement);
+            stuck.extend(is_stuck(&judgement).then_some(pod));
+            parts.extend((is_denied || is_stuck(&judgement)).then_some(judgement));
+        }
+        let pods = fold(parts);
+
+        let template = (author.is_some() && !is_exempt).then(|| judge.restart(cluster, &subject));
+        is_denied |= template.as_ref().is_some_and(|template| self.denies(&subject, template));
+        // A Job's pods are meant to wait for their turn.
+        let is_batch = holder.is(Kind::Job) || holder.is(Kind::CronJob);
+        let template = template.filter(|it| is_denied || is_stuck(it) && !(is_batch && it.verdict == Verdict::Waits));
+        let pod_verdict = pods.as_ref().map(|pods| pods.verdict);
+        let mut judgement = match (pods, template) {
+            (Some(pods), Some(template))
+                if !doubts.homeless.is_empty() || gravity(pods.verdict) > gravity(template.verdict) =>
+            {
+                pods
+            }
+            (_, Some(judgement)) | (Some(judgement), None) => judgement,
+            (None, None) if doubts.delayed.is_empty() && shunned.is_empty() => return None,
+            (None, None) => {
+                let replicas = Replicas {
+                    wanted: u32::try_from(doubts.delayed.len() + shunned.len()).unwrap_or(u32::MAX),
+                    fit: 0,
+                };
+                Judgement {
+                    kind: holder.kind.clone(),
+                    name: holder.name.clone(),
+                    replicas,
+                    ..Judgement::new(&subject, Verdict::Waits)
+                }
+            }
+        };
+
+        let homeless: Vec<&Pod> = doubts.homeless.iter().collect();
+        let delayed: Vec<&Pod> = doubts.delayed.iter().collect();
+        let verdict = pod_verdict.unwrap_or(Verdict::Waits);
+        let leading = [
+            displaced(&homeless, verdict, ["finds no place on the other nodes", "find no place on the other nodes"]),
+            displaced(&stuck, verdict, ["could not be scheduled again"; 2]),
+            displaced(
+                &delayed,
+                Verdict::Waits,
+                ["stays Pending until the nodes are deleted", "stay Pending until the nodes are deleted"],
+            )
+            .map(|it| {
+                it.with_help("a cordoned node still counts for topology spread, unless nodeTaintsPolicy is Honor")
+            }),
+            displaced(&shunned, Verdict::Waits, ["would not be made again"; 2]).map(|it| {
+                let (pod, taint) = &doubts.shunned[0];
+                let help = format!("node {} has the taint {taint}, which the pods do not tolerate", pod.spec.node_name);
+                Finding { pointer: at!(subject.pod_spec_pointer(), "tolerations"), ..it.with_help(help) }
+            }),
+        ];
+        judgement.findings.splice(..0, leading.into_iter().flatten());
+        judgement.findings.extend(is_denied.then(|| self.would_deny(&subject, pod_verdict.is_none())));
+        policy.grade(&mut judgement);
+        let all = [homeless, stuck, delayed, shunned].concat();
+        let names: Vec<Str> = all.iter().map(|pod| pod.metadata.name.clone()).collect();
+        (!judgement.findings.is_empty()).then(|| (judgement, (!names.is_empty()).then_some(Detail::Displaced(names))))
+    }
+
+    /// What `enforce` would do to the object if it were new. A namespace that has opted out stays out.
+    fn denies(&self, subject: &Subject, judgement: &Judgement) -> bool {
+        let is_off = self.cluster.namespace_label(&subject.namespace, MODE_LABEL) == Some("off");
+        !is_off && self.policy.action(subject, judgement, Mode::Enforce) == Action::Deny
+    }
+
+    fn would_deny(&self, subject: &Subject, no_pod_is_stuck: bool) -> Finding {
+        let message = "in enforce mode the policy would deny it, if it were created anew";
+        let finding = Finding::new(Rule::WouldDeny, Severity::Error, PointerBuf::new(), message);
+        let selector = &subject.spec().selector.0;
+        let runs = !selector.is_empty() && self.cluster.pods_matching(&subject.namespace, selector).next().is_some();
+        finding.with_help(if no_pod_is_stuck && runs && subject.kind != Kind::DaemonSet.name() {
+            "its running pods would be placed again; if admission adds what the template lacks, set denyWorkloads: false".into()
+        } else {
+            self.policy.override_hint()
+        })
+    }
+}
+
+fn is_stuck(judgement: &Judgement) -> bool {
+    match judgement.verdict {
+        Verdict::Waits | Verdict::Never | Verdict::Invalid => true,
+        Verdict::Unknown => judgement.no_present_node_fits,
+        Verdict::Fits | Verdict::Preempts | Verdict::ScalesUp | Verdict::Skipped => false,
+    }
+}
+
+/// `predicate` is for one pod, and for several.
+fn displaced(pods: &[&Pod], verdict: Verdict, predicate: [&'static str; 2]) -> Option<Finding> {
+    let severity = match verdict {
+        Verdict::Never | Verdict::Invalid => Severity::Error,
+        Verdict::ScalesUp | Verdict::Preempts => Severity::Note,
+        _ => Severity::Warning,
+    };
+    let (n, names) = (pods.len(), list(pods.iter().map(|pod| &pod.metadata.name), NAMED));
+    let message = format!("{} {}: {names}", count(n, "running pod"), agree(n, predicate[0], predicate[1]));
+    (n > 0).then(|| Finding::new(Rule::Displaced, severity, PointerBuf::new(), message))
+}

@@ -1,0 +1,52 @@
+//! The questions of those who run a cluster: why is it Pending, what would not come back, and how much more fits.
+
+mod audit;
+mod capacity;
+mod chooser;
+mod drain;
+mod funnel;
+mod held;
+mod misses;
+mod owners;
+mod real;
+mod selection;
+mod settled;
+mod target;
+mod why;
+
+use serde::Serialize;
+
+use crate::model::Str;
+
+pub use audit::Audit;
+pub use capacity::{Limit, Room, room};
+pub use drain::Drain;
+pub use selection::NodeSelection;
+pub use target::Target;
+pub use why::{Stall, pending_elsewhere, why};
+
+/// What a command adds to a judgement. In JSON it is one more field of the result.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Detail {
+    Pending(Vec<Stall>),
+    /// The running pods that would find no place.
+    Displaced(Vec<Str>),
+    Room(Room),
+}
+
+/// The namespaces that a command reports on. The pods of all namespaces take room either way.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    All,
+    Only(&'a str),
+}
+
+impl Scope<'_> {
+    pub fn has(self, namespace: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(own) => own == namespace,
+        }
+    }
+}
