@@ -105,3 +105,11 @@ spec:
       image: apache/kafka:4.0.0
       resources:
         requests: {cpu: 1, memory: 4Gi}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata:
+  name: gp3
+  annotations: {storageclass.kubernetes.io/is-default-class: "true"}
+provisioner: ebs.csi.aws.com
+volumeBindingMode: WaitForFirstConsumer

@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::kustomize::Patches;
 use super::parallel;
 use crate::manifest::{MAX_BYTES, Manifest, Problem, Source};
 use crate::report::STANDARD_INPUT;
@@ -49,7 +50,7 @@ impl InputArgs {
         }
         let excluded = self.exclusions()?;
         let others: Vec<PathBuf> = others.iter().map(|path| identity(path)).collect();
-        let mut seen = HashSet::default();
+        let (mut seen, mut patches) = (HashSet::default(), Patches::default());
         let mut inputs = Vec::new();
         for path in self.paths.iter().filter(|path| !is_excluded(&excluded, path)) {
             let is_folder = !is_standard_input(path) && path.is_dir();
@@ -57,8 +58,9 @@ impl InputArgs {
                 match found {
                     Ok(file) => {
                         let identity = identity(&file);
+                        let is_patch = !is_standard_input(&file) && patches.contains(&identity);
                         if !(is_folder && others.contains(&identity)) && seen.insert(identity) {
-                            inputs.push(Input::read(&file));
+                            inputs.push(if is_patch { Input::patch(&file) } else { Input::read(&file) });
                         }
                     }
                     Err(error) => {
@@ -89,6 +91,11 @@ impl Input {
             Ok(source) => Self { name: name(path), contents: Vec::new(), source: Some(source) },
             Err(problem) => Self::failed(name(path), problem),
         }
+    }
+
+    fn patch(path: &Path) -> Self {
+        let problem = Problem::not_a_manifest(None, "this is a Kustomize patch, and no whole object");
+        Self::failed(name(path), problem.with_help("pipe the result in: kustomize build FOLDER | podfit lint -"))
     }
 
     fn failed(name: String, problem: Problem) -> Self {

@@ -94,7 +94,8 @@ impl Lint {
         }
         if inputs.iter().all(is_empty) {
             let names = crate::words::list(inputs.iter().map(|input| &input.name), 3);
-            bail!("found no Kubernetes object in {names}; an object has both apiVersion and kind");
+            let why = inputs.iter().flat_map(|input| &input.contents).find_map(|content| content.as_ref().err());
+            bail!("found no Kubernetes object in {names}{}", why.map(|why| format!("; {why}")).unwrap_or_default());
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod args;
 mod certs;
 mod console;
 mod input;
+mod kustomize;
 mod lint;
 mod operator;
 mod parallel;

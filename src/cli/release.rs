@@ -113,16 +113,9 @@ fn role(manifest: &Manifest, namespace: &str) -> Result<Role, Box<Finding>> {
 /// A workload under a type that Kubernetes does not serve would otherwise pass as an object with no pods.
 fn mistyped(manifest: &Manifest) -> Option<Finding> {
     let Manifest { api_version, kind: written, .. } = manifest;
-    let kind = Kind::WORKLOADS.into_iter().chain([Kind::Pod]).find(|kind| kind.name().eq_ignore_ascii_case(written))?;
-    let served = kind.api_version();
-    // The group of a custom resource has a dot, and may reuse any kind's name.
-    let field = match (*api_version == served, written == kind.name()) {
-        _ if api_version.contains('.') => return None,
-        (true, true) => return None,
-        (true, false) => "kind",
-        (false, _) => "apiVersion",
-    };
-    let message = format!("Kubernetes serves no {written} in {api_version}, so this object was not judged");
+    let kind = Kind::meant(api_version, written)?;
+    let (served, field) = (kind.api_version(), if written == kind.name() { "apiVersion" } else { "kind" });
+    let message = format!("Kubernetes serves no {written} in {api_version}, so this object was left out");
     let finding = Finding::new(Rule::InvalidField, Severity::Error, PointerBuf::from_tokens([field]), message);
     Some(finding.with_help(format!("write apiVersion: {served} and kind: {kind}")))
 }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use smol_str::SmolStr;
 
-use super::tree::{Builder, Item, Node};
-use super::{Problem, Source, Span, json, yaml};
+use super::tree::{Builder, Content, Item, Node};
+use super::{Problem, Source, Span, hints, json, yaml};
 
 /// One YAML document or JSON value that is not empty.
 #[derive(Clone, Debug)]
@@ -123,8 +123,11 @@ impl Documents<'_> {
         let written = &text[piece.start()..piece.end()];
         let root = yaml::parse(text, piece, &mut self.builder, &mut self.alias_bytes).map_err(|problem| {
             let as_json = as_json.filter(|_| written.trim_start_matches(['{', ' ', '\t', '\r', '\n']).starts_with('"'));
-            unrendered(self.source, piece, &problem).or(as_json).unwrap_or(problem)
+            hints::unrendered(self.source, piece, &problem).or(as_json).unwrap_or_else(|| hints::fenced(text, problem))
         });
+        let is_whole = |root: &Item| matches!(root.content, Content::Mapping(_)) && self.builder.lost.is_empty();
+        let pasted = if root.as_ref().is_ok_and(is_whole) { None } else { hints::no_break_space(text, piece) };
+        let root = pasted.map_or(root, Err);
         self.accept(root, helm_template(written));
 
         if let Some(line) = separator {
@@ -164,16 +167,4 @@ fn next_separator(text: &str, from: usize) -> Option<Span> {
 fn helm_template(piece: &str) -> Option<SmolStr> {
     let mut comments = piece.lines().take_while(|line| line.starts_with('#') || line.trim().is_empty());
     comments.find_map(|line| line.strip_prefix("# Source: ")).map(|name| name.trim().into())
-}
-
-/// Puts a failure down to template actions, if they are its likely cause. Rendered manifests hold `{{` too,
-/// in alerts and dashboards, so braces somewhere in the document are not enough.
-fn unrendered(source: &Source, piece: Span, failure: &Problem) -> Option<Problem> {
-    let find = |span: Span, mark: &str| source.text()[span.start()..span.end()].find(mark).map(|at| span.start() + at);
-    let line = source.line_at(failure.span?.start());
-    let on_failing_line = find(line, "{{").filter(|_| find(line, "}}").is_some());
-    let marks = ["{{ .Values", "{{.Values", "{{ .Release", "{{ include ", "{{- include ", "{{- if .Values", "{{/*"];
-    let at = on_failing_line.or_else(|| marks.iter().filter_map(|mark| find(piece, mark)).min())?;
-    let problem = Problem::unreadable(Span::new(at, at + 2), "this is a template that has not been rendered");
-    Some(problem.with_help("pipe the rendered chart in: helm template CHART | podfit lint -"))
 }

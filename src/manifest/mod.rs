@@ -5,6 +5,7 @@
 //! [`Problem`], so one broken document hides no other.
 
 mod documents;
+mod hints;
 mod json;
 mod lenient;
 mod objects;
@@ -79,6 +80,10 @@ impl Problem {
 
     pub fn unreadable(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
         Self::new(ProblemKind::Unreadable, span, message)
+    }
+
+    pub fn not_a_manifest(span: impl Into<Option<Span>>, why: &str) -> Self {
+        Self::new(ProblemKind::NotAManifest, span, format!("passed over: {why}"))
     }
 
     fn too_deep(span: Span) -> Self {

@@ -77,6 +77,10 @@ fn flatten(node: Node, implied: Option<&Type>, template: Option<&SmolStr>, found
                 None => found.push(Err(Problem::unreadable(items.span(), "items must be a list of objects"))),
             }
         }
+        (None, Some((_, kind))) if kind.contains(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-') => {
+            let span = node.get("kind").map_or(node.span(), |kind| kind.span());
+            found.push(Err(Problem::unreadable(span, "a kind is one word of ASCII letters and digits")));
+        }
         (None, Some((api_version, kind))) => {
             found.push(Ok(Manifest { api_version, kind, node, template: template.cloned() }));
         }
@@ -100,8 +104,8 @@ fn untyped(node: &Node) -> Problem {
         (None, Some(_)) if has_metadata || has_spec => "apiVersion",
         _ if has_metadata && has_spec => "apiVersion and no kind",
         _ => {
-            let message = "passed over: this is not a Kubernetes object, which has both apiVersion and kind";
-            return Problem::new(ProblemKind::NotAManifest, node.span(), message);
+            let why = "this is not a Kubernetes object, which has both apiVersion and kind";
+            return Problem::not_a_manifest(node.span(), why);
         }
     };
     Problem::unreadable(node.span(), format!("this object has no {missing}"))

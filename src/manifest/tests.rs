@@ -82,6 +82,15 @@ fn sections_hold_what_the_whole_holds() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    for text in ["kind:\u{a0}Pod", "kind:\u{a0}Pod\nspec:\n  a: b", "a:\n  b: [\n\u{a0}c: d"] {
+        assert!(read(text).1[0].contains("no-break space"), "{:?}", read(text));
+    }
+    assert_eq!(clean("a: |\n  b:\u{a0}c\n"), [json!({"a": "b:\u{a0}c\n"})]);
+    assert!(read("```yaml\na: b\n```").1[0].ends_with("remove the Markdown fences"));
+}
+
+#[test]
 fn keys_are_typed_and_then_turned_into_text() {
     assert_eq!(clean("on: a\n010: b\n'no': c"), [json!({"true": "a", "8": "b", "no": "c"})]);
     assert_one_problem("~: a", "Unreadable in.yaml:1:1 a key cannot be null");

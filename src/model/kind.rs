@@ -146,6 +146,22 @@ impl Kind {
         Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.group() == group)
     }
 
+    /// The kind that was meant by a type that Kubernetes does not serve: a slip in its name, or a wrong or old group.
+    pub fn meant(api_version: &str, name: &str) -> Option<Self> {
+        if let Some(kind) = Self::of(api_version, name) {
+            let holds_pods = kind == Self::Pod || Self::WORKLOADS.contains(&kind);
+            return (holds_pods && api_version != kind.api_version()).then_some(kind);
+        }
+        // The group of a custom resource has a dot, and may reuse any kind's name.
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let candidates = Self::ALL.iter().copied().filter(|kind| !group.contains('.') || kind.group() == group);
+        candidates.filter(|kind| !kind.is_custom()).find(|kind| {
+            let slips = if kind.name().len() < 8 { 1 } else { 2 };
+            name.len().abs_diff(kind.name().len()) <= slips
+                && strsim::osa_distance(&name.to_lowercase(), &kind.name().to_lowercase()) <= slips
+        })
+    }
+
     pub fn api_version(self) -> String {
         match self.group() {
             "" => self.versions()[0].to_owned(),

@@ -14,7 +14,7 @@ use serde_path_to_error::{Segment, Track};
 use super::window::{Failure, Window};
 use super::{HEADER_KEY, Header, stream};
 use crate::cluster::{Change, Cluster};
-use crate::manifest::{MAX_BYTES, ProblemKind, Source};
+use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
 use crate::model::{Kind, Object};
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
@@ -140,7 +140,11 @@ fn documents(source: &Source, found: &mut Found) -> Result<(), LoadError> {
         for entry in entries {
             match entry {
                 Ok(manifest) => {
-                    let Some(kind) = Kind::of(&manifest.api_version, &manifest.kind) else { continue };
+                    let Some(kind) = Kind::of(&manifest.api_version, &manifest.kind) else {
+                        let warning = mistyped(&manifest).map(|message| error(Some(manifest.node.span()), message));
+                        found.loaded.warnings.extend(warning.map(|warning| warning.to_string()));
+                        continue;
+                    };
                     let object = convert(kind, &manifest.value());
                     found.put(object.map_err(|(field, message)| error(Some(manifest.node.locate(&field)), message))?);
                 }
@@ -152,6 +156,14 @@ fn documents(source: &Source, found: &mut Found) -> Result<(), LoadError> {
         }
     }
     Ok(())
+}
+
+fn mistyped(Manifest { api_version, kind, .. }: &Manifest) -> Option<String> {
+    let meant = Kind::meant(api_version, kind)?;
+    Some(format!(
+        "there is no {kind} in {api_version}, so it was left out; did you mean {meant} in {}?",
+        meant.api_version()
+    ))
 }
 
 /// The object, or else the field at fault and a message that names it.

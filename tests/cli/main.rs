@@ -1,5 +1,7 @@
 //! Runs the built binary as its users do. Nothing here needs a control plane.
 
+mod lint;
 mod operator;
 mod project;
 mod serve;
+mod transcripts;

@@ -12,3 +12,4 @@ mod differential;
 mod operator;
 mod plane;
 mod releases;
+mod snapshot;

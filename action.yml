@@ -1,0 +1,103 @@
+name: podfit
+description: Marks the lines of a pull request that would leave a Pod Pending.
+branding:
+  icon: check-square
+  color: blue
+
+inputs:
+  paths:
+    description: The files and folders to check, one a line.
+    default: .
+  cluster:
+    description: Snapshots or other cluster files, one a line. Without any, only the rules that need no cluster run.
+    default: ""
+  exclude:
+    description: Patterns to pass over, one a line, written as in .gitignore.
+    default: ""
+  namespace:
+    description: The namespace of objects that name none.
+    default: ""
+  config:
+    description: The policy file, if it is not the nearest .podfit.yaml.
+    default: ""
+  max-age:
+    description: Fail if the snapshot is older than this, such as 7d.
+    default: ""
+  fail-on:
+    description: The least severity that fails the step, error or warning.
+    default: error
+  sarif-file:
+    description: Where to write a SARIF report as well.
+    default: ""
+  args:
+    description: Further arguments of podfit lint, one a line.
+    default: ""
+  binary:
+    description: A podfit that is already installed. Without it the action builds its own, which needs Rust 1.95.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      if: inputs.binary == ''
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest=$(find Cargo.toml Cargo.lock src docs -type f | LC_ALL=C sort | xargs cat | git hash-object --stdin)
+        echo "digest=$digest" >> "$GITHUB_OUTPUT"
+
+    - id: cache
+      if: inputs.binary == ''
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/podfit
+        key: podfit-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+
+    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/podfit"
+
+    # Saved at once: a cache that waits for the job's end is not saved when findings fail the job.
+    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/podfit
+        key: ${{ steps.cache.outputs.cache-primary-key }}
+
+    # Inputs reach the script as variables, so that none is ever read as shell code.
+    - id: lint
+      shell: bash
+      env:
+        BINARY: ${{ inputs.binary }}
+        PATHS: ${{ inputs.paths }}
+        CLUSTER: ${{ inputs.cluster }}
+        EXCLUDE: ${{ inputs.exclude }}
+        NAMESPACE: ${{ inputs.namespace }}
+        CONFIG: ${{ inputs.config }}
+        MAX_AGE: ${{ inputs.max-age }}
+        FAIL_ON: ${{ inputs.fail-on }}
+        SARIF_FILE: ${{ inputs.sarif-file }}
+        ARGS: ${{ inputs.args }}
+      run: |
+        podfit=${BINARY:-$RUNNER_TEMP/podfit/bin/podfit}
+        arguments=()
+        add() {
+          while read -r line; do
+            if [ -n "$line" ]; then arguments+=("$1$line"); fi
+          done <<< "$2"
+        }
+        add --cluster= "$CLUSTER"
+        add --exclude= "$EXCLUDE"
+        add --namespace= "$NAMESPACE"
+        add --config= "$CONFIG"
+        add --max-age= "$MAX_AGE"
+        add --fail-on= "$FAIL_ON"
+        add "" "$ARGS"
+        arguments+=(--)
+        add "" "$PATHS"
+        if [ -n "$SARIF_FILE" ]; then
+          # The second run gives the same status, and is the one that ends the step.
+          "$podfit" lint --format sarif "${arguments[@]}" > "$SARIF_FILE" 2> /dev/null || true
+        fi
+        "$podfit" lint --format github "${arguments[@]}"
