@@ -2,6 +2,7 @@
 
 mod blind;
 mod never;
+mod patches;
 mod properties;
 mod uninstall;
 mod waits;
