@@ -7,15 +7,16 @@ use std::sync::mpsc::{self, SyncSender};
 use std::{mem, panic, thread};
 
 use flate2::read::MultiGzDecoder;
+use foldhash::HashSet;
 use jsonptr::PointerBuf;
 use serde_json::Value;
-use serde_path_to_error::{Segment, Track};
+use serde_path_to_error::Track;
 
 use super::window::{Failure, Window};
 use super::{HEADER_KEY, Header, stream};
 use crate::cluster::{Change, Cluster};
-use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
-use crate::model::{Kind, Object};
+use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source, pointer_to};
+use crate::model::{Kind, Object, Str};
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
 const WINDOW_BYTES: usize = 1 << 20;
@@ -26,7 +27,7 @@ const BATCH: usize = 256;
 pub struct Loaded {
     /// Present if the file is a snapshot.
     pub header: Option<Header>,
-    /// What the file says that was dropped, as kubectl would drop it. Each names its place.
+    /// What was dropped, or is unlikely to be meant. Each names its place.
     pub warnings: Vec<String>,
 }
 
@@ -124,6 +125,7 @@ fn unpacked<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
 
 fn documents(source: &Source, found: &mut Found) -> Result<(), LoadError> {
     let error = |span, message| LoadError { place: source.place(span), message };
+    let mut seen = HashSet::default();
     for document in source.documents() {
         let entries = match document {
             Ok(document) => {
@@ -145,8 +147,11 @@ fn documents(source: &Source, found: &mut Found) -> Result<(), LoadError> {
                         found.loaded.warnings.extend(warning.map(|warning| warning.to_string()));
                         continue;
                     };
-                    let object = convert(kind, &manifest.value());
+                    let value = manifest.value();
+                    let object = convert(kind, &value);
                     found.put(object.map_err(|(field, message)| error(Some(manifest.node.locate(&field)), message))?);
+                    let warning = slip(kind, &value, &mut seen).map(|it| error(Some(manifest.node.span()), it));
+                    found.loaded.warnings.extend(warning.map(|warning| warning.to_string()));
                 }
                 Err(problem) if problem.kind == ProblemKind::Unreadable => {
                     return Err(error(problem.span, problem.to_string()));
@@ -166,21 +171,29 @@ fn mistyped(Manifest { api_version, kind, .. }: &Manifest) -> Option<String> {
     ))
 }
 
+/// What a file that was written by hand can lack, with no other sign than a cluster that is smaller than it looks.
+fn slip(kind: Kind, value: &Value, seen: &mut HashSet<(Kind, Str, Str)>) -> Option<String> {
+    let text = |field: &str| value["metadata"][field].as_str().unwrap_or_default();
+    let (name, status) = (text("name"), &value["status"]);
+    let is_new = seen.insert((kind, text("namespace").into(), name.into()));
+    if name.is_empty() {
+        Some(format!("this {kind} has no metadata.name, so it cannot be told from another that has none"))
+    } else if !is_new {
+        Some(format!("the {kind} {name:?} is here twice, and only the later one counts"))
+    } else if kind == Kind::Node && status["allocatable"].is_null() && status["capacity"].is_null() {
+        Some(format!("the Node {name:?} has no status.allocatable, so it has room for nothing"))
+    } else {
+        None
+    }
+}
+
 /// The object, or else the field at fault and a message that names it.
 pub(super) fn convert(kind: Kind, value: &Value) -> Result<Object, (PointerBuf, String)> {
     let mut track = Track::new();
     Object::read(kind, serde_path_to_error::Deserializer::new(value, &mut track)).map_err(|cause| {
         let path = track.path();
-        let mut field = PointerBuf::new();
-        for segment in &path {
-            match segment {
-                Segment::Seq { index } => field.push_back(*index),
-                Segment::Map { key } => field.push_back(key.as_str()),
-                Segment::Enum { .. } | Segment::Unknown => {}
-            }
-        }
         let name = value["metadata"]["name"].as_str().unwrap_or_default();
-        (field, format!("{path} of the {} {name:?}: {cause}", kind.name()))
+        (pointer_to(&path), format!("{path} of the {} {name:?}: {cause}", kind.name()))
     })
 }
 

@@ -37,6 +37,11 @@ fn lint(arguments: &str) -> Run {
 }
 
 #[test]
+fn readme_shows_real_output() {
+    assert_real("README.md");
+}
+
+#[test]
 fn manual_of_lint_shows_real_output() {
     assert_real("docs/lint.md");
 }
