@@ -66,6 +66,7 @@ rules! {
     DeprecatedNodeLabel = "deprecated-node-label",
     MissingRequests = "missing-requests",
     MisspelledField = "misspelled-field",
+    EmptyValue = "empty-value",
     // What reading the input finds.
     UnreadableInput = "unreadable-input",
     LostInput = "lost-input",

@@ -45,10 +45,29 @@ pub mod resource {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources(Vec<(Str, Quantity)>);
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "WrittenRequirements")]
+pub struct Requirements {
+    #[serde(skip_serializing_if = "Resources::is_empty")]
+    pub requests: Resources,
+    #[serde(skip_serializing_if = "Resources::is_empty")]
+    pub limits: Resources,
+}
+
 api! {
-    struct Requirements {
+    /// `kubectl apply` drops a null quantity, and `create` stores 0. Each list takes the reading that refuses less.
+    struct WrittenRequirements {
         requests: Resources,
-        limits: Resources,
+        limits: WithoutNulls,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct WithoutNulls(Resources);
+
+impl From<WrittenRequirements> for Requirements {
+    fn from(WrittenRequirements { requests, limits }: WrittenRequirements) -> Self {
+        Self { requests, limits: limits.0 }
     }
 }
 
@@ -124,24 +143,35 @@ impl Serialize for Resources {
 
 impl<'de> Deserialize<'de> for Resources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Pairs;
+        deserializer.deserialize_map(Pairs { null: Some(Quantity::ZERO) })
+    }
+}
 
-        impl<'de> Visitor<'de> for Pairs {
-            type Value = Resources;
+impl<'de> Deserialize<'de> for WithoutNulls {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Pairs { null: None }).map(Self)
+    }
+}
 
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a mapping of resource names to quantities")
-            }
+struct Pairs {
+    /// What a null stands for.
+    null: Option<Quantity>,
+}
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
-                let mut resources = Resources::default();
-                while let Some((name, quantity)) = map.next_entry::<Str, Quantity>()? {
-                    resources.set(name, quantity);
-                }
-                Ok(resources)
+impl<'de> Visitor<'de> for Pairs {
+    type Value = Resources;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a mapping of resource names to quantities")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
+        let mut resources = Resources::default();
+        while let Some((name, quantity)) = map.next_entry::<Str, Option<Quantity>>()? {
+            if let Some(quantity) = quantity.or(self.null) {
+                resources.set(name, quantity);
             }
         }
-
-        deserializer.deserialize_map(Pairs)
+        Ok(resources)
     }
 }

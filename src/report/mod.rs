@@ -13,10 +13,10 @@ use std::io::{self, Write};
 
 use jsonptr::PointerBuf;
 
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::manifest::{Manifest, Position, Problem, ProblemKind, Source, Span};
 use crate::operator::Detail;
-use crate::verdict::Judgement;
+use crate::verdict::{Judgement, Replicas};
 
 /// The name of the source that `-` stands for.
 pub const STANDARD_INPUT: &str = "<stdin>";
@@ -122,9 +122,14 @@ struct Diagnostic<'a> {
 impl Diagnostic<'_> {
     /// "Deployment shop/web: no node has the label disktype=sdd".
     fn headline(&self) -> String {
-        match self.judgement {
-            Some(judgement) => format!("{}: {}", title(judgement), self.finding.message),
-            None => self.finding.message.clone(),
+        let Some(judgement) = self.judgement else { return self.finding.message.clone() };
+        let Replicas { wanted, fit } = judgement.replicas;
+        // What stops the next pod may be the workload's own earlier ones, which the message alone would not show.
+        let is_partial = judgement.verdict == Verdict::Waits && (1..wanted).contains(&fit);
+        if is_partial && self.finding.severity > Severity::Note {
+            format!("{} ({fit} of {wanted} pods fit): {}", title(judgement), self.finding.message)
+        } else {
+            format!("{}: {}", title(judgement), self.finding.message)
         }
     }
 

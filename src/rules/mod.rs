@@ -6,6 +6,7 @@ mod conflicting_pod_affinity;
 mod contradictory_selector;
 mod deprecated_node_label;
 mod duplicate_host_port;
+mod empty_value;
 pub mod manual;
 mod memory_millibytes;
 mod missing_requests;
@@ -29,6 +30,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     contradictory_selector::check(subject, &mut findings);
     conflicting_pod_affinity::check(subject, &mut findings);
     selector_misses_own_pods::check(subject, &mut findings);
+    empty_value::check(subject, &mut findings);
     memory_millibytes::check(subject, &mut findings);
     deprecated_node_label::check(subject, &mut findings);
     missing_requests::check(subject, &mut findings);

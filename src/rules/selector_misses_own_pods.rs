@@ -58,6 +58,7 @@ fn anti_affinity(subject: &Subject, findings: &mut Vec<Finding>) {
             // Keeping away from another application is a fair thing to want.
             if !is_slip(&unmet, own) {
                 finding.severity = Severity::Note;
+                finding.proposals.clear();
             }
             findings.push(finding);
         }

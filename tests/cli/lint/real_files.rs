@@ -68,6 +68,15 @@ fn null_timestamp_and_emptied_list_are_read() {
 }
 
 #[test]
+fn key_with_no_value_is_a_warning_and_is_read_in_the_way_that_asks_for_less() {
+    let text = pod("web", "").replace("}\n", "}\n        limits: {cpu: 99, memory: }\n  nodeSelector: {disktype: }\n");
+    let run = lint(text).exits(0);
+    assert_eq!(run.verdicts(), ["web fits"]);
+    let places: Vec<_> = run.findings().iter().map(|it| json!([it["rule"], it["line"], it["column"]])).collect();
+    assert_eq!(places, [(12, 18), (10, 20), (11, 27)].map(|(line, column)| json!(["empty-value", line, column])));
+}
+
+#[test]
 fn unquoted_numbers_are_quantities() {
     assert_fits_in_silence(pod("web", "0.5"));
     assert_eq!(lint(pod("web", "4.001") + "  nodeSelector: {disktype: ssd}").verdicts(), ["web never"]);
@@ -171,10 +180,17 @@ fn workload_of_a_type_that_is_not_served_is_an_error() {
 }
 
 #[test]
-fn mistyped_kind_in_a_cluster_file_is_told() {
-    let project = project().with("more.yaml", "apiVersion: v1\nkind: node\nmetadata: {name: a}");
-    let run = project.pipe(pod("web", "1"), &format!("{LINT} --cluster more.yaml -")).exits(0);
-    assert!(run.stderr.contains("more.yaml:1:1: there is no node in v1"), "{run:?}");
+fn slips_in_a_cluster_file_are_told() {
+    let node = "apiVersion: v1\nkind: Node\nmetadata: {name: a}\nstatus: {allocatable: {cpu: 1}}\n---\n";
+    for (text, warning) in [
+        (node.replace("Node", "node"), "1:1: there is no node in v1"),
+        (node.replace("name: a", ""), "1:1: this Node has no metadata.name"),
+        (node.replace("allocatable", "alocatable"), "1:1: the Node \"a\" has no status.allocatable"),
+        (node.repeat(2), "6:1: the Node \"a\" is here twice"),
+    ] {
+        let run = project().with("more.yaml", text).pipe(pod("web", "1"), &format!("{LINT} --cluster more.yaml -"));
+        assert!(run.exits(0).stderr.starts_with(&format!("warning: more.yaml:{warning}")), "{warning}");
+    }
 }
 
 #[test]
