@@ -24,6 +24,11 @@ impl Version {
         self.0 >= 31
     }
 
+    /// Whether the API server merges them. The scheduler applies them in any case.
+    pub fn merges_spread_label_keys(self) -> bool {
+        self.0 >= 34
+    }
+
     pub fn counts_sidecar_ports(self) -> bool {
         self.0 >= 33
     }

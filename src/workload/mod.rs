@@ -46,6 +46,9 @@ impl Subject<'_> {
         let mut faults = self.faults().to_vec();
         if faults.is_empty() {
             validation::validate(self, &pod.spec, cluster.version(), &mut faults);
+            if !self.is_admitted(origin) {
+                validation::check_label_keys(self, cluster.version(), &mut faults);
+            }
             faults.append(&mut refusals);
         }
         (pod, faults)

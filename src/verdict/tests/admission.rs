@@ -97,6 +97,8 @@ fn refused_field_is_pointed_at() {
         (required("{matchFields: [{key: metadata.name, operator: In, values: [a, b]}]}"), "/values"),
         (pod_term("podAffinity", "''", "web"), "/topologyKey"),
         (spread(ZONE, "minDomains: 0"), "/minDomains"),
+        (spread(ZONE, "matchLabelKeys: [app]"), "/matchLabelKeys/0"),
+        ("resources: {requests: {cpu: 1, hugepages-2Mi: 2Mi}}".into(), "/spec/resources/requests/hugepages-2Mi"),
         (requesting("cpu: -1"), "/cpu"),
         (requesting("gpu: 1"), "/gpu"),
         (requesting("nvidia.com/gpu: 1"), "/requests/nvidia.com~1gpu"),

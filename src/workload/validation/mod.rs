@@ -2,6 +2,7 @@
 //!
 //! Where its rules depend on a feature gate or on what is already stored, the lenient reading is taken.
 
+mod label_keys;
 mod names;
 mod placement;
 mod resources;
@@ -12,6 +13,8 @@ use super::reading::invalid;
 use super::{Controller, Subject};
 use crate::finding::{Finding, Fix, at};
 use crate::model::{IntOrPercent, PodSpec, StrategyType, Version};
+
+pub use label_keys::check as check_label_keys;
 
 /// Checks the object as it was written. `finished` is its pod after admission.
 pub fn validate(subject: &Subject, finished: &PodSpec, version: Version, findings: &mut Vec<Finding>) {

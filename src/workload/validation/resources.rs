@@ -91,6 +91,7 @@ pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut 
     let (Some(own), Some(written)) = (&spec.resources, &subject.template().spec.resources) else { return };
     let place = || at!(subject.pod_spec_pointer(), "resources");
     entries(subject, written, &place, findings);
+    exact_requests(subject, own, &place, findings);
     for (side, list) in [("requests", &written.requests), ("limits", &written.limits)] {
         for (name, _) in list.iter().filter(|(name, _)| !resource::is_pod_level(name) && is_resource(name)) {
             let message = format!("{name} can be set for a container, but not for a whole pod");
