@@ -15,6 +15,7 @@ pub mod annotation {
     pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
     pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
     pub const STORAGE_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
+    pub const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
     pub const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
     pub const BETA_DEFAULT_CLASS: &str = "storageclass.beta.kubernetes.io/is-default-class";
     pub const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
@@ -31,6 +32,7 @@ pub mod annotation {
                 | BIND_COMPLETED
                 | SELECTED_NODE
                 | STORAGE_CLASS
+                | MIGRATED_PLUGINS
                 | DEFAULT_CLASS
                 | BETA_DEFAULT_CLASS
                 | TEMPLATE_GENERATION

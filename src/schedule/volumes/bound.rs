@@ -1,7 +1,8 @@
 //! Where an existing volume can be used.
 
+use super::Migration;
 use crate::cluster::{Cluster, NodeSet};
-use crate::model::{Operator, PersistentVolume, Requirement, label};
+use crate::model::{NodeSelector, Operator, PersistentVolume, Requirement, label};
 
 /// Each label that VolumeZone reads, and the one that stands in for it on a node.
 const ZONE_LABELS: [(&str, Option<&str>); 4] = [
@@ -13,7 +14,22 @@ const ZONE_LABELS: [(&str, Option<&str>); 4] = [
 
 /// The nodes that match the volume's node affinity. The scheduler takes `matchFields` there as true.
 pub fn reach(cluster: &Cluster, volume: &PersistentVolume) -> NodeSet {
-    let Some(required) = &volume.spec.node_affinity.required else { return cluster.present().clone() };
+    let required = volume.spec.node_affinity.required.as_ref();
+    required.map_or_else(|| cluster.present().clone(), |required| matching(cluster, required))
+}
+
+/// As [`reach`]. The scheduler translates an in-tree volume only once a claim is bound to it.
+pub fn reach_once_bound(cluster: &Cluster, volume: &PersistentVolume) -> NodeSet {
+    let mut nodes = reach(cluster, volume);
+    if let Some(migration) = Migration::of(volume) {
+        let migrated = migration.nodes(cluster);
+        nodes.subtract(&migrated);
+        nodes.unite(&migration.reach(cluster).and(&migrated));
+    }
+    nodes
+}
+
+pub(super) fn matching(cluster: &Cluster, required: &NodeSelector) -> NodeSet {
     let mut nodes = NodeSet::default();
     for term in required.terms.iter().filter(|term| !term.is_empty()) {
         nodes.unite(&cluster.nodes_meeting_all(&term.match_expressions));

@@ -3,6 +3,7 @@
 mod attachments;
 mod binding;
 mod bound;
+mod migration;
 mod mount;
 
 use super::scene::Scene;
@@ -12,6 +13,7 @@ use crate::model::Str;
 use binding::Plan;
 
 pub use attachments::{Handle, handles};
+pub use migration::Migration;
 pub use mount::{ClaimState, Fault, Mount};
 
 #[derive(Default)]
@@ -69,7 +71,7 @@ pub fn sieves(scene: Scene, storage: &Storage) -> Vec<Sieve> {
     let bound = storage.mounts.iter().filter_map(|mount| Some((mount, mount.volume()?)));
     let affinities = bound.clone().map(|(mount, volume)| Sieve {
         constraint: Constraint::VolumeAffinity(mount.index),
-        passing: bound::reach(scene.cluster, volume),
+        passing: bound::reach_once_bound(scene.cluster, volume),
     });
     let zones = bound.filter(|(mount, _)| !mount.is_ephemeral).filter_map(|(mount, volume)| {
         Some(Sieve { constraint: Constraint::VolumeZone(mount.index), passing: bound::zones(scene.cluster, volume)? })

@@ -4,9 +4,11 @@ use jsonptr::PointerBuf;
 
 use super::Case;
 use super::blind::cannot_tell;
+use super::lasting::exists;
+use crate::cluster::NodeSet;
 use crate::finding::{Finding, at};
 use crate::model::{Kind, NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, Str, annotation, label};
-use crate::schedule::{ClaimState, Fault, Mount};
+use crate::schedule::{ClaimState, Fault, Migration, Mount};
 
 /// The labels that place a volume, each with the one that a node may have instead.
 const ZONE_LABELS: [(&str, Option<&str>); 4] = [
@@ -36,22 +38,42 @@ impl<'a> Case<'a> {
         self.probe.volumes().iter().filter(|mount| mount.volume().is_none())
     }
 
-    pub(super) fn pins(&self) -> Vec<Pin> {
-        let mut pins = Vec::new();
+    /// Each with the present nodes that it allows.
+    pub(super) fn pins(&self) -> Vec<(Pin, NodeSet)> {
+        let (cluster, mut pins) = (self.cluster(), Vec::new());
         for mount in self.probe.volumes() {
             // A claim that took its volume only when an earlier replica was placed might have taken another.
             let is_settled = mount.claim.as_ref().is_some_and(|claim| !claim.spec.volume_name.is_empty());
             let Some(bound) = mount.volume().filter(|_| is_settled) else { continue };
             let zones = zone_rules(bound).filter(|_| !mount.is_ephemeral);
-            pins.extend(affinity_rule(bound).into_iter().chain(zones).map(|(selector, place)| Pin {
-                volume: mount.index,
-                claim: mount.name.clone(),
-                persistent_volume: bound.metadata.name.clone(),
-                selector,
-                place,
+            let reaching = |(selector, place)| (cluster.nodes_matching(&selector), selector, place);
+            let affinity = match Migration::of(bound) {
+                Some(migration) => Some(self.migrated_rule(bound, migration)),
+                None => affinity_rule(bound).map(reaching),
+            };
+            pins.extend(affinity.into_iter().chain(zones.map(reaching)).map(|(nodes, selector, place)| {
+                let (claim, persistent_volume) = (mount.name.clone(), bound.metadata.name.clone());
+                (Pin { volume: mount.index, claim, persistent_volume, selector, place }, nodes)
             }));
         }
         pins
+    }
+
+    /// Where a CSI driver has taken an in-tree volume over and has labelled the node, that label decides.
+    fn migrated_rule(&self, volume: &PersistentVolume, migration: Migration) -> (NodeSet, NodeSelector, String) {
+        let (cluster, key) = (self.cluster(), migration.zone_key);
+        let anywhere = || {
+            let terms = [exists(key), absent(key)].map(|it| NodeTerm::of(vec![it])).into();
+            (NodeSelector { terms }, String::new())
+        };
+        let (mut selector, as_written) = affinity_rule(volume).unwrap_or_else(anywhere);
+        let labelled = migration.nodes(cluster).and(&cluster.nodes_with(key));
+        let mut nodes = cluster.nodes_matching(&selector).minus(&labelled);
+        nodes.unite(&migration.reach(cluster).and(&labelled));
+        let place = if labelled.is_empty() { as_written } else { place(&migration.affinity) };
+        // A new node may be of either sort.
+        selector.terms.extend(migration.affinity.terms);
+        (nodes, selector, place)
     }
 
     /// Where a new node could bind the unbound claims. `None` if it could not.
@@ -116,6 +138,10 @@ fn affinity_rule(volume: &PersistentVolume) -> Option<(NodeSelector, String)> {
     Some((selector, place))
 }
 
+fn absent(key: &str) -> Requirement {
+    Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() }
+}
+
 fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, String)> {
     ZONE_LABELS.into_iter().filter_map(|(key, fallback)| {
         let values: Vec<&str> = volume.metadata.labels.get(key)?.split("__").map(str::trim).collect();
@@ -124,7 +150,6 @@ fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, 
             return None;
         }
         let listed = |key: &str| Requirement::new(key, Operator::In, values.iter().copied());
-        let absent = |key: &str| Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() };
         let mut terms = vec![vec![listed(key)], ZONE_LABELS.iter().map(|(key, _)| absent(key)).collect()];
         terms.extend(fallback.map(|other| vec![absent(key), listed(other)]));
         Some((NodeSelector { terms: terms.into_iter().map(NodeTerm::of).collect() }, listed(key).to_string()))

@@ -66,10 +66,7 @@ impl Case<'_> {
                 facts.push((Fact::Os(os.into()), scope.clone().minus(&other)));
             }
         } else {
-            for pin in self.pins() {
-                let reaching = cluster.nodes_matching(&pin.selector);
-                facts.push((Fact::Volume(pin), reaching));
-            }
+            facts.extend(self.pins().into_iter().map(|(pin, reaching)| (Fact::Volume(pin), reaching)));
         }
         for (key, value) in spec.node_selector.iter() {
             let requirement = equals(key, value);

@@ -7,7 +7,7 @@ use super::{Case, warning};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
 use crate::model::{Claim, StorageClass, annotation, resource};
-use crate::schedule::{ClaimState, Constraint, Fault, Mount};
+use crate::schedule::{ClaimState, Constraint, Fault, Migration, Mount};
 use crate::words::{list, nearest};
 
 const MOST_CLAIMS: usize = 3;
@@ -145,6 +145,12 @@ impl Case<'_> {
                     mount.name,
                     self.unbindable(mount, claim)
                 )
+            }
+            (Constraint::VolumeAffinity(_), Some((mount, _)))
+                if let Some(it) = mount.volume().and_then(Migration::of) =>
+            {
+                let (claim, place) = (&mount.name, place(&it.affinity));
+                format!("the CSI driver for claim {claim} needs {place}, and {} no such label", among.part_has(blocked))
             }
             _ => format!("{} {}", among.part(blocked), self.state(constraint, blocked)),
         };

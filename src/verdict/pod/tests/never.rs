@@ -201,6 +201,28 @@ fn bound_volume_conflicts_with_the_selector() {
 }
 
 #[test]
+fn in_tree_volume_goes_by_the_zone_label_of_its_driver() {
+    let old_zone = "{key: failure-domain.beta.kubernetes.io/zone, operator: In, values: [zone-a]}";
+    let affinity = format!("{{required: {{nodeSelectorTerms: [{{matchExpressions: [{old_zone}]}}]}}}}");
+    let volume = format!("spec: {{awsElasticBlockStore: {{volumeID: vol-1}}, nodeAffinity: {affinity}}}");
+    let labelled = |zone| {
+        let labels = format!("metadata: {{labels: {{topology.ebs.csi.aws.com/zone: {zone}}}}}");
+        World::new().with_bound_claim(&volume).editing("general-1", &labels)
+    };
+    let migrating = |plugins| {
+        format!(
+            "{{apiVersion: storage.k8s.io/v1, kind: CSINode,
+              metadata: {{name: general-1, annotations: {{storage.alpha.kubernetes.io/migrated-plugins: '{plugins}'}}}}}}"
+        )
+    };
+    let (object, both) = (pod(&mounting("data")), migrating("kubernetes.io/gce-pd,kubernetes.io/aws-ebs"));
+    assert_eq!(labelled("zone-a").verdict(&object), Verdict::Fits);
+    assert_eq!(labelled("zone-a").with(&both).verdict(&object), Verdict::Fits);
+    assert_eq!(labelled("zone-b").with(&both).verdict(&object), Verdict::Never);
+    assert_eq!(labelled("zone-a").with(&migrating("kubernetes.io/gce-pd")).verdict(&object), Verdict::Never);
+}
+
+#[test]
 fn faults_that_stand_together_share_one_fix() {
     let fields = format!("nodeSelector: {{pool: gpus}}, {}", resources("limits: {nvidia.com/gpus: 1}"));
     let (label, device) = (never(&fields, Rule::NodeSelector), never(&fields, Rule::RequestTooLarge));
