@@ -18,10 +18,25 @@ pub struct Recording {
     pub seed: u64,
     /// A `List` under a snapshot's header.
     pub cluster: Value,
+    pub truth: Truth,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Truth {
     /// Each was judged against the cluster alone.
     pub probes: Vec<Trial>,
     /// Each was judged after those before it had been bound.
     pub bindings: Vec<Trial>,
+    /// Each came after the bindings, and after the victims of those before it had gone.
+    pub evictions: Vec<Eviction>,
+}
+
+/// Where the scheduler chose to preempt for a pod, and whom.
+#[derive(Serialize, Deserialize)]
+pub struct Eviction {
+    pub pod: Value,
+    pub node: String,
+    pub victims: Vec<String>,
 }
 
 /// One pod, and the truth about it.
@@ -33,12 +48,17 @@ pub struct Trial {
     /// Why the API server refused the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub qos_class: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub feasible: Vec<String>,
     /// The pods that would be evicted, for each node on which preemption works.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub victims: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// Each node's total, if the scheduler had a choice and was let to make it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub scores: BTreeMap<String, i64>,
     /// The pod as it was stored, once bound.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,27 +68,43 @@ pub struct Trial {
 impl Recording {
     /// Runs `podfit lint` on every pod. `results` are those for the probes, if they were got by another route.
     pub fn replay(&self, results: Option<Vec<Value>>, tally: &mut Tally) {
-        let results = results.unwrap_or_else(|| lint(&self.cluster, &self.probes));
-        assert_eq!(results.len(), self.probes.len(), "one result for each pod, at seed {}", self.seed);
-        for (trial, result) in self.probes.iter().zip(&results) {
+        let Truth { probes, bindings, evictions } = &self.truth;
+        let results = results.unwrap_or_else(|| lint(&self.cluster, probes.iter().map(|trial| &trial.pod)));
+        assert_eq!(results.len(), probes.len(), "one result for each pod, at seed {}", self.seed);
+        for (trial, result) in probes.iter().zip(&results) {
             self.check(&self.cluster, trial, result, tally);
         }
         let mut cluster = self.cluster.clone();
-        for trial in &self.bindings {
-            self.check(&cluster, trial, &lint(&cluster, std::slice::from_ref(trial))[0], tally);
+        for trial in bindings {
+            self.check(&cluster, trial, &lint(&cluster, [&trial.pod])[0], tally);
             cluster["items"].as_array_mut().expect("items").extend(trial.bound.clone());
         }
+        for Eviction { pod, node, victims } in evictions {
+            tally.coverage.evictions += 1;
+            if !evicts(&lint(&cluster, [pod])[0], node, victims) {
+                self.disagree(&cluster, pod, format!("the scheduler chose to evict {victims:?} from {node}"), tally);
+            }
+            let items = cluster["items"].as_array_mut().expect("items");
+            items.retain(|item| item["kind"] != "Pod" || !victims.contains(&full_name(item)));
+        }
+    }
+
+    fn version(&self) -> &str {
+        self.cluster["podfit"]["serverVersion"].as_str().expect("a server version")
     }
 
     fn check(&self, cluster: &Value, trial: &Trial, result: &Value, tally: &mut Tally) {
         tally.count(trial);
-        let version = cluster["podfit"]["serverVersion"].as_str().expect("a server version");
-        let faults = trial.faults(result, version);
+        let faults = trial.faults(result, self.version());
         if !faults.is_empty() {
-            let name = trial.pod["metadata"]["name"].as_str().expect("a name");
-            let folder = evidence::save(&format!("differential-{version}-{}-{name}", self.seed), cluster, &trial.pod);
-            tally.disagree(folder, faults.join("; "));
+            self.disagree(cluster, &trial.pod, faults.join("; "), tally);
         }
+    }
+
+    fn disagree(&self, cluster: &Value, pod: &Value, fault: String, tally: &mut Tally) {
+        let name = pod["metadata"]["name"].as_str().expect("a name");
+        let folder = evidence::save(&format!("differential-{}-{}-{name}", self.version(), self.seed), cluster, pod);
+        tally.disagree(folder, fault);
     }
 }
 
@@ -99,6 +135,7 @@ impl Trial {
         if self.bound.is_some() {
             compare("bestNodes", &result["bestNodes"], json!(self.best()));
         }
+        compare("qosClass", &result["qosClass"], json!(self.qos_class));
         if !self.scores.is_empty() {
             let rows = result["nodes"].as_array().into_iter().flatten();
             let totals = rows.filter_map(|row| Some((row["name"].as_str()?, row.get("score")?.clone())));
@@ -109,6 +146,10 @@ impl Trial {
         }
         faults
     }
+}
+
+pub fn full_name(pod: &Value) -> String {
+    ["namespace", "name"].map(|field| pod["metadata"][field].as_str().expect("a name")).join("/")
 }
 
 /// Whether the finding on preemption names this node and these pods, or the first few of them.
@@ -128,13 +169,12 @@ fn evicts(result: &Value, node: &str, pods: &[String]) -> bool {
 /// The arguments that make `lint` judge each pod on its standard input alone.
 pub const LINT: [&str; 6] = ["lint", "--independent", "--nodes", "--format", "json", "-"];
 
-fn lint(cluster: &Value, trials: &[Trial]) -> Vec<Value> {
+fn lint<'p>(cluster: &Value, pods: impl IntoIterator<Item = &'p Value>) -> Vec<Value> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     fs::write(folder.path().join("cluster.json"), cluster.to_string()).expect("a writable temporary folder");
-    let pods: Vec<_> = trials.iter().map(|trial| &trial.pod).collect();
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_podfit"));
     command.current_dir(&folder).args(LINT).args(["--cluster", "cluster.json"]);
-    let input = json!({ "apiVersion": "v1", "kind": "List", "items": pods }).to_string();
+    let input = json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(pods) }).to_string();
     let output = command.write_stdin(input).output().expect("podfit runs");
     let mut report: Value = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| panic!("podfit gave no report: {}", String::from_utf8_lossy(&output.stderr)));

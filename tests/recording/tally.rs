@@ -18,6 +18,7 @@ pub struct Coverage {
     pub pods: usize,
     bindings: usize,
     bindings_that_scores_decided: usize,
+    pub evictions: usize,
     verdicts: BTreeMap<String, usize>,
     /// For each of the scheduler's reasons, how many pods with no feasible node were given it.
     reasons: BTreeMap<String, usize>,
@@ -65,6 +66,7 @@ impl Coverage {
             assert!(count * 50 >= self.pods, "under 2% of the pods got {verdict}");
         }
         assert!(self.bindings_that_scores_decided * 20 >= self.pods, "scores decided too few bindings");
+        assert!(self.evictions * 500 >= self.pods, "the scheduler had too few choices of where to preempt");
         assert!(self.reasons.len() >= 15, "too few of the scheduler's reasons came up");
     }
 }

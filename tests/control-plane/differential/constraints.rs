@@ -86,6 +86,11 @@ fn pod_selector(dice: &mut Dice, app: &str) -> Value {
     }
 }
 
+/// The last two may repeat a key of the selector, which the API server refuses in some cases.
+fn label_keys(dice: &mut Dice) -> Value {
+    json!(dice.pick(&[&["version"][..], &["version"], &["version"], &["version", "absent"], &["tier"], &["app"]]))
+}
+
 pub fn pod_term(dice: &mut Dice, app: &str) -> Value {
     let mut term = json!({ "topologyKey": dice.pick(&[HOSTNAME, HOSTNAME, ZONE, ZONE, RACK]) });
     term["labelSelector"] = pod_selector(dice, app);
@@ -102,7 +107,7 @@ pub fn pod_term(dice: &mut Dice, app: &str) -> Value {
         ]);
     }
     if dice.percent(15) && !term["labelSelector"].is_null() {
-        term[dice.pick(&["matchLabelKeys", "mismatchLabelKeys"])] = json!(["version"]);
+        term[dice.pick(&["matchLabelKeys", "mismatchLabelKeys"])] = label_keys(dice);
     }
     term
 }
@@ -129,7 +134,7 @@ pub fn spread(dice: &mut Dice, app: &str, when_unsatisfiable: &str) -> Vec<Value
             constraint["minDomains"] = json!(dice.between(2..=5));
         }
         if dice.percent(15) && !constraint["labelSelector"].is_null() {
-            constraint["matchLabelKeys"] = json!(["version"]);
+            constraint["matchLabelKeys"] = label_keys(dice);
         }
         constraint
     };

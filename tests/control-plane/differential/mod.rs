@@ -24,11 +24,11 @@ use crate::harness::objects::list;
 use crate::recording::{LINT, Recording, Tally};
 
 const PROBES_PER_CLUSTER: usize = 80;
-const BINDINGS_PER_CLUSTER: usize = 16;
+const BINDINGS_PER_CLUSTER: usize = 20;
 
 #[test]
 fn podfit_agrees_with_the_scheduler_on_random_pods() {
-    let (mut seed, wanted) = (setting("PODFIT_SEED", 1), setting("PODFIT_PODS", 1440) as usize);
+    let (mut seed, wanted) = (setting("PODFIT_SEED", 1), setting("PODFIT_PODS", 1500) as usize);
     let mut real = Real::start();
     let mut tally = Tally::default();
     println!("Kubernetes {}, from seed {seed}", real.plane.version());
@@ -51,9 +51,7 @@ fn compare_one_cluster(real: &mut Real, seed: u64, tally: &mut Tally) {
     real.load(&world, dice.pick(&[0, 0, 50]));
     let cluster = evidence::dump_with_header(&real.plane);
     let results = lint_from_the_api(&real.plane, seed, &probes);
-    let (probes, bindings) = real.judge(probes, scored);
-
-    let recording = Recording { seed, cluster, probes, bindings };
+    let recording = Recording { seed, cluster, truth: real.judge(probes, scored) };
     if let Some(folder) = env::var_os("PODFIT_RECORD") {
         let text = serde_json::to_string(&recording).expect("JSON");
         fs::create_dir_all(&folder).expect("a folder for the recordings");

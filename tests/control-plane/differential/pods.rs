@@ -11,8 +11,11 @@ use crate::harness::objects::{ZONE, with};
 
 /// Objects whose names end with this are deleted, but a grace period or a finalizer keeps them as terminating.
 pub const TERMINATING: &str = "-terminating";
+/// Pods whose names hold this get another `version` label after the API server has merged their label keys.
+pub const RELABELLED: &str = "-relabelled";
 
-const SMALL: Sizes = Sizes { cpu: &["0", "50m", "100m", "0.25", "500m"], memory: &["0", "128Mi", "200M", "0.5Gi"] };
+const SMALL: Sizes =
+    Sizes { cpu: &["0", "50m", "100m", "0.25", "500m", "0.1m"], memory: &["0", "128Mi", "200M", "0.5Gi", "0.1Gi"] };
 const USUAL: Sizes = Sizes { cpu: &["0", "100m", "500m", "1", "1500m"], memory: &["128Mi", "1Gi", "1.5Gi", "2e9"] };
 const LARGE: Sizes = Sizes { cpu: &["1", "2", "3920m", "4", "7", "17"], memory: &["1Gi", "4Gi", "7680Mi", "15Gi"] };
 
@@ -69,13 +72,16 @@ pub fn scored(dice: &mut Dice, world: &World, name: &str) -> Value {
 }
 
 pub fn running(dice: &mut Dice, world: &World, name: &str) -> Value {
-    let name = if dice.percent(10) { format!("{name}{TERMINATING}") } else { name.to_owned() };
+    let name = name.to_owned() + dice.pick(&[&[""; 8][..], &[TERMINATING, RELABELLED]].concat());
     let mut pod = base(dice, world, &name, USUAL);
-    pod["spec"]["nodeName"] = json!(dice.pick(&world.nodes));
+    pod["spec"]["nodeName"] = json!(node_or_none(dice, world));
     pod["spec"]["priorityClassName"] = json!(dice.pick(&["", "", "", "low", "low", "mid", "high"]));
     add_pod_constraints(dice, &mut pod, world.chance_of(Theme::Topology) / 3);
     add_pod_preferences(dice, &mut pod, 12);
     add_volumes(dice, world, &mut pod, world.chance_of(Theme::Storage));
+    if !world.claims.is_empty() && dice.percent(10) {
+        extend(&mut pod["spec"]["volumes"], [storage::ephemeral(dice)]);
+    }
     let phase = dice.pick(&[&["Running"; 12][..], &["Pending", "Succeeded", "Failed"]].concat());
     pod["status"] = json!({ "phase": phase, "startTime": start_time(dice.between(2..=28), world.objects.len()) });
     // A kubelet would not admit it, and the scheduler frees a port as soon as one of its holders goes.
@@ -114,7 +120,12 @@ pub fn nominated(dice: &mut Dice, world: &World, name: &str) -> Value {
     let mut pod = base(dice, world, name, USUAL);
     pod["spec"]["priorityClassName"] = json!(dice.pick(&["polite-low", "polite-mid", "polite-high"]));
     add_pod_constraints(dice, &mut pod, 15);
-    with(pod, json!({ "status": { "nominatedNodeName": dice.pick(&world.nodes) } }))
+    with(pod, json!({ "status": { "nominatedNodeName": node_or_none(dice, world) } }))
+}
+
+/// Now and then a pod has outlived its node.
+fn node_or_none(dice: &mut Dice, world: &World) -> String {
+    if dice.percent(3) { "gone".to_owned() } else { dice.pick(&world.nodes) }
 }
 
 fn app(pod: &Value) -> String {
@@ -148,8 +159,14 @@ fn base(dice: &mut Dice, world: &World, name: &str, sizes: Sizes) -> Value {
     }
     if world.minor >= 32 && dice.percent(6) {
         for side in dice.some(&["requests", "limits"], 2) {
-            spec["resources"][side] =
-                dice.pick(&[json!({ "cpu": "3" }), json!({ "memory": "6Gi" }), json!({ "cpu": "3", "memory": "6Gi" })]);
+            spec["resources"][side] = dice.pick(&[
+                json!({}),
+                json!({ "cpu": "3" }),
+                json!({ "memory": "6Gi" }),
+                json!({ "cpu": "3", "memory": "6Gi" }),
+                json!({ "cpu": "3", "memory": "6Gi" }),
+                json!({ "memory": "6Gi", "hugepages-2Mi": "512Mi" }),
+            ]);
         }
     }
     if dice.percent(8) {

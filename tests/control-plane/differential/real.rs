@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value, json};
 
 use super::constraints::REQUIRED;
-use super::pods::{TERMINATING, extend, start_time};
-use super::storage::{BOUND, ephemeral_claims};
+use super::pods::{RELABELLED, TERMINATING, extend, start_time};
+use super::storage::{BOUND, MIGRATED_ZONE, ephemeral_claims};
 use super::world::{self, GPU, PASSING_TAINTS, World};
 use crate::harness::objects::{pod, pod_spec, with};
 use crate::harness::{Answer, Plane, Process, Refusal, Witness, address, until};
-use crate::recording::Trial;
+use crate::recording::{Eviction, Trial, Truth, full_name};
+
+const EVICTIONS_PER_CLUSTER: usize = 6;
 
 pub struct Real {
     pub plane: Plane,
@@ -60,15 +62,25 @@ impl Real {
             if made.is_some() && address(object).ends_with(TERMINATING) {
                 api.call("DELETE", &format!("{}?gracePeriodSeconds=3600", address(object)), None).expect("a deletion");
             }
+            if made.is_some() && address(object).contains(RELABELLED) {
+                api.patch(&address(object), &json!({ "metadata": { "labels": { "version": "v3" } } }));
+            }
+            self.made.extend(made.iter().flat_map(ephemeral_claims).map(|claim| api.create(&claim)));
             self.made.extend(made);
         }
     }
 
     /// The truth about `probes`, which are never bound and so do not see each other, and about `scored`,
     /// which are bound one after another. It leaves the cluster empty.
-    pub fn judge(&mut self, probes: Vec<Value>, scored: Vec<Value>) -> (Vec<Trial>, Vec<Trial>) {
+    pub fn judge(&mut self, probes: Vec<Value>, scored: Vec<Value>) -> Truth {
         let (mut probes, scheduler) = self.ask(probes);
         let mut bindings: Vec<_> = scored.into_iter().map(|pod| self.bind(pod, &scheduler)).collect();
+        // Preemption withdraws the nominations of lesser pods, which a pod of no less priority does not see.
+        let of_class = |class| probes.iter().filter(move |it| it.pod["spec"]["priorityClassName"].as_str() == class);
+        let evictors = [None, Some("mid"), Some("high")].into_iter().flat_map(of_class);
+        let evictors = evictors.filter(|trial| trial.victims.len() > 1 && ephemeral_claims(&trial.pod).is_empty());
+        let evictions =
+            evictors.filter_map(|trial| self.evict(&trial.pod, &scheduler)).take(EVICTIONS_PER_CLUSTER).collect();
         drop(scheduler);
 
         // A pod with no place now is `never` only if the emptied, healthy cluster has none either.
@@ -81,16 +93,17 @@ impl Real {
                 trial.verdict = "never".to_owned();
             }
         }
-        (probes, bindings)
+        Truth { probes, bindings, evictions }
     }
 
     /// The scheduler is started last, so that it has everything in its cache before its first decision.
     fn ask(&self, pods: Vec<Value>) -> (Vec<Trial>, Process) {
         let api = &self.plane.api;
         let created: Vec<_> = pods.iter().map(|pod| api.try_create(pod)).collect();
-        let claims: Vec<_> =
-            created.iter().flatten().flat_map(ephemeral_claims).map(|claim| api.create(&claim)).collect();
-        let flags = ["--secure-port=0", "--vmodule=schedule_one=10"];
+        let is_free = |claim: &Value| self.made.iter().all(|other| address(other) != address(claim));
+        let claims = created.iter().flatten().flat_map(ephemeral_claims).filter(is_free);
+        let claims: Vec<_> = claims.map(|claim| api.create(&claim)).collect();
+        let flags = ["--secure-port=0", "--vmodule=schedule_one=10,preemption=2"];
         let scheduler = self.plane.scheduler(&self.witness.scheduler_config(), &flags);
         let trial = |(pod, created): (Value, &Result<Value, Refusal>)| match created {
             Ok(created) => self.answered(pod, self.witness.answer(api, created)),
@@ -123,7 +136,28 @@ impl Real {
         trial
     }
 
-    fn answered(&self, pod: Value, Answer { feasible, mut victims, message, .. }: Answer) -> Trial {
+    /// Lets the scheduler evict for the pod, if it still has to. Then the pod and its victims go.
+    fn evict(&mut self, pod: &Value, scheduler: &Process) -> Option<Eviction> {
+        let api = &self.plane.api;
+        let pod = with(pod.clone(), json!({ "metadata": { "annotations": { Witness::LET_EVICT: "" } } }));
+        let created = api.create(&pod);
+        let mut trial = self.answered(pod, self.witness.answer(api, &created));
+        api.delete(&created);
+        if trial.victims.is_empty() {
+            return None;
+        }
+        // The pod's own status will not do: a second try may have withdrawn its nomination already.
+        let about = format!("=\"{}\"", full_name(&trial.pod));
+        let log = scheduler.log();
+        let mut lines = log.lines().filter(|line| line.contains(" preemption.go:") && line.contains(&about));
+        let node = lines.find_map(logged_node).expect("the chosen node in the scheduler's log").to_owned();
+        let victims = trial.victims.remove(&node).expect("the victims on the chosen node");
+        let is_victim = |object: &mut Value| object["kind"] == "Pod" && victims.contains(&full_name(object));
+        self.made.extract_if(.., is_victim).for_each(|victim| api.delete(&victim));
+        Some(Eviction { pod: trial.pod, node, victims })
+    }
+
+    fn answered(&self, pod: Value, Answer { feasible, mut victims, message, qos_class, .. }: Answer) -> Trial {
         for victim in victims.values_mut().flatten() {
             let pod = self.made.iter().find(|pod| pod["metadata"]["uid"] == *victim).expect("a victim that was made");
             *victim = full_name(pod);
@@ -133,14 +167,23 @@ impl Real {
             (true, false) => "preempts",
             (true, true) => "waits",
         };
-        Trial { pod, verdict: verdict.to_owned(), feasible, victims, message, ..Trial::default() }
+        Trial { pod, verdict: verdict.to_owned(), feasible, victims, message, qos_class, ..Trial::default() }
     }
 
-    /// Takes away all that can pass: pods, attach limits, cordons, temporary taints and devices listed at 0.
+    /// Takes away all that can pass: pods, attach limits, cordons, temporary taints, devices listed at 0,
+    /// and the wait for a storage driver to label its node.
     fn empty_and_heal(&mut self) {
         let api = &self.plane.api;
-        for object in self.made.extract_if(.., |object| object["kind"] == "Pod" || object["kind"] == "CSINode") {
+        for object in self.made.extract_if(.., |object| object["kind"] == "Pod") {
             api.delete(&object);
+        }
+        for csi_node in self.made.iter().filter(|object| object["kind"] == "CSINode") {
+            let node = api.get(&format!("/api/v1/nodes/{}", csi_node["metadata"]["name"].as_str().expect("a name")));
+            if node["metadata"]["labels"].get(MIGRATED_ZONE).is_some() {
+                api.patch(&address(csi_node), &json!({ "spec": { "drivers": [] } }));
+            } else {
+                api.delete(csi_node);
+            }
         }
         for node in self.made.iter().filter(|object| object["kind"] == "Node") {
             let taints = node["spec"]["taints"].as_array().into_iter().flatten();
@@ -185,16 +228,13 @@ fn refused(pod: Value, refusal: &Refusal) -> Trial {
     Trial { pod, verdict: "invalid".to_owned(), refusal: Some(refusal.message.clone()), ..Trial::default() }
 }
 
-fn full_name(pod: &Value) -> String {
-    ["namespace", "name"].map(|field| pod["metadata"][field].as_str().expect("a name")).join("/")
+fn logged_node(line: &str) -> Option<&str> {
+    line.split_once(" node=\"")?.1.split('"').next()
 }
 
 /// Each node's total, from the scheduler's log.
 fn scores(log: &str, pod: &Value) -> BTreeMap<String, i64> {
     let about = format!("pod=\"{}\"", full_name(pod));
-    let score = |line: &str| {
-        let node = line.split_once(" node=\"")?.1.split('"').next()?;
-        Some((node.to_owned(), line.rsplit_once(" score=")?.1.trim().parse().ok()?))
-    };
+    let score = |line: &str| Some((logged_node(line)?.to_owned(), line.rsplit_once(" score=")?.1.trim().parse().ok()?));
     log.lines().filter(|line| line.contains("final score") && line.contains(&about)).filter_map(score).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::pods::{TERMINATING, extend};
-use super::world::{OLD_ZONE, REGION, World, ZONES};
+use super::world::{OLD_ZONE, RACK, REGION, World, ZONES};
 use crate::dice::Dice;
 use crate::harness::objects::{HOSTNAME, ZONE, with};
 
@@ -13,7 +13,10 @@ const DISK: &str = "disk.csi.example";
 const SIZED: &str = "sized.csi.example";
 /// The driver under which in-tree EBS volumes are counted.
 const MIGRATED: &str = "ebs.csi.aws.com";
-const DELAYED: &[&str] = &["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "in-tree"];
+/// The label that it gives a node, and that stands for the zone of an in-tree volume there.
+pub const MIGRATED_ZONE: &str = "topology.ebs.csi.aws.com/zone";
+const DELAYED: &[&str] =
+    &["anywhere", "zonal", "zonal", "local", "local", "local", "sized", "sized", "in-tree", "split"];
 const SIZES: &[&str] = &["1Gi", "5Gi", "20Gi"];
 
 fn storage(kind: &str, name: &str, rest: Value) -> Value {
@@ -29,10 +32,16 @@ pub fn classes() -> Vec<Value> {
         )
     };
     let two_zones = json!([{ "matchLabelExpressions": [{ "key": ZONE, "values": ZONES[..2] }] }]);
+    let either = json!([
+        { "matchLabelExpressions": [{ "key": ZONE, "values": [ZONES[0]] }, { "key": REGION, "values": ["north"] }] },
+        { "matchLabelExpressions": [{ "key": RACK, "values": ["r1", "r2"] }] },
+    ]);
+    let default = json!({ "annotations": { "storageclass.kubernetes.io/is-default-class": "true" } });
     vec![
         storage("StorageClass", "immediate", json!({ "provisioner": DISK })),
         delayed("anywhere", DISK),
-        with(delayed("zonal", DISK), json!({ "allowedTopologies": two_zones })),
+        with(delayed("zonal", DISK), json!({ "allowedTopologies": two_zones, "metadata": default })),
+        with(delayed("split", DISK), json!({ "allowedTopologies": either })),
         delayed("local", "kubernetes.io/no-provisioner"),
         delayed("in-tree", "kubernetes.io/aws-ebs"),
         delayed("sized", SIZED),
@@ -53,6 +62,10 @@ pub fn add(dice: &mut Dice, world: &mut World) {
         let volume = free_volume(dice, world, &name);
         world.objects.push(held_if_terminating(volume, &name));
     }
+    // The names that these probes' ephemeral volumes would want.
+    for index in 0..6 {
+        world.objects.push(claim(&format!("probe-{index}-scratch"), "anywhere", "ReadWriteOnce", SIZES[0]));
+    }
     for zone in dice.some(ZONES, 3) {
         let mut capacity = json!({ "storageClassName": "sized", "capacity": dice.pick(SIZES) });
         if dice.percent(90) {
@@ -63,7 +76,7 @@ pub fn add(dice: &mut Dice, world: &mut World) {
         }
         world.objects.push(storage("CSIStorageCapacity", zone, capacity));
     }
-    for node in &world.nodes {
+    for (index, node) in world.nodes.iter().enumerate() {
         if dice.percent(60) {
             let mut csi_node = storage("CSINode", node, json!({}));
             for name in [DISK, MIGRATED] {
@@ -74,8 +87,13 @@ pub fn add(dice: &mut Dice, world: &mut World) {
                 );
             }
             if dice.percent(75) {
+                let plugins = "kubernetes.io/aws-ebs,kubernetes.io/azure-disk";
                 csi_node["metadata"]["annotations"] =
-                    json!({ "storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs" });
+                    json!({ "storage.alpha.kubernetes.io/migrated-plugins": plugins });
+            }
+            if dice.percent(80) {
+                let labels = &mut world.objects[index]["metadata"]["labels"];
+                labels[MIGRATED_ZONE] = labels.get(ZONE).cloned().unwrap_or(json!(ZONES[0]));
             }
             world.objects.push(csi_node);
         }
@@ -120,7 +138,7 @@ fn pinned(dice: &mut Dice, world: &World) -> Value {
         return json!({ "required": { "nodeSelectorTerms": [{ "matchFields": [name] }] } });
     }
     let expression = if dice.percent(50) {
-        json!({ "key": ZONE, "operator": "In", "values": dice.some(ZONES, 2) })
+        json!({ "key": dice.pick(&[ZONE, ZONE, OLD_ZONE]), "operator": "In", "values": dice.some(ZONES, 2) })
     } else {
         json!({ "key": HOSTNAME, "operator": "In", "values": [dice.pick(&world.nodes)] })
     };
@@ -145,11 +163,11 @@ fn add_bound(dice: &mut Dice, world: &mut World, name: &str) {
     if dice.percent(10) {
         volume["metadata"]["labels"][REGION] = json!("north");
     }
-    if dice.percent(15) {
-        volume = with(
-            volume,
-            json!({ "spec": { "csi": null, "awsElasticBlockStore": { "volumeID": format!("vol-{name}") } } }),
-        );
+    if dice.percent(30) {
+        let ebs = json!({ "csi": null, "awsElasticBlockStore": { "volumeID": format!("vol-{name}") } });
+        let disk = json!({ "kind": "Managed", "diskName": name, "diskURI": format!("/subscriptions/{name}") });
+        let azure = json!({ "csi": null, "azureDisk": disk });
+        json_patch::merge(&mut volume["spec"], dice.pick(&[&ebs, &ebs, &ebs, &azure]));
     }
     let claim = with(claim(name, "immediate", mode, "5Gi"), completed(name));
     let status = json!({ "status": { "phase": dice.pick(&["Bound", "Bound", "Bound", "Pending"]) } });
@@ -171,7 +189,7 @@ fn add_unbound(dice: &mut Dice, world: &mut World, name: &str) {
         8 => json!({ "spec": { "volumeName": "free-0" } }),
         9 => completed("gone"),
         10 => with(completed("gone"), json!({ "status": { "phase": "Lost" } })),
-        11 => json!({ "spec": { "storageClassName": null } }),
+        11 => json!({ "spec": { "storageClassName": "" } }),
         12 if world.minor >= 34 => json!({ "spec": { "volumeAttributesClassName": "gold" } }),
         _ => json!({}),
     };
@@ -216,8 +234,11 @@ pub fn volumes(dice: &mut Dice, world: &World) -> Value {
             _ => json!({ "iscsi": with(target, json!({ "readOnly": read_only })) }),
         });
     } else {
-        let claims = dice.some(&world.claims, 2).into_iter().chain(dice.percent(4).then(|| "absent".to_owned()));
-        sources.extend(claims.map(|claim| json!({ "persistentVolumeClaim": { "claimName": claim } })));
+        let mut claims = dice.some(&world.claims, 2);
+        if dice.percent(10) {
+            claims.push(dice.pick(&["absent", &claims[0]]).to_owned());
+        }
+        sources.extend(claims.iter().map(|claim| json!({ "persistentVolumeClaim": { "claimName": claim } })));
     }
     let named = |(index, source)| with(source, json!({ "name": format!("volume-{index}") }));
     sources.into_iter().enumerate().map(named).collect()
@@ -226,6 +247,9 @@ pub fn volumes(dice: &mut Dice, world: &World) -> Value {
 /// Its class is never immediate: podfit counts on a provisioner for a new claim, and none runs here.
 pub fn ephemeral(dice: &mut Dice) -> Value {
     let mut claim = claim("", dice.pick(DELAYED), "ReadWriteOnce", dice.pick(SIZES));
+    if dice.percent(20) {
+        claim["spec"]["storageClassName"] = Value::Null;
+    }
     json!({ "name": "scratch", "ephemeral": { "volumeClaimTemplate": { "spec": claim["spec"].take() } } })
 }
 

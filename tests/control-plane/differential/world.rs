@@ -102,7 +102,9 @@ pub fn priority_class(name: &str, value: i32) -> Value {
 impl World {
     pub fn generate(dice: &mut Dice, theme: Theme, minor: u32) -> Self {
         // Past nine nodes the counts in the scheduler's message sort in another order.
-        let nodes: Vec<String> = (0..dice.pick(&[2, 3, 4, 5, 6, 8, 14])).map(|index| format!("node-{index}")).collect();
+        // Past 64 a set of nodes takes more than one word, and from 100 the scheduler's choices are random.
+        let size = if dice.percent(4) { 70 } else { dice.pick(&[2, 3, 4, 5, 6, 8, 14]) };
+        let nodes: Vec<String> = (0..size).map(|index| format!("node-{index}")).collect();
         let taint_chance = if matches!(theme, Theme::Nodes | Theme::Everything) { dice.pick(&[15, 35]) } else { 4 };
         let objects = nodes.iter().map(|name| random_node(dice, name, taint_chance)).collect();
         let mut world = Self { minor, theme, nodes, claims: Vec::new(), objects };
@@ -114,7 +116,7 @@ impl World {
             world.objects.extend(selecting(dice, app));
         }
         let per_node = if theme == Theme::Priority { dice.between(4..=6) } else { dice.between(1..=4) };
-        for index in 0..world.nodes.len() * per_node {
+        for index in 0..(world.nodes.len() * per_node).min(120) {
             let pod = pods::running(dice, &world, &format!("running-{index}"));
             world.objects.push(pod);
         }
@@ -136,7 +138,8 @@ impl World {
 }
 
 fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
-    let mut node = node(name, dice.pick(&["2", "3920m", "4", "8", "16"]), dice.pick(&["4Gi", "7.5Gi", "16G", "32Gi"]));
+    let mut node =
+        node(name, dice.pick(&["2", "3920m", "4", "8", "16"]), dice.pick(&["4Gi", "7.5Gi", "7.7Gi", "16G", "32Gi"]));
     let labels = &mut node["metadata"]["labels"];
     for (chance, key, values) in [
         (90, ZONE, ZONES),
@@ -151,6 +154,9 @@ fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
         if dice.percent(chance) {
             labels[key] = json!(dice.pick(values));
         }
+    }
+    if dice.percent(3) {
+        json_patch::merge(labels, &json!({ HOSTNAME: null }));
     }
 
     let room = &mut node["status"]["allocatable"];
@@ -173,7 +179,7 @@ fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
     node["status"]["conditions"] =
         json!([{ "type": "Ready", "status": dice.pick(&["True", "True", "True", "False"]) }]);
     if dice.percent(50) {
-        let image = |(name, mebibytes): (&str, u64)| json!({ "names": [name], "sizeBytes": mebibytes << 20 });
+        let image = |(name, mebibytes): (&str, u64)| json!({ "names": [format!("{name}@sha256:0"), name], "sizeBytes": mebibytes << 20 });
         node["status"]["images"] = dice.some(IMAGES, 3).into_iter().map(image).collect();
     }
 
@@ -213,7 +219,8 @@ fn selecting(dice: &mut Dice, app: &str) -> Vec<Value> {
         objects.push(json!({ "apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec }));
     }
     if dice.percent(40) {
-        let selector = if dice.percent(15) { json!({}) } else { selector };
+        let overlapping = json!({ "matchExpressions": [{ "key": "tier", "operator": "NotIn", "values": ["back"] }] });
+        let selector = if dice.percent(30) { dice.pick(&[json!({}), Value::Null, overlapping]) } else { selector };
         let disrupted = json!({ format!("running-{}", dice.between(0..=9)): "2025-02-01T00:00:00Z" });
         let status = json!({ "disruptionsAllowed": dice.between(0..=1), "disruptedPods": disrupted });
         objects.push(json!({

@@ -1,7 +1,7 @@
 //! Learns from the real scheduler where a pod could run.
 //!
 //! A scheduler extender is shown the nodes that passed every built-in filter, and the nodes where
-//! preemption would work. This one writes both down and turns them all away, so nothing is bound.
+//! preemption would work. This one writes both down and turns them all away, so nothing is bound or evicted.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -26,6 +26,8 @@ pub struct Answer {
     pub message: Option<String>,
     /// The node that it chose, for a pod that was let through.
     pub bound_to: Option<String>,
+    /// As the API server worked it out.
+    pub qos_class: Option<String>,
 }
 
 type Answers = Arc<Mutex<HashMap<String, Answer>>>;
@@ -39,6 +41,8 @@ pub struct Witness {
 impl Witness {
     /// A pod with this annotation is let through to scoring and binding.
     pub const LET_BIND: &str = "test.example/bind";
+    /// A pod with this annotation may evict others, once, if no node is feasible.
+    pub const LET_EVICT: &str = "test.example/evict";
 
     pub fn start() -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
@@ -67,8 +71,9 @@ impl Witness {
             let scheduled = conditions.iter().find(|condition| condition["type"] == "PodScheduled")?;
             Some((pod["spec"]["nodeName"].as_str().map(str::to_owned), scheduled["message"].as_str().map(before_tail)))
         });
-        let mut answer = self.answers.lock().remove(&uid(pod)).unwrap_or_default();
+        let mut answer = self.answers.lock().get(&uid(pod)).cloned().unwrap_or_default();
         answer.bound_to = node;
+        answer.qos_class = pod["status"]["qosClass"].as_str().map(str::to_owned);
         if answer.feasible.is_empty() {
             answer.message = message;
         } else {
@@ -98,7 +103,12 @@ async fn filter(State(answers): State<Answers>, body: Bytes) -> String {
         let refused: Map<String, Value> = nodes.iter().map(|node| (node.clone(), json!("seen"))).collect();
         json!({ "NodeNames": [], "FailedAndUnresolvableNodes": refused })
     };
-    answers.lock().entry(uid(&asked["Pod"])).or_default().feasible = nodes;
+    let mut answers = answers.lock();
+    let answer = answers.entry(uid(&asked["Pod"])).or_default();
+    // A pod that has evicted others may be tried again, and its first answer stands.
+    if answer.victims.is_empty() {
+        answer.feasible = nodes;
+    }
     reply.to_string()
 }
 
@@ -109,7 +119,13 @@ async fn preempt(State(answers): State<Answers>, body: Bytes) -> String {
         pods.map(|pod| pod["UID"].as_str().expect("a uid").to_owned()).collect()
     };
     let nodes = asked["NodeNameToMetaVictims"].as_object().expect("victims");
-    answers.lock().entry(uid(&asked["Pod"])).or_default().victims =
-        nodes.iter().map(|(node, victims)| (node.clone(), uids(victims))).collect();
+    let mut answers = answers.lock();
+    let answer = answers.entry(uid(&asked["Pod"])).or_default();
+    if answer.victims.is_empty() {
+        answer.victims = nodes.iter().map(|(node, victims)| (node.clone(), uids(victims))).collect();
+        if answer.feasible.is_empty() && asked["Pod"]["metadata"]["annotations"].get(Witness::LET_EVICT).is_some() {
+            return json!({ "NodeNameToMetaVictims": nodes }).to_string();
+        }
+    }
     json!({ "NodeNameToMetaVictims": {} }).to_string()
 }
