@@ -86,11 +86,10 @@ impl Collection {
     }
 
     fn of(kind: Kind, api_version: &str) -> Self {
-        let plural = kind.plural();
-        let mut collection = Self::new(api_version, plural);
-        if let Some((namespace, name)) = kind.only() {
-            let root = root(api_version);
-            collection.url = format!("{root}/namespaces/{namespace}/{plural}?fieldSelector=metadata.name%3D{name}&");
+        let mut collection = Self::new(api_version, kind.plural());
+        if let Some(name) = kind.only_name() {
+            // An autoscaler may be installed in any namespace. RBAC can still hold such a list to the one name.
+            collection.url += &format!("fieldSelector=metadata.name%3D{name}&");
         } else if kind == Kind::Pod {
             // A finished pod takes no room, and a cluster that runs Jobs has many of them.
             collection.url += "fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&";
@@ -166,7 +165,7 @@ pub fn read(kind: Kind, object: &RawValue) -> Result<Object, Unreadable> {
 /// Whether an object of this kind can be all that stands between a pod and `never`. While one of them
 /// cannot be read, the whole kind counts as unknown.
 pub fn offers_nodes(kind: Kind) -> bool {
-    kind == Kind::Node || kind.is_custom() || kind.only().is_some()
+    kind == Kind::Node || kind.is_custom() || kind.only_name().is_some()
 }
 
 #[derive(Deserialize)]

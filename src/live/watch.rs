@@ -51,12 +51,24 @@ impl Watcher {
     }
 
     pub async fn run(mut self) {
+        // How many more times the kind may be missing before what was listed of it is dropped.
+        let mut doubts = 0;
         loop {
             let failure = match self.list().await {
-                Ok((collection, version)) => self.follow(&collection, version).await,
+                Ok((collection, version)) => {
+                    doubts = self.lasting.as_secs().div_ceil(GROUPS_LAST.as_secs());
+                    self.follow(&collection, version).await
+                }
                 Err(failure) => failure,
             };
             match failure {
+                // Forgetting every pool for a moment's gap in discovery would deny the pods that need them.
+                // Waiting costs nothing, since a CRD that is deleted has its objects deleted first.
+                Failure::NotFound if doubts > 0 => {
+                    doubts -= 1;
+                    self.tell(vec![News::Failed]).await;
+                    sleep(GROUPS_LAST).await;
+                }
                 Failure::NotFound => {
                     self.tell(vec![News::Unserved]).await;
                     sleep(GROUPS_LAST).await;

@@ -174,6 +174,11 @@ impl Kind {
         matches!(self, Self::NodePool | Self::NodeOverlay | Self::ComputeClass) || Self::MACHINE_GROUPS.contains(&self)
     }
 
+    /// The name of the only objects of this kind that matter, in whichever namespace.
+    pub fn only_name(self) -> Option<&'static str> {
+        (self == Self::StatusMap).then_some("cluster-autoscaler-status")
+    }
+
     /// The usual namespace, and the name, of the one object of this kind that matters.
     pub fn only(self) -> Option<(&'static str, &'static str)> {
         (self == Self::StatusMap).then_some(("kube-system", "cluster-autoscaler-status"))
