@@ -90,11 +90,7 @@ impl Policy {
     /// Why the subject is not to be judged, if it is not.
     pub fn exemption(&self, subject: &Subject, user: Option<&User>) -> Option<String> {
         let exempt = &self.file.exempt;
-        if let Some(reason) = subject.annotation(IGNORE_ANNOTATION).map(str::trim)
-            && self.file.allow_ignore_annotation
-            && !reason.is_empty()
-            && !reason.eq_ignore_ascii_case("false")
-        {
+        if let Some(reason) = reason_to_ignore(subject).filter(|_| self.file.allow_ignore_annotation) {
             return Some(format!("{IGNORE_ANNOTATION}: {reason}"));
         }
         if exempt.namespaces.matches(&subject.namespace) {
@@ -175,6 +171,13 @@ impl Policy {
             format!("to apply it anyway, have an administrator label its namespace {MODE_LABEL}=warn")
         }
     }
+}
+
+/// The template's annotation counts too: it exempts every pod, and many charts let their users set no other.
+fn reason_to_ignore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+    let on_template = subject.template_value()["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
+    let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_template);
+    reasons.map(str::trim).find(|reason| !reason.is_empty() && !reason.eq_ignore_ascii_case("false"))
 }
 
 fn default_action(judgement: &Judgement) -> Action {

@@ -172,6 +172,19 @@ fn ignore_annotation_needs_a_reason_and_the_policys_leave() {
 }
 
 #[test]
+fn ignore_annotation_on_the_template_exempts_the_workload() {
+    let annotated = with(pod(NEVER), json!({"metadata": {"annotations": {IGNORE_ANNOTATION: "a placeholder"}}}));
+    let template = json!({"metadata": annotated["metadata"], "spec": annotated["spec"]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": template}});
+    let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": {"spec": job["spec"]}}});
+    let (default, forbidding) = (Policy::default(), policy("allowIgnoreAnnotation: false"));
+    for object in [&job, &cron_job] {
+        assert_eq!(default.exemption(&subject(&default, object), None).unwrap(), "podfit/ignore: a placeholder");
+        assert_eq!(forbidding.exemption(&subject(&forbidding, object), None), None);
+    }
+}
+
+#[test]
 fn exemptions_match_whole_names_and_wildcards() {
     let user = User { username: "system:serviceaccount:argo:runner".into(), groups: vec!["oncall".into()] };
     let is_exempt = |text: &str| {
