@@ -51,6 +51,19 @@ pub(super) enum EventOutcome {
     Failed,
 }
 
+impl EventOutcome {
+    const ALL: [Self; 3] = [Self::Written, Self::Dropped, Self::Failed];
+
+    fn label(self) -> [Label; 1] {
+        let name = match self {
+            Self::Written => "written",
+            Self::Dropped => "dropped",
+            Self::Failed => "failed",
+        };
+        [("outcome", name)]
+    }
+}
+
 #[derive(Default)]
 pub struct Metrics {
     reviews: Family<[Label; 2], Counter>,
@@ -93,12 +106,7 @@ impl Metrics {
     }
 
     pub(super) fn event(&self, outcome: EventOutcome) {
-        let outcome = match outcome {
-            EventOutcome::Written => "written",
-            EventOutcome::Dropped => "dropped",
-            EventOutcome::Failed => "failed",
-        };
-        self.events.get_or_create(&[("outcome", outcome)]).inc();
+        self.events.get_or_create(&outcome.label()).inc();
     }
 
     pub fn reloaded(&self, source: Source, succeeded: bool) {
@@ -139,6 +147,7 @@ impl Metrics {
             [Action::Allow, Action::Warn, Action::Deny].into_iter().for_each(|action| self.count(verdict, action, 0));
         }
         Fault::ALL.iter().for_each(|fault| _ = self.faults.get_or_create(&[("fault", fault.name())]));
+        EventOutcome::ALL.iter().for_each(|outcome| _ = self.events.get_or_create(&outcome.label()));
         REFUSALS.iter().for_each(|code| _ = self.refusals.get_or_create(&[("code", code.as_u16())]));
     }
 
