@@ -24,6 +24,8 @@ const ROUND_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Keeper {
     client: Client,
     secret: String,
+    /// The Secret's: that of the Service which the configuration last named, or else the client's own.
+    namespace: String,
     configuration: String,
     lifetime: Duration,
     identity: Arc<Identity>,
@@ -40,7 +42,8 @@ impl Keeper {
         lifetime: Duration,
         identity: Arc<Identity>,
     ) -> Self {
-        Self { client, secret, configuration, lifetime, identity, in_use: Stored::default(), published: None }
+        let (namespace, in_use) = (client.default_namespace().to_owned(), Stored::default());
+        Self { client, secret, namespace, configuration, lifetime, identity, in_use, published: None }
     }
 
     /// Runs for ever, and tells `report` whether each round did its job.
@@ -84,21 +87,24 @@ impl Keeper {
             .get_opt(&self.configuration)
             .await
             .with_context(|| format!("cannot read the ValidatingWebhookConfiguration {}", self.configuration))?;
-        let service = configuration.iter().flat_map(targets).find_map(|target| target.service.as_ref());
-        let namespace = service.map_or(self.client.default_namespace(), |service| &service.namespace).to_owned();
-        let secrets = Api::<Secret>::namespaced(self.client.clone(), &namespace);
-        let place = format!("the Secret {namespace}/{}", self.secret);
-        let secret = secrets.get_opt(&self.secret).await.with_context(|| format!("cannot read {place}"))?;
-        let secret = secret.with_context(|| format!("{place} does not exist; create it, empty"))?;
-        let mut stored = read(&secret);
+        if let Some(service) = configuration.iter().flat_map(targets).find_map(|target| target.service.as_ref()) {
+            self.namespace.clone_from(&service.namespace);
+        }
+        let secrets = Api::<Secret>::namespaced(self.client.clone(), &self.namespace);
+        let place = format!("the Secret {}/{}", self.namespace, self.secret);
+        let secret = secrets.get_opt(&self.secret).await.with_context(|| format!("cannot read {place}"));
         let now = Timestamp::now().as_second();
 
         let Some(configuration) = configuration else {
             // Deleting the configuration is the emergency switch, and replicas should stay ready through it.
             self.published = None;
-            self.adopt(stored, now)?;
+            if let Ok(Some(secret)) = secret {
+                self.adopt(read(&secret), now)?;
+            }
             bail!("the ValidatingWebhookConfiguration {} does not exist", self.configuration);
         };
+        let secret = secret?.with_context(|| format!("{place} does not exist; create it, empty"))?;
+        let mut stored = read(&secret);
         let settled = stored == self.in_use
             && holds(&configuration, &stored.bundle)
             && self.published.is_some_and(|since| since.elapsed() >= self.overlap());
