@@ -5,11 +5,17 @@
 mod dice;
 mod evidence;
 mod harness;
+mod installed;
 #[path = "../recording/mod.rs"]
 mod recording;
 
+mod autoscaler;
 mod differential;
+mod install;
 mod operator;
 mod plane;
+mod production;
+mod production_tls;
 mod releases;
 mod snapshot;
+mod webhook;

@@ -1,0 +1,249 @@
+//! The kustomization, the chart, the certificate recipes and the alert rules.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use ureq::Agent;
+
+use crate::harness::objects::{namespace, node};
+use crate::harness::{Output, Plane, Process, eventually, free_port, kube_program, run, tool, until};
+use crate::installed::{Installed, SECRET, WEBHOOK, crd, decoded, shipped, text_of};
+
+pub fn kustomize(folder: &str) -> String {
+    run(Command::new(kube_program("kubectl")).current_dir(shipped("")).args(["kustomize", folder]), "").ok().stdout
+}
+
+fn helm(args: &[&str]) -> Output {
+    run(Command::new(tool("helm", "kubernetes-helm")).args(args), "")
+}
+
+fn chart(settings: &[&str]) -> Output {
+    let folder = shipped("manifests/chart");
+    let settings = settings.iter().flat_map(|setting| ["--set", setting]);
+    helm(&["template", "podfit", &folder, "--namespace=podfit"].into_iter().chain(settings).collect::<Vec<_>>())
+}
+
+/// The objects of a YAML stream as kubectl reads them, by `Kind/name`.
+pub fn objects(plane: &Plane, yaml: &str) -> BTreeMap<String, Value> {
+    let json =
+        plane.kubectl(&["patch", "--local", "--type=merge", "-p", "{}", "-o", "json", "-f", "-"], yaml).ok().stdout;
+    let objects = serde_json::Deserializer::from_str(&json).into_iter::<Value>().map(Result::unwrap);
+    let name = |object: &Value| {
+        format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
+    };
+    objects.map(|object| (name(&object), object)).collect()
+}
+
+#[track_caller]
+fn assert_in_step(plane: &Plane, kustomization: &str, chart: &str) {
+    let (mut kustomization, chart) = (objects(plane, kustomization), objects(plane, chart));
+    // Helm makes the namespace itself.
+    kustomization.remove("Namespace/podfit").unwrap();
+    let policy = &mut kustomization.get_mut("ConfigMap/podfit-policy").unwrap()["data"]["policy.yaml"];
+    *policy =
+        policy.as_str().unwrap().split_inclusive('\n').filter(|line| !line.starts_with('#')).collect::<String>().into();
+    // kustomize breaks base64 into lines, which the API server reads past.
+    let configuration = kustomization.get_mut("ValidatingWebhookConfiguration/podfit").unwrap();
+    if let Some(Value::String(bundle)) = configuration.pointer_mut("/webhooks/0/clientConfig/caBundle") {
+        bundle.retain(|c| c != '\n');
+    }
+    assert_eq!(Vec::from_iter(kustomization.keys()), Vec::from_iter(chart.keys()));
+    for (name, object) in &kustomization {
+        assert_eq!(json_patch::diff(object, &chart[name]).to_string(), "[]", "{name} differs in the chart");
+    }
+}
+
+#[test]
+fn chart_is_in_step_with_the_kustomization_and_the_recipes() {
+    let plane = Plane::start();
+    let plain = kustomize("manifests");
+    assert_in_step(&plane, &plain, &chart(&[]).ok().stdout);
+    assert!(plain.contains(concat!("image: podfit:", env!("CARGO_PKG_VERSION"))));
+    assert_in_step(&plane, &kustomize("certs/cert-manager"), &chart(&["certManager.enabled=true"]).ok().stdout);
+
+    // The recipe reads its files from its own folder, so it is followed in a copy.
+    for folder in ["manifests", "certs"] {
+        run(Command::new("cp").arg("-R").arg(shipped(folder)).arg(plane.path(folder)), "").ok();
+    }
+    plane.podfit(&["certs", "--force", "--output", "certs/own"], "").ok();
+    let own = kustomize(plane.path("certs/own").to_str().unwrap());
+    let authority = text_of(plane.path("certs/own/ca.crt"));
+    plane.apply(&own).ok();
+    assert_eq!(decoded(&plane.api.get(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"]), authority);
+    let secret = objects(&plane, &own)["Secret/podfit-serving"].to_string();
+    let with_secret = chart(&["tls.existingSecret=podfit-serving", &format!("tls.caBundle={authority}")]).ok().stdout;
+    assert_in_step(&plane, &own, &format!("{with_secret}\n---\n{secret}"));
+}
+
+#[test]
+fn chart_settings_give_objects_that_the_api_server_takes_and_a_mistyped_one_is_refused() {
+    let plane = Plane::start();
+    plane.api.create(&namespace("podfit"));
+    for (group, kind) in
+        [("cert-manager.io", "Issuer"), ("cert-manager.io", "Certificate"), ("monitoring.coreos.com", "ServiceMonitor")]
+    {
+        plane.api.create(&crd(group, kind, "Namespaced"));
+    }
+    plane.kubectl(&["wait", "--for=condition=Established", "--timeout=120s", "crd", "--all"], "").ok();
+    let rendered = chart(&[
+        "image.repository=registry.example/podfit,image.tag=v2,port=10250,adminPort=9090,hostNetwork=true,events=false",
+        "policy.mode=warn,certManager.enabled=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=monitoring",
+        "tls.clientCaConfigMap=clients,webhook.excludeNamespaces={ci},tolerations[0].operator=Exists,extraArgs={--strict}",
+    ]);
+    let rendered = rendered.ok().stdout;
+    until("the API server takes them", || {
+        plane.kubectl(&["apply", "--validate=strict", "-f", "-"], &rendered).succeeded()
+    });
+
+    let objects = objects(&plane, &rendered);
+    let spec = &objects["Deployment/podfit"]["spec"]["template"]["spec"];
+    let (container, webhook) =
+        (&spec["containers"][0], &objects["ValidatingWebhookConfiguration/podfit"]["webhooks"][0]);
+    assert_eq!((&spec["hostNetwork"], &container["image"]), (&json!(true), &json!("registry.example/podfit:v2")));
+    assert_eq!(
+        (&container["args"][1], &container["ports"][0]["containerPort"]),
+        (&json!("--listen=:10250"), &json!(10250))
+    );
+    assert_eq!(webhook["sideEffects"], "None");
+    assert_eq!(webhook["namespaceSelector"]["matchExpressions"][0]["values"], json!(["kube-system", "podfit", "ci"]));
+    assert_eq!(objects["ConfigMap/podfit-policy"]["data"]["policy.yaml"], "mode: warn\n");
+    assert_eq!(objects["ServiceMonitor/podfit"]["metadata"]["labels"]["release"], "monitoring");
+
+    for (setting, complaint) in
+        [("hostnetwork=true", "hostnetwork"), ("port=443", "port"), ("tls.existingSecret=mine", "caBundle")]
+    {
+        let refused = chart(&[setting]);
+        assert!(!refused.succeeded() && refused.stderr.contains(complaint), "{setting}: {refused:?}");
+    }
+}
+
+#[test]
+fn account_can_read_what_it_needs_and_write_only_its_own() {
+    let installed = Installed::new();
+    let plane = &installed.plane;
+    let replica = installed.serve(&[]);
+    let page = replica.admin("/metrics").unwrap();
+    let forbidden = |line: &&str| line.starts_with("podfit_cache_forbidden{") && !line.ends_with(" 0");
+    assert_eq!(page.lines().find(forbidden), None);
+
+    let may = |request: &str| {
+        let args = ["auth", "can-i", "--as=system:serviceaccount:podfit:podfit"].into_iter().chain(request.split(' '));
+        plane.kubectl(&args.collect::<Vec<_>>(), "").stdout.trim().to_owned()
+    };
+    assert_eq!(may("patch secrets/podfit-tls -n podfit"), "yes");
+    for request in [
+        "get secrets/other -n podfit",
+        "list secrets -n podfit",
+        "create secrets -n podfit",
+        "get secrets/podfit-tls -n default",
+        "list configmaps -n kube-system",
+        "patch validatingwebhookconfigurations/other",
+        "patch nodes",
+        "delete pods -n default",
+    ] {
+        assert_eq!(may(request), "no", "{request}");
+    }
+    assert!(!kustomize("manifests").contains('*'));
+}
+
+#[test]
+fn snapshot_role_is_enough_for_a_whole_snapshot() {
+    let plane = Plane::start();
+    plane.api.create(&node("general", "4", "8Gi"));
+    plane.apply(&text_of(shipped("manifests/snapshot-role.yaml"))).ok();
+    plane.kubectl(&["create", "serviceaccount", "ci"], "").ok();
+    plane
+        .kubectl(
+            &["create", "clusterrolebinding", "ci", "--clusterrole=podfit-snapshot", "--serviceaccount=default:ci"],
+            "",
+        )
+        .ok();
+    until("the role is in force", || {
+        plane.kubectl(&["auth", "can-i", "list", "nodes", "--as=system:serviceaccount:default:ci"], "").succeeded()
+    });
+    let kubeconfig = plane.service_account_kubeconfig("default", "ci");
+    let limited = plane.podfit(&["snapshot", "--kubeconfig", kubeconfig.to_str().unwrap()], "").ok().json();
+    let whole = plane.podfit(&["snapshot"], "").ok().json();
+    assert_eq!(limited["podfit"]["kinds"], whole["podfit"]["kinds"]);
+    assert!(whole["podfit"]["kinds"].as_array().unwrap().contains(&json!("Node")));
+}
+
+/// The name of every object that has podfit's name or lives in its namespace.
+fn traces(plane: &Plane) -> Vec<String> {
+    let kinds = plane.kubectl(&["api-resources", "--verbs=list,delete", "-o", "name"], "").ok().stdout;
+    let columns = "custom-columns=K:.kind,NS:.metadata.namespace,N:.metadata.name";
+    let all =
+        plane.kubectl(&["get", &kinds.trim().replace('\n', ","), "--all-namespaces", "-o", columns], "").ok().stdout;
+    all.lines().filter(|line| line.contains("podfit")).map(str::to_owned).collect()
+}
+
+#[test]
+fn pods_pass_the_restricted_profile_and_uninstalling_leaves_nothing() {
+    let installed = Installed::new();
+    let plane = &installed.plane;
+    plane.start_controllers();
+    let replica = installed.serve(&[]);
+    until("both pods are admitted", || plane.api.list("/api/v1/namespaces/podfit/pods").len() == 2);
+    let lax = plane.kubectl(&["run", "lax", "--image=app", "--namespace=podfit"], "");
+    assert!(lax.stderr.contains("violates PodSecurity \"restricted"), "{lax:?}");
+    assert!(traces(plane).len() > 10);
+
+    // The replica outlives the delete, as a terminating pod does, and must bring nothing back.
+    plane.kubectl(&["delete", "-k", &shipped("manifests")], "").ok();
+    replica.wait_for_metric("podfit_reload_failing{source=\"certificate\"}", 1.0);
+    assert_eq!(traces(plane), [] as [String; 0]);
+}
+
+#[test]
+fn helm_installs_upgrades_and_uninstalls_and_leaves_only_the_namespace() {
+    let plane = Plane::start();
+    let (folder, kubeconfig) = (shipped("manifests/chart"), format!("--kubeconfig={}", plane.kubeconfig().display()));
+    let helm = |args: &[&str]| helm(&[args, &["--namespace=podfit", &kubeconfig]].concat()).ok();
+    helm(&["install", "podfit", &folder, "--create-namespace"]);
+    let written = json!({ "data": { "ca.crt": "cGVt" } });
+    plane.api.patch(SECRET, &written);
+    helm(&["upgrade", "podfit", &folder, "--set=policy.mode=warn"]);
+    assert_eq!(plane.api.get(SECRET)["data"], written["data"]);
+    helm(&["uninstall", "podfit"]);
+    let left = traces(&plane);
+    assert!(matches!(&left[..], [only] if only.starts_with("Namespace")), "{left:#?}");
+}
+
+#[test]
+fn prometheus_loads_the_alerts_and_scrapes_every_metric_that_they_use() {
+    let installed = Installed::new();
+    let replica = installed.serve(&[]);
+    let alerts = shipped("manifests/alerts.yaml");
+    let target = json!({ "targets": [format!("127.0.0.1:{}", replica.admin_port())] });
+    let config = json!({
+        "global": { "scrape_interval": "1s", "evaluation_interval": "1s" },
+        "rule_files": [alerts],
+        "scrape_configs": [{ "job_name": "podfit", "static_configs": [target] }],
+    });
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut command = Command::new(tool("prometheus", "prometheus"));
+    command.arg("--config.file").arg(installed.plane.write("prometheus.json", &config.to_string()));
+    command.arg("--storage.tsdb.path").arg(installed.plane.path("tsdb")).args(["--web.listen-address", &address]);
+    let _prometheus = Process::spawn(&mut command);
+    let agent: Agent = Agent::config_builder().proxy(None).build().into();
+    let ask = |path: &str| -> Option<Value> {
+        let mut answer = agent.get(format!("http://{address}/api/v1/{path}")).call().ok()?;
+        Some(answer.body_mut().read_json::<Value>().ok()?["data"].take())
+    };
+
+    let scraped = eventually("podfit is scraped", || {
+        ask("label/__name__/values")
+            .filter(|names| names.as_array().is_some_and(|all| all.contains(&json!("podfit_ready"))))
+    });
+    let text = fs::read_to_string(alerts).unwrap();
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    for metric in words.filter(|word| word.starts_with("podfit_")) {
+        assert!(scraped.as_array().unwrap().contains(&json!(metric)), "{metric} is not exported");
+    }
+    until("every rule evaluates", || {
+        let rules = ask("rules").unwrap()["groups"][0]["rules"].as_array().cloned().unwrap_or_default();
+        rules.len() == text.matches("- alert:").count() && rules.iter().all(|rule| rule["health"] == "ok")
+    });
+}
