@@ -138,7 +138,7 @@ fn lost(query: Query) -> Option<Outlook> {
     let kinds = Kind::ALL.iter().filter(|kind| kind.is_custom() || **kind == Kind::StatusMap);
     let mut lost = kinds.filter_map(|&kind| Some((kind, query.cluster.lost(kind)?)));
     let (kind, why) = lost.next().filter(|_| !query.settings.no_other_pools)?;
-    let what = kind.only().map_or(kind.plural().to_owned(), |(_, name)| format!("the ConfigMap {name}"));
+    let what = kind.only_name().map_or(kind.plural().to_owned(), |name| format!("the ConfigMap {name}"));
     Some(Outlook::Unreadable {
         message: format!("an autoscaler may add a node for it, but podfit cannot read {what}: {why}"),
         help: format!("let podfit read {what}, or declare `pools` and set `noOtherPools: true` in the policy"),

@@ -178,11 +178,6 @@ impl Kind {
     pub fn only_name(self) -> Option<&'static str> {
         (self == Self::StatusMap).then_some("cluster-autoscaler-status")
     }
-
-    /// The usual namespace, and the name, of the one object of this kind that matters.
-    pub fn only(self) -> Option<(&'static str, &'static str)> {
-        (self == Self::StatusMap).then_some(("kube-system", "cluster-autoscaler-status"))
-    }
 }
 
 impl fmt::Display for Kind {
