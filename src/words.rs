@@ -31,12 +31,15 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> Strin
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let lower = word.to_lowercase();
     let tolerance = lower.chars().count().div_ceil(3).min(4);
+    let shared_start =
+        |other: &str| word.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count();
     candidates
         .into_iter()
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= tolerance)
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= tolerance)
-        .min()
+        // Few people mistype the start of a word.
+        .min_by_key(|&(distance, candidate)| (distance, std::cmp::Reverse(shared_start(candidate)), candidate))
         .map(|(_, candidate)| candidate)
 }
 
@@ -53,7 +56,7 @@ mod tests {
 
     #[test]
     fn nearest_finds_typos_but_not_other_words() {
-        assert_eq!(nearest("sdd", ["ssd", "nvme"]), Some("ssd"));
+        assert_eq!(nearest("sdd", ["hdd", "ssd", "nvme"]), Some("ssd"));
         assert_eq!(nearest("nodeselector", ["nodeName", "nodeSelector"]), Some("nodeSelector"));
         assert_eq!(nearest("gpu", ["general", "system"]), None);
     }
