@@ -1,14 +1,14 @@
 //! The pools that the policy declares.
 
-use super::Query;
 use super::labels::Offer;
 use super::pool::Pool;
-use super::shape::Shape;
+use super::shape::{Shape, selects};
+use super::{Query, karpenter, node_groups};
 use crate::model::{Operator, Requirement};
 use crate::settings::DeclaredPool;
 
 /// The declared pools, then those of `found` that none of them stands for.
-pub fn replacing<'a>(Query { cluster, settings, .. }: Query<'a>, mut found: Vec<Pool<'a>>) -> Vec<Pool<'a>> {
+pub fn replacing<'a>(Query { cluster, settings, need }: Query<'a>, mut found: Vec<Pool<'a>>) -> Vec<Pool<'a>> {
     let mut pools = Vec::new();
     for declared in &settings.pools {
         let replaced = found.extract_if(.., |pool| pool.names.iter().any(|name| *name == declared.name));
@@ -18,9 +18,16 @@ pub fn replacing<'a>(Query { cluster, settings, .. }: Query<'a>, mut found: Vec<
             .iter()
             .map(|(key, value)| cluster.nodes_meeting(&Requirement::new(key.clone(), Operator::In, [value.clone()])));
         let present = labelled.reduce(|all, next| all.and(&next)).map_or(0, |nodes| nodes.len());
+        // The provider labels each node with its pool's name, whether or not the declaration repeats that.
+        let mut shape = shape(declared);
+        for key in node_groups::POOL_LABELS.into_iter().chain([karpenter::POOL_LABEL]) {
+            if !declared.labels.has(key) && selects(&need.pod.spec, key, &declared.name) {
+                shape.labels.set(key, declared.name.as_str());
+            }
+        }
         pools.push(Pool {
             title: format!("pool {}", declared.name),
-            shapes: vec![shape(declared)],
+            shapes: vec![shape],
             nodes: reported.max(present.try_into().unwrap_or(u32::MAX)),
             max_nodes: declared.max_nodes,
             ..Pool::default()

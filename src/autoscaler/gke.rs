@@ -3,10 +3,10 @@
 use super::labels::Offer;
 use super::members::Models;
 use super::pool::{Pool, Standing};
-use super::shape::{Daemons, Fit, Shape};
+use super::shape::{Daemons, Fit, Shape, selects};
 use super::{Need, Outlook, Query};
 use crate::cluster::Cluster;
-use crate::model::{ComputeClass, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label};
+use crate::model::{ComputeClass, Kind, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label};
 use crate::settings::Settings;
 
 pub const POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
@@ -53,12 +53,17 @@ pub fn pools(Query { cluster, settings, need }: Query<'_>) -> Vec<Pool<'_>> {
     // Nothing in the cluster says that auto-provisioning is off, or which classes GKE has built in by now.
     if !settings.no_other_pools {
         let why = if is_on {
-            "may know the compute class that it selects"
+            "may know the compute class or the pool that it selects"
         } else {
             "may add a node for it, if that is turned on"
         };
         let help = "if it cannot, set `noOtherPools: true` in the policy, and declare any pool that is at zero".into();
-        pools.push(pool(provisioned(&Labels::default(), &[], spec), Standing::Unsure { why, help }));
+        let mut shape = provisioned(&Labels::default(), &[], spec);
+        // The autoscaler is built in, and only its status tells of the pools that are at zero.
+        if !cluster.knows(Kind::StatusMap) {
+            shape.labels.unset(POOL_LABEL);
+        }
+        pools.push(pool(shape, Standing::Unsure { why, help }));
     }
     pools
 }
@@ -93,12 +98,6 @@ pub fn tolerated_at_admission(query: Query, daemons: &Daemons) -> Option<Outlook
         message: format!("GKE gives its pods a toleration for {first} as they are created"),
         help: format!("tolerate {} in the template, and podfit can count its replicas", first.key),
     })
-}
-
-fn selects(spec: &PodSpec, key: &str, value: &str) -> bool {
-    let terms = spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
-    let mut expressions = terms.flat_map(|term| &term.match_expressions).filter(|it| it.key == key);
-    spec.node_selector.get(key) == Some(value) || expressions.any(|it| it.values.iter().any(|listed| listed == value))
 }
 
 fn class_pool<'a>(class: &'a ComputeClass, spec: &'a PodSpec) -> Pool<'a> {

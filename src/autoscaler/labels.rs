@@ -58,6 +58,10 @@ impl<'a> Offer<'a> {
         self.fixed.to_mut().insert(key, value);
     }
 
+    pub fn unset(&mut self, key: &str) {
+        self.fixed.to_mut().remove(key);
+    }
+
     pub fn open_domain(&mut self, domain: &'a str) {
         self.domain = Some(domain);
     }
@@ -80,6 +84,11 @@ impl<'a> Offer<'a> {
         let ruled = self.rules.iter().filter(|rule| rule.operator != Operator::DoesNotExist).map(|rule| &rule.key);
         let open = self.open.iter().flatten().filter(|pattern| !pattern.contains('*')).map(Str::new);
         self.fixed.iter().map(|(key, _)| key).chain(ruled).cloned().chain(open).collect()
+    }
+
+    /// The labels that all its nodes have, but for the standard ones.
+    pub fn marks(&self) -> impl Iterator<Item = (&Str, &Str)> {
+        self.fixed.iter().filter(|(key, _)| !STANDARD.contains(&key.as_str()))
     }
 
     /// The values that are spelled out for `key`.

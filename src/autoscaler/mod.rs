@@ -20,7 +20,7 @@ mod starting;
 mod tests;
 
 use crate::cluster::Cluster;
-use crate::model::{Kind, NodeSelector, Pod, Resources, Str};
+use crate::model::{Kind, NodeSelector, Pod, PodSpec, Resources, Str, Taint};
 use crate::settings::Settings;
 use crate::words::list;
 use members::Models;
@@ -155,11 +155,19 @@ pub fn offered_keys(cluster: &Cluster, settings: &Settings) -> Vec<Str> {
     offered(cluster, settings, |shape| shape.labels.keys())
 }
 
-fn offered(cluster: &Cluster, settings: &Settings, read: impl Fn(&Shape) -> Vec<Str>) -> Vec<Str> {
+/// For each pool that the pod is plainly meant for, the taints that keep it out.
+pub fn untolerated(cluster: &Cluster, settings: &Settings, spec: &PodSpec, requests: &Resources) -> Vec<Vec<Taint>> {
+    offered(cluster, settings, |shape| {
+        let repelling: Vec<Taint> = shape.taints.iter().filter(|it| it.repels(&spec.tolerations)).cloned().collect();
+        let is_meant = !repelling.is_empty() && shape.is_sought_by(spec, requests);
+        is_meant.then_some(repelling).into_iter().collect()
+    })
+}
+
+fn offered<T: Ord>(cluster: &Cluster, settings: &Settings, read: impl Fn(&Shape) -> Vec<T>) -> Vec<T> {
     let pools = karpenter::pools(cluster).into_iter().flat_map(|pool| pool.shapes);
     let shapes = pools.chain(cluster_api::shapes(cluster)).chain(gke::shapes(cluster));
-    let mut found: Vec<Str> =
-        shapes.chain(settings.pools.iter().map(declared::shape)).flat_map(|it| read(&it)).collect();
+    let mut found: Vec<T> = shapes.chain(settings.pools.iter().map(declared::shape)).flat_map(|it| read(&it)).collect();
     found.sort_unstable();
     found.dedup();
     found

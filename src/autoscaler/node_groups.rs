@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, NodeSet};
 use crate::model::{GroupStatus, Operator, Requirement, StatusMap, Str};
 
 /// The labels in which providers and installers put the name of a node's pool.
-const POOL_LABELS: [&str; 11] = [
+pub const POOL_LABELS: [&str; 11] = [
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
     "kops.k8s.io/instancegroup",
@@ -42,15 +42,16 @@ pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
     // A group whose nodes cannot be picked out has the shape of some node that nothing else accounts for.
     let mut others = unclaimed(cluster);
     members.iter().for_each(|nodes| others.subtract(nodes));
-    let others = if others.is_empty() { cluster.present() } else { &others };
+    let is_unmatched = |group: &GroupStatus, members: &NodeSet| has_nodes(group) && members.is_empty();
+    // With fewer such nodes than groups, some group's nodes are not in sight.
+    if others.len() < groups.iter().zip(&members).filter(|(group, members)| is_unmatched(group, members)).count() {
+        others = NodeSet::default();
+    }
     for (group, members) in groups.into_iter().zip(&members) {
-        let shapes = match group.registered {
-            Some(1..) if members.is_empty() => models.of(others),
-            _ => models.of(members),
-        };
+        let shapes = models.of(if is_unmatched(group, members) { &others } else { members });
         let name = short_name(&group.name);
         let standing = match (group.health.as_str(), group.scale_up.as_str()) {
-            _ if shapes.is_none() => Standing::undeclared(name),
+            _ if shapes.is_none() => Standing::undeclared(pool_name(name).unwrap_or(name)),
             ("Unhealthy", _) => Standing::Later("is unhealthy".into()),
             (_, "Backoff") => Standing::Later("is backing off after a failed scale-up".into()),
             _ => Standing::Ready,
@@ -67,6 +68,10 @@ pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
         });
     }
     pools
+}
+
+fn has_nodes(group: &GroupStatus) -> bool {
+    group.registered.unwrap_or(group.target) > 0
 }
 
 fn unreadable_status() -> Pool<'static> {
@@ -92,7 +97,7 @@ fn members(cluster: &Cluster, models: &Models, groups: &[&GroupStatus]) -> Vec<N
     let keys: HashMap<&str, &str> = labelled.collect();
     let mut members = vec![NodeSet::default(); groups.len()];
     let mut stems = HashMap::default();
-    for (index, group) in groups.iter().enumerate().filter(|(_, group)| group.registered.unwrap_or(group.target) > 0) {
+    for (index, group) in groups.iter().enumerate().filter(|(_, group)| has_nodes(group)) {
         let name = short_name(&group.name);
         let exact = pool_name(name).and_then(|pool| keys.get_key_value(pool));
         let within =

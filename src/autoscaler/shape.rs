@@ -121,6 +121,13 @@ impl<'a> Shape<'a> {
         self.room(query, daemons)
     }
 
+    /// Whether the pod asks for one of its devices, or for a label that marks the pool out.
+    pub fn is_sought_by(&self, spec: &PodSpec, requests: &Resources) -> bool {
+        let has = |name: &str| self.size.amount(name) > 0 || self.taints.iter().any(|taint| taint.key == name);
+        requests.iter().any(|(name, _)| resource::is_extended(name) && has(name))
+            || self.labels.marks().any(|(key, value)| selects(spec, key, value))
+    }
+
     fn lasts(&self, taint: &Taint, Query { cluster, settings, .. }: Query) -> bool {
         match self.origin {
             Origin::Described | Origin::Machine => !is_temporary_anywhere(taint, settings),
@@ -212,6 +219,13 @@ impl<'a> Shape<'a> {
 
 fn selected(spec: &PodSpec) -> impl Iterator<Item = Requirement> {
     spec.node_selector.iter().map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()]))
+}
+
+/// Whether the node selector or a term of the required node affinity asks for this very label.
+pub fn selects(spec: &PodSpec, key: &str, value: &str) -> bool {
+    let terms = spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
+    let mut lists = terms.flat_map(|term| &term.match_expressions).filter(|it| it.operator == Operator::In);
+    spec.node_selector.get(key) == Some(value) || lists.any(|it| it.key == key && it.accepts(Some(value)))
 }
 
 /// What the DaemonSet and static pods of a node request, which its copies would run too.

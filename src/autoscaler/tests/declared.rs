@@ -61,3 +61,11 @@ fn taint_named_after_a_device_may_be_tolerated_at_admission() {
 fn pod_that_names_its_node_gets_no_new_one() {
     World::new().under(POLICY).asking("cpu: 8", "nodeName: general, tolerations: [{operator: Exists}]").is(Never);
 }
+
+#[test]
+fn declared_pool_has_its_name_as_the_label_of_its_provider() {
+    let world = World::new().under("pools: [{name: gpu}]");
+    world.selecting("eks.amazonaws.com/nodegroup: gpu").is(ScalesUp);
+    world.selecting("eks.amazonaws.com/nodegroup: gup").is(Never);
+    world.asking("cpu: 8", &requiring("{key: karpenter.sh/nodepool, operator: DoesNotExist}")).is(ScalesUp);
+}

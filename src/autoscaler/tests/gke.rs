@@ -28,8 +28,15 @@ fn auto_provisioning_may_be_on_until_the_policy_says_otherwise() {
 fn custom_label_without_its_toleration_is_a_typo_even_with_auto_provisioning() {
     for world in [standard(), gke("gke-shop-nap-1", "nap-e2-standard-4-1a2b"), gke("gk3-shop-pool-1", "pool-1")] {
         world.selecting("team: research").is(Never);
-        world.selecting("cloud.google.com/gke-nodepool: mian").is(Never);
     }
+}
+
+#[test]
+fn pool_name_is_a_typo_only_if_the_status_could_have_listed_it() {
+    let spare = "cloud.google.com/gke-nodepool: spare";
+    standard().selecting(spare).is(Unknown);
+    standard().after(Change::Listed(Kind::StatusMap)).selecting(spare).is(Never);
+    standard().with(&node_groups::status(&[("gke-shop-main-4f1a2b3c-grp", 1, 3)])).selecting(spare).is(Never);
 }
 
 #[test]

@@ -239,3 +239,16 @@ fn label_of_a_managed_pool_is_not_one_that_karpenter_gives() {
     let own = on_aws("{key: eks.amazonaws.com/capacityType, operator: In, values: [SPOT]}");
     own.selecting("eks.amazonaws.com/capacityType: SPOT").is(ScalesUp);
 }
+
+#[test]
+fn toleration_is_offered_only_for_a_pool_that_the_pod_is_meant_for() {
+    let world = World::new().with(&pool(&format!("{AWS}, taints: [{{key: dedicated, effect: NoSchedule}}]"), "", ""));
+    world.selecting("team: research").is(Never).saying("tolerate dedicated:NoSchedule");
+    assert!(!world.asking("cpu: 64", "").is(Never).text.contains("tolerate dedicated"));
+}
+
+#[test]
+fn pool_at_its_limit_is_the_first_thing_said() {
+    let said = World::new().with(&pool(AWS, "limits: {cpu: 0}", "")).selecting("team: research").is(Waits);
+    assert!(said.text.starts_with("NodePool batch"), "{}", said.text);
+}

@@ -135,11 +135,13 @@ impl World {
         let object = values(yaml).remove(0);
         let subject = Subject::read(&object, "default", self.policy.settings()).unwrap();
         let judgement = Judge::new(self.policy.settings()).alone(&self.cluster, &subject);
-        let lines = judgement.findings.iter().flat_map(|it| [Some(it.message.as_str()), it.help.as_deref()]).flatten();
+        let lines = judgement.findings.iter().flat_map(|it| {
+            [Some(it.message.as_str()), it.help.as_deref(), it.fix.as_ref().map(|fix| fix.summary.as_str())]
+        });
         Said {
             verdict: judgement.verdict,
             is_denied: self.policy.action(&subject, &judgement, Mode::Enforce) == Action::Deny,
-            text: lines.collect::<Vec<_>>().join("\n"),
+            text: lines.flatten().collect::<Vec<_>>().join("\n"),
             about: yaml.to_owned(),
         }
     }

@@ -112,3 +112,16 @@ fn autoscaler_that_is_starting_may_have_any_group() {
         World::new().with(&config_map(text)).selecting("disk: ssd").is(Unknown).saying("cluster-autoscaler");
     }
 }
+
+#[test]
+fn group_whose_nodes_are_not_in_sight_has_an_unknown_shape() {
+    let only_fast = World::empty().with(&node("aks-fast-12345678-vmss000000", "agentpool: fast", ""));
+    only_fast.with(&status(&[(FAST, 1, 3), ("gpu", 1, 3)])).asking("nvidia.com/gpu: 1", "").is(Unknown);
+    World::new().with(&status(&[("asg-1", 1, 3), ("asg-2", 1, 3)])).asking("nvidia.com/gpu: 1", "").is(Unknown);
+}
+
+#[test]
+fn target_stands_in_for_a_missing_count_of_nodes() {
+    let brief = config_map("nodeGroups: [{name: workers, health: {cloudProviderTarget: 1, maxSize: 3}}]");
+    World::new().with(&brief).judge(&deployment(3, "cpu: 3", "")).is(ScalesUp);
+}

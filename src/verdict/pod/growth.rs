@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::blind::cannot_tell;
 use super::lasting::{Fact, Lasting};
 use super::{Case, warning};
-use crate::autoscaler::{Need, Outlook, offered_values, outlook};
+use crate::autoscaler::{Need, Outlook, offered_values, outlook, untolerated};
 use crate::cluster::{NodeSet, Pull};
-use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::model::{NodeSelector, NodeTerm, Operator, PodTerm, Requirement, Str, label};
 use crate::schedule::Constraint;
 use crate::workload::Controller;
@@ -149,6 +149,7 @@ impl Case<'_> {
             Outlook::Unreadable { message, help } => {
                 let severity = if verdict == Verdict::Unknown { Severity::Warning } else { Severity::Note };
                 Finding { severity, ..cannot_tell(pointer, message).with_help(help) }
+                    .proposing(self.ways_into_pools(verdict))
             }
             Outlook::RuledOut(reasons) if reasons.is_empty() => return None,
             Outlook::RuledOut(reasons) => {
@@ -158,8 +159,17 @@ impl Case<'_> {
                 if reasons.len() > MOST_POOLS {
                     message += &format!("; and {} more", reasons.len() - MOST_POOLS);
                 }
-                Finding::new(Rule::NodePool, severity, pointer, message)
+                Finding::new(Rule::NodePool, severity, pointer, message).proposing(self.ways_into_pools(verdict))
             }
         })
+    }
+
+    /// The tolerations that would open a pool to a pod that has nowhere else to go.
+    fn ways_into_pools(&self, verdict: Verdict) -> Vec<Fix> {
+        if verdict == Verdict::Waits {
+            return Vec::new();
+        }
+        let pools = untolerated(self.cluster(), self.settings, self.spec(), &self.probe.incoming().requests);
+        pools.iter().take(3).map(|taints| self.toleration_patch(&taints.iter().collect::<Vec<_>>())).collect()
     }
 }

@@ -109,7 +109,10 @@ impl<'a> Case<'a> {
         if decision.verdict != Verdict::ScalesUp {
             findings.extend(self.obstacles(lasting, decision));
         }
-        findings.extend(self.pools(outlook, decision.verdict));
+        // If only a node that is yet to come suits the pod, what the present ones lack is not why it waits.
+        let is_the_cause = lasting.nodes.is_empty() && decision.verdict == Verdict::Waits && !self.names_absent_node();
+        let at = if is_the_cause { 0 } else { findings.len() };
+        findings.splice(at..at, self.pools(outlook, decision.verdict));
         findings
     }
 

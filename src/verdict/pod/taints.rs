@@ -93,7 +93,7 @@ impl<'a> Case<'a> {
         fixes
     }
 
-    fn toleration_patch(&self, taints: &[&Taint]) -> Fix {
+    pub(super) fn toleration_patch(&self, taints: &[&Taint]) -> Fix {
         let tolerations = at!(self.spec_pointer(), "tolerations");
         let mut fix = Fix::new(format!("tolerate {}", list(taints, 4)));
         let (mut amended, mut added) = (Vec::new(), Vec::new());
