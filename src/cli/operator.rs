@@ -75,6 +75,7 @@ impl Why {
         let target = self.common.cluster.load_or_connect()?;
         let namespace = self.scope.namespace(&target);
         let scope = namespace.as_deref().map_or(Scope::All, Scope::Only);
+        scope.doubt(&target.cluster).iter().for_each(|doubt| tell("warning", doubt));
         let judge = Judge { nodes: self.common.output.nodes, ..Judge::new(policy.settings()) };
         let answers =
             operator::why(&target.cluster, &judge, scope, self.target.as_ref()).map_err(|why| anyhow!(why))?;
@@ -118,6 +119,7 @@ impl Audit {
         }
         let namespace = self.scope.namespace(&target);
         let scope = namespace.as_deref().map_or(Scope::All, Scope::Only);
+        scope.doubt(&target.cluster).iter().for_each(|doubt| tell("warning", doubt));
 
         let mut gone = NodeSet::default();
         for selection in &self.without {

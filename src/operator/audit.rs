@@ -24,7 +24,7 @@ const NAMED: usize = 20;
 pub struct Audit<'a> {
     cluster: &'a Cluster,
     policy: &'a Policy,
-    scope: Scope<'a>,
+    leaves_out_pods: bool,
     with_nodes: bool,
     items: Vec<(Holder, Doubts)>,
 }
@@ -40,6 +40,8 @@ pub struct Doubts {
 
 impl<'a> Audit<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: Scope<'a>, drain: Drain, with_nodes: bool) -> Self {
+        let leaves_out_pods = cluster.inhabited_namespaces().any(|namespace| !scope.has(namespace))
+            || drain.homeless.iter().any(|pod| !scope.has(&pod.metadata.namespace));
         let mut items = BTreeMap::<Holder, Doubts>::new();
         for object in Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind)) {
             let holder = Holder::new(object.kind(), &object.meta().namespace, &object.meta().name);
@@ -66,7 +68,7 @@ impl<'a> Audit<'a> {
             items.entry(Holder::of_pod(cluster, &pod)).or_default().shunned.push((pod, taint.clone()));
         }
         let items = items.into_iter().filter(|(holder, _)| scope.has(&holder.namespace)).collect();
-        Self { cluster, policy, scope, with_nodes, items }
+        Self { cluster, policy, leaves_out_pods, with_nodes, items }
     }
 
     /// Each can be examined apart from the others.
@@ -75,7 +77,7 @@ impl<'a> Audit<'a> {
     }
 
     pub fn leaves_out_pods(&self) -> bool {
-        self.cluster.inhabited_namespaces().any(|namespace| !self.scope.has(namespace))
+        self.leaves_out_pods
     }
 
     /// The result for an owner, if there is anything to say of it.
@@ -112,9 +114,9 @@ impl<'a> Audit<'a> {
 
         let template = (author.is_some() && !is_exempt).then(|| judge.restart(cluster, &subject));
         is_denied |= template.as_ref().is_some_and(|template| self.denies(&subject, template));
-        // A Job's pods are meant to wait for their turn.
-        let is_batch = holder.is(Kind::Job) || holder.is(Kind::CronJob);
-        let template = template.filter(|it| is_denied || is_stuck(it) && !(is_batch && it.verdict == Verdict::Waits));
+        // A Job's pods are meant to wait for their turn, and a workload that has never started is for `why`.
+        let may_wait = || holder.is(Kind::Job) || holder.is(Kind::CronJob) || !self.runs(&subject);
+        let template = template.filter(|it| is_denied || is_stuck(it) && !(it.verdict == Verdict::Waits && may_wait()));
         let pod_verdict = pods.as_ref().map(|pods| pods.verdict);
         let mut judgement = match (pods, template) {
             (Some(pods), Some(template))
@@ -172,12 +174,15 @@ impl<'a> Audit<'a> {
         !is_off && self.policy.action(subject, judgement, Mode::Enforce) == Action::Deny
     }
 
+    fn runs(&self, subject: &Subject) -> bool {
+        let selector = &subject.spec().selector.0;
+        !selector.is_empty() && self.cluster.pods_matching(&subject.namespace, selector).next().is_some()
+    }
+
     fn would_deny(&self, subject: &Subject, no_pod_is_stuck: bool) -> Finding {
         let message = "in enforce mode the policy would deny it, if it were created anew";
         let finding = Finding::new(Rule::WouldDeny, Severity::Error, PointerBuf::new(), message);
-        let selector = &subject.spec().selector.0;
-        let runs = !selector.is_empty() && self.cluster.pods_matching(&subject.namespace, selector).next().is_some();
-        finding.with_help(if no_pod_is_stuck && runs && subject.kind != Kind::DaemonSet.name() {
+        finding.with_help(if no_pod_is_stuck && self.runs(subject) && subject.kind != Kind::DaemonSet.name() {
             "its running pods would be placed again; if admission adds what the template lacks, set denyWorkloads: false".into()
         } else {
             self.policy.override_hint()

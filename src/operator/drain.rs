@@ -7,7 +7,7 @@ use super::chooser::Chooser;
 use super::real::{incoming, probe, replacement};
 use super::settled::is_movable;
 use crate::cluster::{Change, Cluster, NodeSet, PodId};
-use crate::model::{Effect, Key, Kind, Object, Pod, Taint};
+use crate::model::{Effect, Key, Kind, Object, Pod, Str, Taint};
 use crate::schedule::Overlay;
 use crate::words::{agree, count};
 
@@ -74,7 +74,7 @@ impl Drain {
     /// Places pods, the highest priority first, until no more can be placed. Returns the rest.
     fn settle(&mut self, cluster: &mut Cluster, closed: &NodeSet, mut queue: Vec<Pod>) -> Vec<Pod> {
         loop {
-            queue.sort_by(|one, other| turn(one).cmp(&turn(other)));
+            queue.sort_by_cached_key(turn);
             let (mut left, mut has_moved) = (Vec::new(), false);
             for alike in queue.chunk_by(is_alike) {
                 let (places, victims) = places(cluster, &mut self.chooser, closed, alike);
@@ -100,8 +100,8 @@ impl Drain {
     }
 }
 
-fn turn(pod: &Pod) -> impl Ord {
-    (Reverse(pod.spec.priority), &pod.metadata.namespace, &pod.metadata.name)
+fn turn(pod: &Pod) -> (Reverse<Option<i32>>, Str, Str) {
+    (Reverse(pod.spec.priority), pod.metadata.namespace.clone(), pod.metadata.name.clone())
 }
 
 pub fn is_alike(one: &Pod, other: &Pod) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::{PodSpec, resource};
+use crate::model::{Pod, PodSpec, resource};
 use crate::schedule::{Constraint, Incoming, Probe, Sieve};
 
 #[derive(Clone, Debug, Serialize)]
@@ -44,6 +44,7 @@ pub fn name(constraint: &Constraint, incoming: &Incoming) -> String {
         Constraint::Os => "operating system".into(),
         Constraint::Cordon => "cordons".into(),
         Constraint::Taints => "taints".into(),
+        Constraint::NodeAffinity if is_daemon(&incoming.pod) => "its own node".into(),
         Constraint::NodeAffinity if spec.affinity.node_affinity.required.is_none() => "node selector".into(),
         Constraint::NodeAffinity => "node affinity".into(),
         Constraint::Ports => "host ports".into(),
@@ -66,6 +67,13 @@ pub fn name(constraint: &Constraint, incoming: &Incoming) -> String {
         Constraint::Nominated => "nominated pods".into(),
         Constraint::Closed => "serverless nodes".into(),
     }
+}
+
+/// Whether a DaemonSet has made the pod for one node.
+pub fn is_daemon(pod: &Pod) -> bool {
+    let mut terms = pod.spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
+    pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+        && terms.any(|term| !term.match_fields.is_empty())
 }
 
 pub fn spread_key(spec: &PodSpec, index: usize) -> &str {

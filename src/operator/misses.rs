@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::funnel::{name, spread_key};
+use super::funnel::{is_daemon, name, spread_key};
 use crate::cluster::NodeId;
 use crate::model::{Operator, Requirement, resource};
 use crate::quantity::show;
@@ -22,7 +22,7 @@ pub struct Miss {
 
 pub fn nearest(probe: &Probe, sieves: &[Sieve]) -> Vec<Miss> {
     let failed = |node: NodeId| sieves.iter().filter(move |it| !it.passing.contains(node)).map(|it| &it.constraint);
-    let is_pinned = probe.incoming().pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
+    let is_pinned = is_daemon(&probe.incoming().pod);
     let own = probe.cluster().nodes_for(&probe.incoming().pod.spec);
     let distance = |node: NodeId| {
         let lasting = failed(node).filter(|constraint| lasts(probe, constraint, node)).count();

@@ -16,7 +16,9 @@ mod why;
 
 use serde::Serialize;
 
-use crate::model::Str;
+use crate::cluster::Cluster;
+use crate::model::{Kind, Str};
+use crate::words::nearest;
 
 pub use audit::Audit;
 pub use capacity::{Limit, Room, room};
@@ -48,5 +50,17 @@ impl Scope<'_> {
             Self::All => true,
             Self::Only(own) => own == namespace,
         }
+    }
+
+    /// A mistyped namespace would pass for one in which all is well.
+    pub fn doubt(self, cluster: &Cluster) -> Option<String> {
+        let Self::Only(own) = self else { return None };
+        let listed = cluster.objects(Kind::Namespace).map(|it| &it.meta().name);
+        let kinds = Kind::WORKLOADS.into_iter().chain([Kind::Pod]);
+        let used = kinds.flat_map(|kind| cluster.objects(kind)).map(|it| &it.meta().namespace);
+        let known: Vec<&str> = listed.chain(used).chain(cluster.inhabited_namespaces()).map(Str::as_str).collect();
+        let hint = || nearest(own, known.iter().copied()).map(|near| format!("; did you mean {near}?"));
+        (own != "default" && !known.contains(&own))
+            .then(|| format!("the cluster has no namespace {own}{}", hint().unwrap_or_default()))
     }
 }

@@ -71,7 +71,7 @@ pub fn without_pending_pods(
         known.extend(holders.filter(|it| target.kind.eq_ignore_ascii_case(&it.kind)).map(|it| (it.namespace, it.name)));
     }
     if !known.iter().any(|(namespace, name)| scope.has(namespace) && *name == target.name) {
-        return Err(not_found(target, scope, &known));
+        return Err(not_found(cluster, target, scope, &known));
     }
     let named = workloads().filter(|it| scope.has(&it.meta().namespace) && it.meta().name == target.name);
     let authors =
@@ -84,7 +84,7 @@ pub fn without_pending_pods(
     Ok(judged.filter(|judgement| judgement.verdict != Verdict::Fits).collect())
 }
 
-fn not_found(Target { kind, name }: &Target, scope: Scope, known: &[(Str, Str)]) -> String {
+fn not_found(cluster: &Cluster, Target { kind, name }: &Target, scope: Scope, known: &[(Str, Str)]) -> String {
     let place = match scope {
         Scope::All => "any namespace".to_owned(),
         Scope::Only(namespace) => format!("the namespace {namespace}"),
@@ -92,9 +92,12 @@ fn not_found(Target { kind, name }: &Target, scope: Scope, known: &[(Str, Str)])
     let elsewhere = known.iter().filter(|(_, other)| other == name).map(|(namespace, _)| namespace).min();
     let near =
         || nearest(name, known.iter().filter(|(namespace, _)| scope.has(namespace)).map(|(_, name)| name.as_str()));
-    let hint = match elsewhere {
-        Some(namespace) => format!("; there is one with -n {namespace}"),
-        None => near().map(|near| format!("; did you mean {near}?")).unwrap_or_default(),
+    let mut workloads = Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind));
+    let namesake = workloads.find(|it| it.meta().name == *name && scope.has(&it.meta().namespace));
+    let hint = match (elsewhere, namesake) {
+        (Some(namespace), _) => format!("; there is one with -n {namespace}"),
+        (None, Some(other)) => format!("; did you mean {}/{name}?", other.kind().name().to_lowercase()),
+        (None, None) => near().map(|near| format!("; did you mean {near}?")).unwrap_or_default(),
     };
     format!("no {kind} named {name} is running or Pending in {place}{hint}")
 }

@@ -75,7 +75,8 @@ fn explain(cluster: &Cluster, judge: &Judge, holder: &Holder, mut pods: Vec<Pod>
             let probe = real::probe(cluster, Overlay::default(), real::incoming(cluster, pod.clone()));
             let (sieves, feasible) = (probe.sieves(), probe.feasible().len());
             stall.funnel = funnel(&probe, &sieves);
-            if feasible == 0 {
+            // A fault in its claims holds on every node alike.
+            if feasible == 0 && probe.rejection().is_none() {
                 stall.nearest_misses = misses::nearest(&probe, &sieves);
             }
             judgement.findings.splice(..0, unplaced(pod, judgement.verdict, feasible));

@@ -75,6 +75,8 @@ fn what_will_not_be_scheduled_again_is_left_out() {
         stuck("leaving", json!({ "metadata": { "deletionTimestamp": "2025-01-01T00:00:00Z" } })),
         stuck("done", json!({ "status": { "phase": "Succeeded" } })),
         stuck("foreign", json!({ "spec": { "schedulerName": "volcano" } })),
+        deployed("unstarted", &["", ""], &mounting("missing")),
+        storage("other", "a"),
         workload("Deployment", "idle", 0, &on_disk("nvme")),
     ]);
     assert_eq!(scene.json("audit").verdicts(), NOTHING);
@@ -172,7 +174,7 @@ fn daemon_pod_is_listed_when_a_lasting_taint_has_come_to_its_node() {
 #[test]
 fn drain_that_strands_pods_of_another_namespace_says_so() {
     let other = |name, node| with(pod(name, node, &plain("3")), json!({ "metadata": { "namespace": "shop" } }));
-    let run = Scene::of([other("one", "a-1"), other("two", "b-1")]).text("audit --without a-1");
+    let run = Scene::of([other("one", "a-1"), pod("two", "b-1", &plain("3"))]).text("audit --without a-1");
     assert!(run.stderr.contains("(1 outside this namespace)") && run.stdout.contains("in this namespace"), "{run:#?}");
 }
 

@@ -112,6 +112,7 @@ fn target_takes_the_spellings_of_kubectl() {
     assert_eq!(scene.text("why web-5d8f-1").exits(0).stdout, "it has no Pending pod\n");
     scene.text("why deploy/wbe").refuses("did you mean web?");
     scene.text("why deploy/web -n shop").refuses("there is one with -n default");
+    scene.text("why web").refuses("did you mean deployment/web?");
     scene.text("why deploy/").refuses("such as deployment/web");
 }
 
@@ -126,6 +127,7 @@ fn namespace_flags_choose_what_is_listed() {
     let scene = Scene::of([with(pod("web", "", &plain("9")), json!({ "metadata": { "namespace": "shop" } }))]);
     let run = scene.text("why").exits(0);
     assert!(run.stdout == "no pod is Pending\n" && run.stderr.contains("-A shows all"), "{run:#?}");
+    assert!(scene.text("why -n shpo").stderr.contains("no namespace shpo; did you mean shop?"));
     for flags in ["-n shop", "-A", "-n other -A"] {
         assert_eq!(scene.json(&format!("why {flags}")).verdicts(), ["web never"]);
     }
@@ -139,4 +141,11 @@ fn names_from_the_cluster_cannot_steer_the_terminal() {
     ]);
     let text = scene.text("why").stdout;
     assert!(text.contains("db\\u{1b}") && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+fn no_node_is_a_near_miss_for_a_pod_whose_claim_is_missing() {
+    let tainted = with(node("c-1"), json!({ "spec": { "taints": [{ "key": "dedicated", "effect": "NoSchedule" }] } }));
+    let result = only(&Scene::of([tainted, storage("other", "a"), pod("db", "", &mounting("data"))]).json("why"));
+    assert_eq!(result["pending"][0]["nearestMisses"], json!([]));
 }
