@@ -6,6 +6,10 @@ use super::tree::Content;
 
 /// What an unquoted scalar stands for, or `None` for the infinities and NaN, which JSON lacks.
 pub(super) fn resolve(text: &str) -> Option<Content> {
+    // Most scalars are words, and no word that means anything else is longer than `false`.
+    if text.len() > "false".len() && text.as_bytes()[0].is_ascii_alphabetic() {
+        return Some(Content::Text(text.into()));
+    }
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Content::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Content::Bool(true),

@@ -76,21 +76,45 @@ impl Size {
     }
 }
 
-impl<'a> Reader<'a> {
+/// What is kept of an event. The parser's own is so large that moving it about would be much of the work.
+struct Step {
+    mark: Mark,
+    span: Span,
+    /// The anchor that it sets, or that an alias names. 0 is none.
+    anchor: usize,
+}
+
+enum Mark {
+    Scalar {
+        content: Content,
+        bytes: usize,
+        is_merge: bool,
+    },
+    Sequence,
+    Mapping,
+    Alias,
+    Start,
+    /// Of a collection or a document.
+    End,
+    StreamEnd,
+}
+
+impl Reader<'_> {
     fn document(&mut self) -> Result<Item, Problem> {
         let root = loop {
-            match self.next()? {
-                (Event::StreamStart { .. } | Event::DocumentStart { .. }, _) => {}
-                (Event::StreamEnd { .. }, span) => return Ok(Item { span, content: Content::Null }),
-                (event, span) => break self.value(event, span, 0)?.0,
+            let step = self.next()?;
+            match step.mark {
+                Mark::Start => {}
+                Mark::StreamEnd => return Ok(Item { span: step.span, content: Content::Null }),
+                _ => break self.value(step, 0)?.0,
             }
         };
         // kubectl stops reading here, so whatever follows is lost, well-formed or not.
         let rest = loop {
             match self.next() {
-                Ok((Event::DocumentEnd { .. }, _)) => {}
-                Ok((Event::StreamEnd { .. }, _)) => return Ok(root),
-                Ok((_, span)) => break Some(span),
+                Ok(Step { mark: Mark::End, .. }) => {}
+                Ok(Step { mark: Mark::StreamEnd, .. }) => return Ok(root),
+                Ok(Step { span, .. }) => break Some(span),
                 Err(problem) => break problem.span,
             }
         };
@@ -100,9 +124,23 @@ impl<'a> Reader<'a> {
         Ok(root)
     }
 
-    fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
+    fn next(&mut self) -> Result<Step, Problem> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, Span::new(self.offset(span.start), self.offset(span.end)))),
+            Some(Ok((ref event, ref span))) => {
+                let span = Span::new(self.offset(&span.start), self.offset(&span.end));
+                let (mark, anchor) = match event {
+                    Event::Scalar { value, style, anchor_id, tag, .. } => {
+                        (self.scalar(value, *style, tag.as_deref(), span)?, *anchor_id)
+                    }
+                    Event::SequenceStart { anchor_id, .. } => (Mark::Sequence, *anchor_id),
+                    Event::MappingStart { anchor_id, .. } => (Mark::Mapping, *anchor_id),
+                    Event::Alias { anchor_id, .. } => (Mark::Alias, *anchor_id),
+                    Event::StreamStart { .. } | Event::DocumentStart { .. } => (Mark::Start, 0),
+                    Event::StreamEnd { .. } => (Mark::StreamEnd, 0),
+                    _ => (Mark::End, 0),
+                };
+                Ok(Step { mark, span, anchor })
+            }
             Some(Err(error)) => {
                 let problem = self.syntax_error(&error);
                 self.stop = Some(error);
@@ -112,12 +150,24 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn offset(&self, marker: granit_parser::Marker) -> usize {
+    fn scalar(&self, value: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Result<Mark, Problem> {
+        let value = match self.is_respelled {
+            true => lenient::restore(value, &self.text[span.start()..span.end()]),
+            false => Cow::Borrowed(value),
+        };
+        let content = typed(&value, style, tag).ok_or_else(|| {
+            Problem::unreadable(span, format!("{value} is a number that JSON cannot hold")).with_help("quote it")
+        })?;
+        let is_merge = value == "<<" && matches!(style, ScalarStyle::Plain { .. });
+        Ok(Mark::Scalar { content, bytes: value.len(), is_merge })
+    }
+
+    fn offset(&self, marker: &granit_parser::Marker) -> usize {
         self.text.floor_char_boundary(self.piece.end().min(self.piece.start() + marker.byte_offset().unwrap_or(0)))
     }
 
     fn syntax_error(&self, error: &ScanError) -> Problem {
-        let at = self.offset(*error.marker());
+        let at = self.offset(error.marker());
         let span = Span::new(at, at);
         let problem = Problem::unreadable(span, format!("this is not valid YAML: {}", error.info()));
         match error.kind() {
@@ -131,23 +181,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn value(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<(Item, Size), Problem> {
+    fn value(&mut self, Step { mark, span, anchor }: Step, depth: usize) -> Result<(Item, Size), Problem> {
         if depth > MAX_DEPTH {
             return Err(Problem::too_deep(span));
         }
-        let (anchor, read) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let written = &self.text[span.start()..span.end()];
-                let value = if self.is_respelled { lenient::restore(&value, written) } else { Cow::Borrowed(&*value) };
-                let content = typed(&value, style, tag.as_deref()).ok_or_else(|| {
-                    Problem::unreadable(span, format!("{value} is a number that JSON cannot hold"))
-                        .with_help("quote it")
-                })?;
-                (anchor_id, (Item { span, content }, Size { bytes: VALUE_BYTES + value.len(), height: 0 }))
+        let read = match mark {
+            Mark::Scalar { content, bytes, .. } => {
+                (Item { span, content }, Size { bytes: VALUE_BYTES + bytes, height: 0 })
             }
-            Event::SequenceStart { anchor_id, .. } => (anchor_id, self.sequence(span, depth)?),
-            Event::MappingStart { anchor_id, .. } => (anchor_id, self.mapping(span, depth)?),
-            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, span, depth),
+            Mark::Sequence => self.sequence(span, depth)?,
+            Mark::Mapping => self.mapping(span, depth)?,
+            Mark::Alias => return self.alias(anchor, span, depth),
             _ => return Err(Problem::unreadable(span, "this is not valid YAML: a value is missing")),
         };
         if anchor != 0 {
@@ -175,8 +219,8 @@ impl<'a> Reader<'a> {
         let (first, mut size) = (self.builder.items.len(), Size::EMPTY);
         loop {
             let (item, child) = match self.next()? {
-                (Event::SequenceEnd { .. }, _) => break,
-                (event, span) => self.value(event, span, depth + 1)?,
+                Step { mark: Mark::End, .. } => break,
+                step => self.value(step, depth + 1)?,
             };
             size.hold(child);
             self.builder.items.push(item);
@@ -187,16 +231,16 @@ impl<'a> Reader<'a> {
     fn mapping(&mut self, mut span: Span, depth: usize) -> Result<(Item, Size), Problem> {
         let (first, mut size) = (self.builder.entries.len(), Size::EMPTY);
         loop {
-            let (event, key_span) = self.next()?;
-            let merges = match &event {
-                Event::MappingEnd { .. } => break,
-                Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } => value == "<<",
-                _ => false,
+            let step = self.next()?;
+            let (key_span, merges) = match step.mark {
+                Mark::End => break,
+                Mark::Scalar { is_merge, .. } => (step.span, is_merge),
+                _ => (step.span, false),
             };
-            let (key, key_size) = self.value(event, key_span, depth + 1)?;
+            let (key, key_size) = self.value(step, depth + 1)?;
             let key = key_text(key.content, key_span)?;
-            let (event, value_span) = self.next()?;
-            let (value, value_size) = self.value(event, value_span, depth + 1)?;
+            let step = self.next()?;
+            let (value, value_size) = self.value(step, depth + 1)?;
             size.hold(key_size);
             size.hold(value_size);
             // A block mapping has no opening mark to point at, so its first key stands for it.
