@@ -116,17 +116,19 @@ fn parse(inputs: &mut [Input]) {
 fn walk(folder: &Path, excluded: &Gitignore) -> Vec<Result<PathBuf, ignore::Error>> {
     let excluded = excluded.clone();
     WalkBuilder::new(folder)
-        // An unpacked archive must give what a checkout gives, whoever runs it.
-        .require_git(false)
+        // An unpacked archive must give what a checkout gives, whoever runs it. In a checkout, the search for
+        // .gitignore files ends at its root.
+        .require_git(identity(folder).ancestors().any(|above| above.join(".git").exists()))
         .git_global(false)
+        .hidden(false)
         .sort_by_file_name(Ord::cmp)
         .filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !excluded.matched(entry.path(), is_folder).is_ignore()
+            entry.file_name() != ".git" && !excluded.matched(entry.path(), is_folder).is_ignore()
         })
         .build()
         .map(|entry| entry.map(ignore::DirEntry::into_path))
-        .filter(|found| found.as_ref().map_or(true, |path| is_manifest(path)))
+        .filter(|found| found.as_ref().map_or(true, |path| is_manifest(path) && !is_hidden_setting(folder, path)))
         .collect()
 }
 
@@ -134,6 +136,14 @@ fn walk(folder: &Path, excluded: &Gitignore) -> Vec<Result<PathBuf, ignore::Erro
 fn is_manifest(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json")
         && (path.is_file() || !path.exists())
+}
+
+/// kubectl reads hidden entries, and some teams keep manifests in `.k8s`. But most are other tools' settings,
+/// which are not worth a note each.
+fn is_hidden_setting(folder: &Path, path: &Path) -> bool {
+    let is_hidden =
+        path.strip_prefix(folder).unwrap_or(path).iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+    is_hidden && !Input::read(path).source.is_some_and(|source| source.may_hold_objects())
 }
 
 fn is_excluded(excluded: &Gitignore, path: &Path) -> bool {

@@ -90,7 +90,7 @@ impl Lint {
             bail!("standard input holds no Kubernetes object; did the command before the pipe fail?");
         }
         if inputs.is_empty() {
-            bail!("found no .yaml, .yml or .json file that is not hidden, ignored by git or excluded");
+            bail!("found no .yaml, .yml or .json file that is not ignored by git or excluded");
         }
         if inputs.iter().all(is_empty) {
             let names = crate::words::list(inputs.iter().map(|input| &input.name), 3);

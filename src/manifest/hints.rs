@@ -14,6 +14,14 @@ pub(super) fn unrendered(source: &Source, piece: Span, failure: &Problem) -> Opt
     Some(problem.with_help("pipe the rendered chart in: helm template CHART | podfit lint -"))
 }
 
+/// Editors and compilers keep their settings so, as in `tsconfig.json`, and a repository is full of them.
+pub(super) fn json_with_comments(source: &Source) -> Option<Problem> {
+    let text = source.text();
+    let has_comment = || ["//", "/*"].iter().any(|mark| text.split_whitespace().any(|word| word.starts_with(mark)));
+    let is_setting = source.name().ends_with(".json") && !source.may_hold_objects() && has_comment();
+    is_setting.then(|| Problem::not_a_manifest(None, "this is JSON with comments, and no Kubernetes object"))
+}
+
 pub(super) fn fenced(text: &str, failure: Problem) -> Problem {
     match failure.span {
         Some(span) if text[span.start()..].starts_with("```") => failure.with_help("remove the Markdown fences"),

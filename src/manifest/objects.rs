@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::documents::Document;
 use super::tree::Node;
-use super::{Problem, ProblemKind, Source, Span};
+use super::{Problem, ProblemKind, Source, Span, hints};
 
 /// One Kubernetes object as it was written.
 #[derive(Clone, Debug)]
@@ -39,8 +39,10 @@ impl Source {
 
     /// Those of one of its [`Self::sections`].
     pub fn objects_in(&self, section: Span) -> impl Iterator<Item = Result<Manifest, Problem>> {
-        let documents = self.documents_in(section);
-        documents.flat_map(|document| document.map_or_else(|problem| vec![Err(problem)], Document::objects))
+        let setting = hints::json_with_comments(self);
+        let documents = setting.is_none().then(|| self.documents_in(section)).into_iter().flatten();
+        let objects = documents.flat_map(|it| it.map_or_else(|problem| vec![Err(problem)], Document::objects));
+        setting.map(Err).into_iter().chain(objects)
     }
 }
 

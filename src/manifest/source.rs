@@ -58,6 +58,10 @@ impl Source {
         &self.text
     }
 
+    pub fn may_hold_objects(&self) -> bool {
+        self.text.contains("apiVersion")
+    }
+
     pub fn position(&self, offset: usize) -> Position {
         let offset = offset.min(self.text.len());
         let index = self.index();

@@ -56,7 +56,7 @@ fn namespace_flag_is_for_objects_that_name_none() {
 #[test]
 fn folder_is_read_in_name_order_without_what_is_ignored_or_excluded() {
     let mut project = project().with(".gitignore", "build/\n");
-    for file in ["b.yml", "a/z.yaml", "a/deep/y.yaml", "build/x.yaml", ".hidden/w.yaml", "a/tests/v.yaml", "u.txt"] {
+    for file in ["b.yml", "a/z.yaml", "a/deep/y.yaml", "build/x.yaml", ".git/w.yaml", "a/tests/v.yaml", "u.txt"] {
         project = project.with(file, pod(&file.replace(['/', '.'], "-"), "100m"));
     }
     let names = |arguments: &str| project.run(&format!("{LINT} {arguments}")).verdicts().join(",").replace(" fits", "");
@@ -67,6 +67,26 @@ fn folder_is_read_in_name_order_without_what_is_ignored_or_excluded() {
     assert_eq!(names("b.yml ./b.yml"), "b-yml");
     let absolute = project.path("a");
     assert_eq!(names(&format!("--exclude a/deep --exclude tests {}", absolute.display())), "a-z-yaml");
+}
+
+#[test]
+fn gitignore_above_the_repository_hides_nothing() {
+    let project = project().with(".gitignore", "*.yml").with("repo/.git/HEAD", "").with("repo/.gitignore", "b.*");
+    let project = project.with("repo/app/a.yml", pod("a", "1")).with("repo/app/b.yml", pod("b", "1"));
+    assert_eq!(project.run(&format!("{LINT} repo/app")).verdicts(), ["a fits"]);
+}
+
+#[test]
+fn hidden_manifests_are_checked_and_other_tools_settings_do_not_fail_the_run() {
+    let project = project()
+        .with(".k8s/web.yaml", pod("web", "1"))
+        .with(".k8s/._web.yaml", "\0\u{5}")
+        .with(".github/workflows/ci.yml", "on: push")
+        .with("tsconfig.json", "{\n  // see https://example.com: it says why\n  \"strict\": true\n}");
+    let run = project.run(&format!("{LINT} --fail-on warning .")).exits(0);
+    assert_eq!(run.verdicts(), ["web fits"]);
+    assert_eq!(run.findings().iter().map(|finding| &finding["file"]).collect::<Vec<_>>(), ["tsconfig.json"]);
+    project.with("web.json", "// note: a\n{\"apiVersion\": \"v1\"}").run("lint .").exits(2);
 }
 
 #[test]
