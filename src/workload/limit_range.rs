@@ -81,7 +81,10 @@ fn breaches<'a>(item: &'a LimitItem, resources: &Requirements) -> Vec<Breach<'a>
     for (list, word, needed) in bounds {
         for (name, bound) in list.iter() {
             let is_beyond = |value: Quantity| if word == "minimum" { value < bound } else { value > bound };
-            let breach = sides(name).into_iter().find_map(|(side, noun, value)| {
+            // The side that needs a value comes first: the other may only have been defaulted from it.
+            let mut sides = sides(name);
+            sides.sort_by_key(|(side, ..)| *side != needed);
+            let breach = sides.into_iter().find_map(|(side, noun, value)| {
                 let has = match value {
                     Some(value) if is_beyond(value) => format!("its {name} {noun} is {}", value.show(name)),
                     None if side == needed => format!("it has no {name} {noun}"),

@@ -27,6 +27,9 @@ pub fn validate(subject: &Subject, finished: &PodSpec, version: Version, finding
     // A Pod is validated after admission has filled in its limits, and a template before.
     resources::check_containers(subject, if subject.is_pod() { finished } else { &template.spec }, findings);
     placement::check(&template.spec, &spec, version, findings);
+    if !template.spec.node_name.is_empty() {
+        names::node(&template.spec.node_name, &|| at!(spec(), "nodeName"), findings);
+    }
     ports(&template.spec, &spec, findings);
     for (index, volume) in template.spec.volumes.iter().enumerate() {
         if volume.persistent_volume_claim.as_ref().is_some_and(|source| source.claim_name.is_empty()) {

@@ -29,6 +29,20 @@ pub(super) fn is_key(text: &str) -> bool {
     text.split_once('/').map_or_else(|| is_name(text), |(domain, name)| is_domain(domain) && is_name(name))
 }
 
+pub(super) fn node(text: &str, place: Place, findings: &mut Vec<Finding>) {
+    if !is_domain(text) {
+        let finding = invalid(place(), format!("{} cannot be the name of a node", shown(&text.into())));
+        findings.push(finding.with_help("such a name has lower-case letters, digits, '-' and '.'"));
+    }
+}
+
+pub(super) fn namespace(text: &str, place: Place, findings: &mut Vec<Finding>) {
+    if !is_domain(text) || !is_name(text) || text.contains('.') {
+        let finding = invalid(place(), format!("{} cannot be the name of a namespace", shown(&text.into())));
+        findings.push(finding.with_help("such a name has at most 63 lower-case letters, digits and '-'"));
+    }
+}
+
 pub(super) fn key(text: &str, place: Place, findings: &mut Vec<Finding>) {
     if text.is_empty() {
         findings.push(invalid(place(), "a label key is required here"));

@@ -5,7 +5,8 @@ use foldhash::HashSet;
 use super::{Place, names};
 use crate::finding::{Finding, Fix, at};
 use crate::model::{
-    Affinity, Effect, NodeTerm, Operator, PodSpec, PodTerm, Spread, Toleration, TolerationOperator, Version,
+    Affinity, Effect, NodeTerm, Operator, PodSpec, PodTerm, Selector, Spread, Str, Toleration, TolerationOperator,
+    Version,
 };
 use crate::workload::reading::invalid;
 
@@ -65,7 +66,10 @@ fn node_term(term: &NodeTerm, place: Place, with_values: bool, findings: &mut Ve
     }
     for (index, requirement) in term.match_fields.iter().enumerate() {
         let (field, message) = match (requirement.key.as_str(), requirement.operator, requirement.values.len()) {
-            ("metadata.name", Operator::In | Operator::NotIn, 1) => continue,
+            ("metadata.name", Operator::In | Operator::NotIn, 1) => {
+                names::node(&requirement.values[0], &|| at!(place(), "matchFields", index, "values", 0), findings);
+                continue;
+            }
             ("metadata.name", Operator::In | Operator::NotIn, _) => ("values", "matchFields takes exactly one value"),
             ("metadata.name", ..) => ("operator", "matchFields takes only the operators In and NotIn"),
             _ => ("key", "matchFields takes only the key metadata.name"),
@@ -86,14 +90,22 @@ fn pod_term(term: &PodTerm, place: Place, findings: &mut Vec<Finding>) {
     names::key(&term.topology_key, &|| at!(place(), "topologyKey"), findings);
     names::selector(term.label_selector.as_ref(), &|| at!(place(), "labelSelector"), findings);
     names::selector(term.namespace_selector.as_ref(), &|| at!(place(), "namespaceSelector"), findings);
-    for (field, keys) in [("matchLabelKeys", &term.match_label_keys), ("mismatchLabelKeys", &term.mismatch_label_keys)]
-    {
-        if !keys.is_empty() && term.label_selector.is_none() {
-            findings.push(invalid(at!(place(), field), format!("{field} needs a labelSelector")));
-        }
+    for (index, namespace) in term.namespaces.iter().enumerate() {
+        names::namespace(namespace, &|| at!(place(), "namespaces", index), findings);
     }
+    label_keys("matchLabelKeys", &term.match_label_keys, term.label_selector.as_ref(), place, findings);
+    label_keys("mismatchLabelKeys", &term.mismatch_label_keys, term.label_selector.as_ref(), place, findings);
     if let Some(key) = term.match_label_keys.iter().find(|key| term.mismatch_label_keys.contains(key)) {
         findings.push(invalid(at!(place(), "matchLabelKeys"), format!("{key:?} is in mismatchLabelKeys too")));
+    }
+}
+
+fn label_keys(field: &str, keys: &[Str], selector: Option<&Selector>, place: Place, findings: &mut Vec<Finding>) {
+    if !keys.is_empty() && selector.is_none() {
+        findings.push(invalid(at!(place(), field), format!("{field} needs a labelSelector")));
+    }
+    for (index, key) in keys.iter().enumerate() {
+        names::key(key, &|| at!(place(), field, index), findings);
     }
 }
 
@@ -147,7 +159,5 @@ fn spread(spread: &Spread, place: Place, findings: &mut Vec<Finding>) {
         let fix = Fix::new("remove minDomains").remove(field("minDomains"));
         findings.push(invalid(field("minDomains"), message).proposing([fix]));
     }
-    if !spread.match_label_keys.is_empty() && spread.label_selector.is_none() {
-        findings.push(invalid(field("matchLabelKeys"), "matchLabelKeys needs a labelSelector"));
-    }
+    label_keys("matchLabelKeys", &spread.match_label_keys, spread.label_selector.as_ref(), place, findings);
 }
