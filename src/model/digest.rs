@@ -31,6 +31,18 @@ impl Digest {
     pub fn of(template: &Value) -> Self {
         Self(digest("", template).unwrap_or_default())
     }
+
+    /// Of the template in a workload.
+    pub(super) fn within(workload: &Value) -> Option<Self> {
+        workload.pointer("/spec/jobTemplate/spec").or(workload.get("spec"))?.get("template").map(Self::of)
+    }
+
+    /// Of the template in the manifest that `kubectl apply` recorded in a workload.
+    pub(super) fn last_applied(workload: &Value) -> Option<Self> {
+        let manifest =
+            workload["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str()?;
+        Self::within(&serde_json::from_str(manifest).ok()?)
+    }
 }
 
 impl fmt::Display for Digest {
@@ -96,15 +108,20 @@ fn is_default(parent: &str, siblings: &Map<String, Value>, key: &str, value: &Va
         }
         "protocol" => value == "TCP",
         "hostPort" | "initialDelaySeconds" => value == 0,
-        "timeoutSeconds" | "successThreshold" if is_probe => value == 1,
-        "periodSeconds" if is_probe => value == 10,
-        "failureThreshold" if is_probe => value == 3,
+        // In a probe, a zero counts as absent.
+        "timeoutSeconds" | "successThreshold" if is_probe => value == 1 || value == 0,
+        "periodSeconds" if is_probe => value == 10 || value == 0,
+        "failureThreshold" if is_probe => value == 3 || value == 0,
         "scheme" => value == "HTTP",
         "path" if parent == "httpGet" => value == "/",
         "apiVersion" if parent == "fieldRef" => value == "v1",
         "defaultMode" => value == 0o644,
         "expirationSeconds" => value == 3600,
         "volumeMode" => value == "Filesystem",
+        "iscsiInterface" => value == "default",
+        "cachingMode" => value == "ReadWrite",
+        "kind" if parent == "azureDisk" => value == "Shared",
+        "fsType" if parent == "azureDisk" => value == "ext4",
         // These are not pointers in the API's types, so `false` is not stored.
         "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty" => value == false,
         _ => false,
@@ -130,7 +147,7 @@ mod tests {
         json!({"metadata": {"labels": {"app": "web"}}, "spec": {"serviceAccountName": "web", "hostNetwork": false,
             "containers": [{"name": "app", "image": "registry.example:5000/web", "args": null,
                 "env": [{"name": "MODE", "value": ""}, {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
-                "ports": [{"containerPort": 80}], "readinessProbe": {"httpGet": {"port": 80}},
+                "ports": [{"containerPort": 80}], "readinessProbe": {"httpGet": {"port": 80}, "periodSeconds": 0},
                 "resources": {"requests": {"cpu": 0.5, "memory": "1024Mi"}}}],
             "volumes": [{"name": "settings", "configMap": {"name": "web"}}, {"name": "scratch"}]}})
     }

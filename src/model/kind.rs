@@ -208,8 +208,7 @@ impl Object {
     pub fn read_in(kind: Kind, value: &Value, namespace: &str) -> Result<Self, serde_json::Error> {
         let mut object = Self::fields(kind, value)?.placed(namespace);
         if let Some(workload) = object.workload_mut() {
-            let spec = value.pointer("/spec/jobTemplate/spec").or(value.get("spec"));
-            workload.digest = spec.and_then(|spec| spec.get("template")).map(Digest::of);
+            (workload.digest, workload.last_applied) = (Digest::within(value), Digest::last_applied(value));
         }
         Ok(object)
     }

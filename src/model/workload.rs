@@ -1,10 +1,13 @@
 //! The built-in controllers, which share one type, and the autoscaler that scales them.
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use std::fmt;
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::api::api;
-use super::{Claim, Condition, Digest, Labels, Meta, Selector, Str, Template};
+use super::{Claim, Condition, Digest, Meta, Selector, Str, Template};
 
 api! {
     struct Workload {
@@ -14,6 +17,9 @@ api! {
         // Of the whole template, with the fields that are not kept here.
         #[serde(skip)]
         digest: Option<Digest>,
+        // Of the template in the manifest that `kubectl apply` was last given.
+        #[serde(skip)]
+        last_applied: Option<Digest>,
     }
 
     struct WorkloadSpec {
@@ -99,11 +105,34 @@ pub struct OwnSelector(pub Selector);
 
 impl<'de> Deserialize<'de> for OwnSelector {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Value::deserialize(deserializer)?;
-        let is_full = value.get("matchLabels").or(value.get("matchExpressions")).is_some();
-        let selector =
-            if is_full { Deserialize::deserialize(&value) } else { Labels::deserialize(&value).map(Selector::of) };
-        selector.map(Self).map_err(de::Error::custom)
+        struct EitherForm;
+
+        impl<'de> Visitor<'de> for EitherForm {
+            type Value = Selector;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a mapping")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Selector, A::Error> {
+                let mut selector = Selector::default();
+                while let Some(key) = map.next_key::<Str>()? {
+                    match key.as_str() {
+                        "matchLabels" => selector.match_labels = map.next_value::<Option<_>>()?.unwrap_or_default(),
+                        "matchExpressions" => {
+                            selector.match_expressions = map.next_value::<Option<_>>()?.unwrap_or_default();
+                        }
+                        _ if let Some(value) = map.next_value::<Option<Str>>()? => {
+                            selector.match_labels.insert(key, value);
+                        }
+                        _ => {}
+                    }
+                }
+                Ok(selector)
+            }
+        }
+
+        deserializer.deserialize_map(EitherForm).map(Self)
     }
 }
 

@@ -111,7 +111,7 @@ impl<'a> Judge<'a> {
         let mut judgement = Judgement::new(subject, Verdict::Fits);
         judgement.qos_class = Some(pod.spec.qos_class(cluster.version()));
         judgement.replicas.wanted = subject.count(cluster);
-        if implies(Verdict::Invalid) {
+        if findings.iter().any(|finding| finding.implies == Some(Verdict::Invalid) && !stops_only_new_pods(finding)) {
             judgement.verdict = Verdict::Invalid;
             return (settle(judgement, findings), Vec::new());
         }
@@ -126,6 +126,8 @@ impl<'a> Judge<'a> {
         let is_running = running.count() >= wanted && running.old.is_empty();
         if wanted == 0 && (!is_daemon || is_hopeless || !cluster.present().is_empty()) {
             run.without_pods(running);
+        } else if implies(Verdict::Invalid) && (wanted == 0 || !is_running) {
+            run.hold(running, Verdict::Invalid, None);
         } else if is_hopeless && !is_suspended && running.count() == 0 {
             run.hold(running, Verdict::Never, None);
         } else if blind_spot.is_some() {
@@ -146,6 +148,11 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// Whether it is a refusal by what the cluster holds today, which pods that already run may predate.
+fn stops_only_new_pods(finding: &Finding) -> bool {
+    matches!(finding.rule, Rule::LimitRange | Rule::Quota | Rule::MissingClass)
+}
+
 /// Joins the findings about the manifest to those about the cluster, each as grave as the verdict lets it be.
 fn settle(mut judgement: Judgement, mut findings: Vec<Finding>) -> Judgement {
     // The findings that settle the verdict go first, and the other remarks on the manifest last.
@@ -157,6 +164,9 @@ fn settle(mut judgement: Judgement, mut findings: Vec<Finding>) -> Judgement {
             finding.severity = Severity::Note;
         } else if !matches!(judgement.verdict, Verdict::Never | Verdict::Invalid) {
             finding.severity = finding.severity.min(Severity::Warning);
+            if judgement.verdict == Verdict::Fits && finding.implies.is_some() && stops_only_new_pods(finding) {
+                finding.message.insert_str(0, "it runs now, but could not replace a pod: ");
+            }
         }
         if finding.rule == Rule::CannotTell && judgement.verdict == Verdict::Unknown && judgement.no_present_node_fits {
             finding.severity = Severity::Warning;

@@ -6,8 +6,8 @@ use super::replicas::Purpose;
 use super::{Judge, Judgement};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Rule, Verdict};
-use crate::model::PodTerm;
-use crate::workload::{Controller, Origin, Subject};
+use crate::model::{Kind, Object, PodTerm};
+use crate::workload::{Controller, Origin, Running, Subject};
 
 /// How often those that wait are tried again. Each round lets a chain of workloads that free each other go one step.
 const ROUNDS: usize = 3;
@@ -18,6 +18,7 @@ impl Judge<'_> {
         if subjects.len() == 1 {
             return vec![self.alone(cluster, &subjects[0])];
         }
+        announce_daemons(cluster, subjects);
         let order = order(cluster, subjects);
         let mut judgements: Vec<Option<Judgement>> = vec![None; subjects.len()];
         // Each is stamped with the step at which it was judged, to tell whether room has been freed since.
@@ -59,6 +60,17 @@ impl Judge<'_> {
         if matches!(judgement.verdict, Verdict::Fits | Verdict::Preempts) && subject.autoscaler(cluster).is_some() {
             let (again, _) = Self { nodes: false, ..*self }.judge(cluster, subject, Origin::File, Purpose::Count);
             judgement.findings.extend(again.findings.into_iter().filter(|it| it.rule == Rule::AutoscalerMaximum));
+        }
+    }
+}
+
+/// A new DaemonSet takes its share of each node that an autoscaler adds, wherever it stands in the release.
+fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
+    for subject in subjects.iter().filter(|subject| subject.controller == Controller::DaemonSet) {
+        // Stored beside pods that it already has, the manifest would pass for the template that they were made from.
+        let is_new = subject.stored(cluster).is_none() && Running::find(cluster, subject, Origin::File).old.is_empty();
+        if is_new && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.object, &subject.namespace) {
+            cluster.apply(Change::Release(object));
         }
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn is_no_worse(judge: &Judge, cluster: &Cluster, old: &Subject, new: 
     let (before, _) = Judge { nodes: false, ..*judge }.judge(cluster, old, origin, Purpose::Trial);
     let short = |judgement: &Judgement| judgement.replicas.wanted.saturating_sub(judgement.replicas.fit);
     match (before.verdict.distance(), after.verdict.distance()) {
-        (Some(was), Some(is)) => is <= was && short(after) <= short(&before),
+        (Some(was), Some(is)) => is < was || (is == was && short(after) <= short(&before)),
         // What was not finished cannot show that the update does harm.
         _ => before.no_present_node_fits || (judge.out_of_time)(),
     }

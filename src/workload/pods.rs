@@ -82,6 +82,11 @@ impl Subject<'_> {
         start..start.saturating_add(count)
     }
 
+    /// Whether each pod is made only once the one before it runs.
+    pub fn starts_in_order(&self) -> bool {
+        self.controller == Controller::StatefulSet && self.spec().pod_management_policy != "Parallel"
+    }
+
     /// Gives one replica what only it has, and returns the claims that are yet to be made for it.
     pub fn number(&self, pod: &mut Pod, ordinal: u32, cluster: &Cluster) -> Vec<Claim> {
         if self.controller.is_batch() && self.spec().completion_mode == "Indexed" {

@@ -60,7 +60,7 @@ impl<'c> Running<'c> {
             return running;
         }
         own.sort_unstable_by_key(|pod| pod.member.name);
-        let digest = Digest::of(subject.template_value());
+        let digest = search.digest();
         let (is_same, own_revision) = (search.is_same(digest), subject.revision());
         let is_abandoned = search.stored.is_none()
             && matches!(origin, Origin::Request(None))
@@ -170,11 +170,23 @@ impl<'c> Search<'c, '_> {
             (_, Some(_)) => false,
             // These adopt no bare pod, but a hand-written cluster seldom spells out the owners.
             (Controller::Deployment | Controller::Custom, None) => {
-                pod.labels.has(label::TEMPLATE_HASH)
-                    || (self.stored.is_some() && self.cluster.len(Kind::ReplicaSet) == 0)
+                let exists = self.stored.is_some() || matches!(self.origin, Origin::Request(Some(_)));
+                pod.labels.has(label::TEMPLATE_HASH) || (exists && self.cluster.len(Kind::ReplicaSet) == 0)
             }
             (_, None) => true,
         }
+    }
+
+    /// That of the template which the cluster would hold. `kubectl apply` leaves alone what others have added to it.
+    fn digest(&self) -> Digest {
+        let (written, containers) =
+            (Digest::of(self.subject.template_value()), &self.subject.template().spec.containers);
+        let is_reapplied = |stored: &&Workload| {
+            matches!(self.origin, Origin::File)
+                && stored.last_applied == Some(written)
+                && stored.spec.template.spec.containers == *containers
+        };
+        self.stored.filter(is_reapplied).and_then(|stored| stored.digest).unwrap_or(written)
     }
 
     /// Whether the template is the one that the cluster has, if that can be told.

@@ -140,6 +140,7 @@ fn read_custom(object: &Value, layout: &Layout, faults: &mut Vec<Finding>) -> Op
         replicas: layout.replicas.and_then(|replicas| read(object, replicas, faults)),
         // Only a convention puts it there, so anything else in its place is no fault.
         selector: Deserialize::deserialize(&object["spec"]["selector"]).unwrap_or_default(),
+        suspend: object["spec"]["suspend"] == true,
         ..WorkloadSpec::default()
     };
     Some(Workload { metadata: read(object, Pointer::from_static("/metadata"), faults), spec, ..Workload::default() })

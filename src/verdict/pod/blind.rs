@@ -10,9 +10,10 @@ use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::model::{Effect, Kind, Pod, Taint, resource};
 use crate::settings::Settings;
 use crate::words::{agree, list};
-use crate::workload::{Controller, Subject};
+use crate::workload::Subject;
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
 
 /// Why no verdict can be given for this pod, whatever the nodes are like.
 pub fn blind_spot(cluster: &Cluster, settings: &Settings, subject: &Subject, pod: &Pod) -> Option<Finding> {
@@ -60,7 +61,15 @@ fn queued(subject: &Subject) -> Option<Finding> {
         let message = format!("it goes through the Kueue queue {queue}, which adds selectors and tolerations later");
         return Some(cannot_tell(at!(holder, "metadata", "labels", QUEUE_LABEL), message));
     }
-    if matches!(subject.controller, Controller::Job | Controller::CronJob) && subject.spec().suspend {
+    if !subject.controller.is_batch() {
+        return None;
+    }
+    let field = at!(subject.template_pointer().parent()?, "managedBy");
+    let manager = field.resolve(subject.object).ok().and_then(|manager| manager.as_str());
+    if let Some(manager) = manager.filter(|manager| *manager != JOB_CONTROLLER) {
+        return Some(cannot_tell(field, format!("{manager} manages its Job, and may run it in another cluster")));
+    }
+    if subject.spec().suspend {
         let message = "its Job starts suspended, and may be given selectors and tolerations before it is resumed";
         return Some(cannot_tell(at!(subject.template_pointer().parent()?, "suspend"), message));
     }

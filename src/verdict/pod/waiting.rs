@@ -135,7 +135,9 @@ fn blockers<'s>(sieves: &'s [Sieve], usable: &NodeSet) -> Vec<(&'s Constraint, N
         && twice == *usable
     {
         // Replicas that keep apart fail in both directions for one cause.
-        let is_mirror = |it: &Constraint| *it == Constraint::Repelled && matches!(first, Constraint::AntiAffinity(_));
+        let keeps_apart =
+            |it: &Sieve| matches!(it.constraint, Constraint::AntiAffinity(_)) && !usable.overlaps(&it.passing);
+        let is_mirror = |it: &Constraint| *it == Constraint::Repelled && sieves.iter().any(keeps_apart);
         let next = sieves.iter().filter(|sieve| sieve.constraint != **first && !is_mirror(&sieve.constraint));
         let next = next.map(|sieve| (&sieve.constraint, usable.clone().minus(&sieve.passing)));
         let next: Vec<_> = next.filter(|(_, nodes)| !nodes.is_empty()).collect();

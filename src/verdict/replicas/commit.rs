@@ -2,9 +2,9 @@
 
 use smol_str::format_smolstr;
 
-use super::{Purpose, Run};
+use super::{MOST_SCORED, Purpose, Run};
 use crate::cluster::Change;
-use crate::model::{Key, Kind, Object, PersistentVolume};
+use crate::model::{Key, Kind, Object, PersistentVolume, Str};
 use crate::verdict::Judgement;
 use crate::workload::Controller;
 
@@ -15,17 +15,18 @@ impl Run<'_> {
         }
         let (cluster, subject) = (self.cluster(), self.subject());
         let overlay = self.probe.overlay();
-        let key = |id| Key {
-            kind: Kind::Pod,
-            namespace: cluster.pod(id).namespace().clone(),
-            name: cluster.pod(id).name.clone(),
+        let delete = |(namespace, name): (&Str, &Str)| {
+            Change::Delete(Key { kind: Kind::Pod, namespace: namespace.clone(), name: name.clone() })
         };
-        let mut changes: Vec<Change> = overlay.evicted().map(key).map(Change::Delete).collect();
+        let evicted = overlay.evicted().map(|id| (cluster.pod(id).namespace(), &cluster.pod(id).name));
+        let dropped = self.dropped.iter().map(|name| (&subject.namespace, name));
+        let mut changes: Vec<Change> = evicted.chain(dropped).map(delete).collect();
 
         let is_named =
             matches!(subject.controller, Controller::None | Controller::StatefulSet) && !subject.meta().name.is_empty();
         let mut suffixes = 0_u32..;
-        for &(node, ordinal) in &self.placed {
+        let placed = self.placed.iter().map(|&(node, ordinal)| (cluster.node_name(node), ordinal));
+        for (node, ordinal) in placed.chain(self.stranded_ordinals().map(|ordinal| ("", ordinal))) {
             let incoming = self.stamp.replica(ordinal);
             let mut pod = incoming.pod;
             if !is_named {
@@ -33,7 +34,7 @@ impl Run<'_> {
                 pod.metadata.name =
                     names.find(|name| cluster.pod_id(&subject.namespace, name).is_none()).unwrap_or_default();
             }
-            pod.spec.node_name = cluster.node_name(node).into();
+            pod.spec.node_name = node.into();
             changes.extend(incoming.claims.into_iter().map(|claim| Change::Release(Object::Claim(Box::new(claim)))));
             changes.push(Change::Release(Object::Pod(Box::new(pod))));
         }
@@ -45,5 +46,17 @@ impl Run<'_> {
         }
         changes.extend(self.ledger.close().into_iter().map(|quota| Change::Put(Object::Quota(Box::new(quota)))));
         (self.judgement, changes)
+    }
+
+    /// These are stored as Pending pods, so that the workload gets their quota back if it is tried again.
+    fn stranded_ordinals(&self) -> impl Iterator<Item = u32> {
+        let (cluster, subject) = (self.cluster(), self.subject());
+        let is_seated = move |ordinal: u32| {
+            let stays = |id| !self.probe.overlay().is_evicted(id);
+            self.placed.iter().any(|&(_, placed)| placed == ordinal)
+                || cluster.pod_id(&subject.namespace, &format!("{}-{ordinal}", subject.name)).is_some_and(stays)
+        };
+        let is_open = move |ordinal: &u32| subject.controller != Controller::StatefulSet || !is_seated(*ordinal);
+        (self.ordinal..u32::MAX).filter(is_open).take(self.stranded.min(MOST_SCORED) as usize)
     }
 }

@@ -1,42 +1,39 @@
 //! A Deployment's rolling update, and the deadlock in which no new pod can come and no old one may go.
 
-use std::cmp::Reverse;
+use std::sync::Arc;
 
-use foldhash::HashMap;
 use jsonptr::PointerBuf;
 use serde_json::json;
 
-use super::{MOST_SCORED, Run, Stop};
+use super::{MOST_SCORED, Run, Stop, scale_down};
 use crate::cluster::{Cluster, NodeId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
-use crate::model::IntOrPercent;
-use crate::workload::{Member, Origin, Running};
+use crate::model::{IntOrPercent, Str};
+use crate::schedule::{Incoming, Probe};
+use crate::workload::{Cost, Member, Origin, Running};
 
 const DEFAULT_LIMIT: IntOrPercent = IntOrPercent::Percent(25);
+/// The most old pods that are ranked anew at each step of a rollout. Past that, their first order stands.
+const MOST_RANKED: usize = 500;
 
 /// The pods of the old template, each list with the next to go at its end.
-#[derive(Default)]
 struct Old<'a> {
     unready: Vec<Member<'a>>,
     ready: Vec<Member<'a>>,
     /// Where the old template has just been scaled up to.
     added: Vec<NodeId>,
+    /// What each of those costs.
+    cost: Cost,
+    /// Where the pods of the new template were before this run.
+    successors: Vec<NodeId>,
 }
 
 impl<'a> Old<'a> {
-    /// The controller deletes first the pods that share a node with most others, and of those the youngest.
-    fn new(pods: Vec<Member<'a>>, cluster: &Cluster) -> Self {
-        let resident = |pod: &Member| pod.id.map(|id| cluster.pod(id));
-        let (mut ready, unready): (Vec<_>, Vec<_>) =
-            pods.into_iter().partition(|pod| resident(pod).is_some_and(|it| it.waiting.is_none()));
-        ready.sort_by_key(|pod| resident(pod).map(|it| it.start));
-        let mut crowd: HashMap<_, u32> = HashMap::default();
-        let mut rank =
-            |pod: &Member| *crowd.entry(resident(pod).map(|it| it.node)).and_modify(|n| *n += 1).or_default();
-        ready.sort_by_cached_key(|pod| (rank(pod), resident(pod).map(|it| it.start), Reverse(pod.name)));
-        let mut old = Self { unready, ready, added: Vec::new() };
-        old.unready.sort_by_key(|pod| pod.id.is_none());
-        old
+    fn new(mut pods: Vec<Member<'a>>, current: &[Member], cluster: &Cluster) -> Self {
+        let successors: Vec<NodeId> = current.iter().filter_map(|pod| Some(cluster.pod(pod.id?).node)).collect();
+        scale_down::rank(&mut pods, successors.iter().copied(), cluster);
+        let (ready, unready) = pods.into_iter().partition(|pod| scale_down::is_ready(pod, cluster));
+        Self { unready, ready, added: Vec::new(), cost: Cost::default(), successors }
     }
 
     fn len(&self) -> u32 {
@@ -55,8 +52,11 @@ impl<'a> Run<'a> {
         let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable }.min(wanted);
 
         let is_starting = running.current.is_empty();
+        let (cluster, requests) = (self.cluster(), &self.probe.incoming().requests);
+        let mut bound = running.old.iter().filter_map(|pod| pod.id);
+        self.is_resizing = bound.any(|id| cluster.pod(id).shape.requests != *requests);
+        let mut old = Old::new(running.old, &running.current, cluster);
         self.keep(running.current);
-        let mut old = Old::new(running.old, self.cluster());
         if is_starting {
             self.scale_old_template(&mut old);
         }
@@ -80,27 +80,28 @@ impl<'a> Run<'a> {
     }
 
     /// An update that raises `replicas` too first scales the old template, whose pods then take the room for the surge.
-    /// Pods of the new template stand in for them, so this is followed only where the two are of one size.
     fn scale_old_template(&mut self, old: &mut Old) {
         let (cluster, subject) = (self.cluster(), self.subject());
         let before = match self.stamp.origin {
             Origin::Request(Some(old)) => old.spec().replicas,
             _ => subject.stored(cluster).and_then(|stored| stored.spec.replicas),
         };
-        let is_alike =
-            |pod: &Member| pod.id.is_some_and(|id| cluster.pod(id).shape.requests == self.probe.incoming().requests);
-        if before.is_none_or(|before| i64::from(before) != i64::from(old.len()))
-            || !old.ready.first().is_some_and(is_alike)
-        {
-            return;
-        }
-        let kept = self.placed.len();
-        while old.len() < self.judgement.replicas.wanted
-            && let Ok(node) = self.place()
-        {
+        let more = self.judgement.replicas.wanted.saturating_sub(old.len());
+        let is_scaled = more > 0 && before.is_some_and(|before| i64::from(before) == i64::from(old.len()));
+        let Some(sample) = old.ready.first().and_then(|pod| pod.id).filter(|_| is_scaled) else { return };
+        let mut pod = cluster.whole_pod(sample);
+        pod.spec.node_name = Str::default();
+        old.cost = self.ledger.cost(&pod.spec, &[]);
+        let incoming = Arc::new(Incoming::new(pod, cluster.version()));
+        let mut probe = Probe::new(cluster, self.probe.overlay().clone(), incoming);
+        for _ in 0..more.min(self.ledger.room(&old.cost)).min(MOST_SCORED) {
+            let Some(node) = self.spend(1).ok().and_then(|()| probe.choose()) else { break };
+            probe.place(node);
             old.added.push(node);
         }
-        self.placed.truncate(kept);
+        self.ledger.charge(&old.cost, old.added.len() as i64);
+        self.probe = Probe::new(cluster, probe.into_overlay(), self.probe.incoming().clone());
+        self.decision = None;
     }
 
     /// Keeps the pods of both templates to at most `most`, and those that run to at least `least`.
@@ -117,6 +118,10 @@ impl<'a> Run<'a> {
                 }
             }
             let spare = (old.len() + self.judgement.replicas.fit).saturating_sub(least).min(old.len());
+            if spare > 0 && old.ready.len() <= MOST_RANKED {
+                let placed = self.probe.overlay().placed().map(|(_, node)| node);
+                scale_down::rank(&mut old.ready, placed.chain(old.successors.iter().copied()), self.cluster());
+            }
             for _ in 0..spare {
                 self.retire(old);
             }
@@ -139,8 +144,8 @@ impl<'a> Run<'a> {
         if old.unready.is_empty()
             && let Some(node) = old.added.pop()
         {
-            self.probe.unplace(node);
-            self.ledger.charge(&self.cost, -1);
+            unplace_old(&mut self.probe, node);
+            self.ledger.charge(&old.cost, -1);
             self.decision = None;
         } else if let Some(pod) = old.unready.pop().or_else(|| old.ready.pop()) {
             self.remove(pod);
@@ -150,9 +155,11 @@ impl<'a> Run<'a> {
     /// How many of the missing replicas would be placed if the old pods were gone.
     fn room_without(&self, old: &Old) -> u32 {
         let pods = [old.unready.as_slice(), &old.ready].concat();
-        let (mut probe, mut ledger) = (self.probe_without(&pods), self.ledger.clone());
-        old.added.iter().for_each(|&node| probe.unplace(node));
-        ledger.charge(&self.cost, -(old.added.len() as i64));
+        let (mut overlay, mut ledger) = (self.probe.overlay().clone(), self.ledger.clone());
+        pods.iter().filter_map(|pod| pod.id).for_each(|id| overlay.evict(id));
+        let mut probe = Probe::new(self.cluster(), overlay, self.probe.incoming().clone());
+        old.added.iter().for_each(|&node| unplace_old(&mut probe, node));
+        ledger.charge(&old.cost, -(old.added.len() as i64));
         pods.iter().for_each(|pod| ledger.charge(&self.ledger.cost(pod.spec, &[]), -1));
         let (most, mut room) = (self.missing().min(ledger.room(&self.cost)).min(MOST_SCORED), 0);
         while room < most
@@ -173,7 +180,8 @@ impl<'a> Run<'a> {
             0 => "cannot start".to_owned(),
             fit => format!("stalls at {fit} of {} replicas", replicas.wanted),
         };
-        let trouble = if is_quota { "is over the quota" } else { "has nowhere to go" };
+        let (trouble, fate) =
+            if is_quota { ("is over the quota", "are not created") } else { ("has nowhere to go", "stay Pending") };
         let message = format!(
             "the rollout {when}: the next new pod {trouble} until an old one leaves, and with maxUnavailable at \
              {unavailable} none may"
@@ -187,7 +195,14 @@ impl<'a> Run<'a> {
             .map(|step| Fix::new(format!("set maxUnavailable to {step}")).set(object, field.clone(), step));
         let recreate = Fix::new("use the strategy Recreate").set(object, strategy, json!({"type": "Recreate"}));
         Finding::new(Rule::RolloutDeadlock, Severity::Warning, field.clone(), message)
-            .with_help("the old pods go on running, and the new ones stay Pending")
+            .with_help(format!("the old pods go on running, and the new ones {fate}"))
             .proposing(gentle.chain([recreate]))
     }
+}
+
+/// Takes an added pod of the old template off a node. It lies beneath the new pods there, which came after it.
+fn unplace_old(probe: &mut Probe, node: NodeId) {
+    let above = probe.overlay().placed().filter(|(pod, on)| *on == node && Arc::ptr_eq(pod, probe.incoming())).count();
+    (0..=above).for_each(|_| probe.unplace(node));
+    (0..above).for_each(|_| probe.place(node));
 }

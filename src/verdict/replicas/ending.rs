@@ -29,7 +29,7 @@ impl<'a> Run<'a> {
         self.judgement.verdict = verdict;
         self.judgement.replicas.fit = running.count().min(self.judgement.replicas.wanted);
         self.judgement.findings.extend(why);
-        if self.cluster().is_absent() {
+        if self.cluster().is_absent() || verdict == Verdict::Invalid {
             return;
         }
         let probe = self.probe_without(&[running.current, running.old, running.leaving].concat());
@@ -91,8 +91,13 @@ impl<'a> Run<'a> {
             self.check_quota(stop);
         }
         // A pod that waits for a node has been created, so the next workload finds its quota taken.
-        let created = if stop == Stop::Withheld { 0 } else { self.pending.min(self.ledger.room(&self.cost)) };
-        self.ledger.charge(&self.cost, created.into());
+        let asked = match stop {
+            Stop::Withheld => 0,
+            _ if self.subject().starts_in_order() => 1,
+            _ => self.pending,
+        };
+        self.stranded = self.ledger.tightest(&self.cost).map_or(0, |tightest| tightest.room.min(asked));
+        self.ledger.charge(&self.cost, self.stranded.into());
     }
 
     fn check_quota(&mut self, stop: Stop) {
@@ -151,6 +156,15 @@ impl<'a> Run<'a> {
             let mut finding = note(Rule::AutoscalerMaximum, subject.count_pointer(), message);
             finding.help = peak.findings.first().map(|cause| format!("past those, {}", cause.message));
             self.judgement.findings.push(finding);
+        }
+    }
+
+    /// The finding on preemption names the victims of one replica, and later ones may have had more.
+    pub(super) fn total_victims(&mut self) {
+        let (replicas, victims) = self.preempted;
+        let finding = self.judgement.findings.iter_mut().find(|finding| finding.rule == Rule::Preemption);
+        if let Some(finding) = finding.filter(|_| replicas > 1) {
+            finding.message += &format!("; in all, {replicas} of its pods would evict {victims}");
         }
     }
 

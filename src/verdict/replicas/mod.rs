@@ -6,6 +6,7 @@ mod commit;
 mod daemon_set;
 mod deployment;
 mod ending;
+mod scale_down;
 mod stamp;
 mod stateful_set;
 
@@ -16,7 +17,7 @@ use super::{Judge, Judgement};
 use crate::autoscaler::no_spare_room;
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
 use crate::finding::Verdict;
-use crate::model::{StrategyType, label};
+use crate::model::{Str, StrategyType, label};
 use crate::schedule::{Overlay, Preemption, Probe};
 use crate::workload::{Controller, Cost, Ledger, Member, Origin, Running, Subject};
 
@@ -26,8 +27,12 @@ pub use stamp::Stamp;
 const BUDGET: u32 = 150_000;
 /// What it costs to look at the cluster afresh, as a preemption or a pod with claims of its own must.
 const FRESH_LOOK: u32 = 25;
-/// Past this many pods, nodes are filled in order and not by score, where that cannot change the count.
+/// A fresh look goes over the pods that were placed before it, and this many of them cost as much as a placement.
+const REPLAYED: u32 = 8;
+/// While more pods than this are missing, nodes are filled in order and not by score.
 const MOST_SCORED: u32 = 5_000;
+/// The first pods are scored even so, since they choose the domains for pods that keep together.
+const ALWAYS_SCORED: u32 = 100;
 /// How much work is done between two looks at the clock.
 const STRIDE: u32 = 32;
 
@@ -73,8 +78,17 @@ pub struct Run<'a> {
     candidates: NodeSet,
     /// Whether the first replica has been described.
     has_begun: bool,
+    /// Whether pods that have yet to leave differ in size from the new ones, so that it matters who sits beside whom.
+    is_resizing: bool,
+    /// How many of its pods have evicted others, and how many others.
+    preempted: (u32, usize),
     spent: u32,
+    /// The node and the number of each pod that was placed. This and the next two are kept for [`Purpose::Commit`].
     placed: Vec<(NodeId, u32)>,
+    /// The Pending pods that were deleted.
+    dropped: Vec<Str>,
+    /// How many pods were made that hold quota and have no node.
+    stranded: u32,
 }
 
 impl<'a> Run<'a> {
@@ -104,8 +118,12 @@ impl<'a> Run<'a> {
             decision: None,
             candidates: NodeSet::default(),
             has_begun: false,
+            is_resizing: false,
+            preempted: (0, 0),
             spent: 0,
             placed: Vec::new(),
+            dropped: Vec::new(),
+            stranded: 0,
         }
     }
 
@@ -122,6 +140,7 @@ impl<'a> Run<'a> {
             }
             _ => self.replace_all(running),
         }
+        self.total_victims();
         if is_assumed {
             self.note_assumption();
         }
@@ -143,7 +162,10 @@ impl<'a> Run<'a> {
     }
 
     /// Counts the pods of this template that run, up to the number that is wanted, and lets the others go.
-    fn keep(&mut self, current: Vec<Member>) {
+    fn keep(&mut self, mut current: Vec<Member>) {
+        if self.purpose == Purpose::Commit && current.len() > self.missing() as usize {
+            scale_down::rank(&mut current, std::iter::empty(), self.cluster());
+        }
         for pod in current {
             match pod.id {
                 Some(_) if self.missing() > 0 => self.judgement.replicas.fit += 1,
@@ -208,7 +230,7 @@ impl<'a> Run<'a> {
             self.cost = self.ledger.cost(&incoming.pod.spec, &incoming.claims);
             self.probe = Probe::new(self.cluster(), self.probe.overlay().clone(), Arc::new(incoming));
             (self.decision, self.candidates) = (None, NodeSet::default());
-            self.spend(FRESH_LOOK)?;
+            self.spend(FRESH_LOOK + self.probe.overlay().placed().count() as u32 / REPLAYED)?;
         }
         Ok(())
     }
@@ -241,7 +263,11 @@ impl<'a> Run<'a> {
             || !spec.affinity.pod_affinity.required.is_empty()
             || spec.affinity.pod_anti_affinity.required.iter().any(|term| term.topology_key != label::HOSTNAME)
             || spec.volumes.iter().any(|volume| volume.has_claim());
-        (reaches_other_nodes && missing != 1) || (self.purpose == Purpose::Commit && missing <= MOST_SCORED)
+        let leaves_a_pattern = self.purpose == Purpose::Commit || self.is_resizing;
+        match missing {
+            ..=MOST_SCORED => leaves_a_pattern || (reaches_other_nodes && missing != 1),
+            _ => reaches_other_nodes && self.judgement.replicas.fit < ALWAYS_SCORED,
+        }
     }
 
     fn any_node(&mut self) -> Option<NodeId> {
@@ -279,6 +305,7 @@ impl<'a> Run<'a> {
 
     fn displace(&mut self, preemption: &Preemption) {
         self.judgement.verdict = Verdict::Preempts;
+        self.preempted = (self.preempted.0 + 1, self.preempted.1 + preemption.victims.len());
         preemption.victims.iter().for_each(|&victim| self.evict(victim));
         self.put(preemption.node);
     }
@@ -300,7 +327,10 @@ impl<'a> Run<'a> {
     /// Deletes one of the workload's own pods.
     fn remove(&mut self, pod: Member) {
         self.ledger.charge(&self.ledger.cost(pod.spec, &[]), -1);
-        pod.id.into_iter().for_each(|id| self.evict(id));
+        match pod.id {
+            Some(id) => self.evict(id),
+            None => self.dropped.push(pod.name.clone()),
+        }
     }
 
     fn probe_without(&self, pods: &[Member]) -> Probe<'a> {

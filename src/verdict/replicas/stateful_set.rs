@@ -11,7 +11,7 @@ use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::model::{Claim, StrategyType};
 use crate::schedule::{Overlay, Probe};
 use crate::words::count;
-use crate::workload::{Controller, Member, Running};
+use crate::workload::{Controller, Member, Origin, Running};
 
 struct Seat<'a> {
     pod: Member<'a>,
@@ -39,8 +39,19 @@ impl<'a> Run<'a> {
         let stop = self.create_missing(&seats).and_then(|()| self.replace_from_the_top(&seats, first_updated)).err();
         self.conclude(stop);
 
-        let kept = seats.range(..first_updated).filter(|(_, seat)| !seat.is_current).count();
+        let mut kept = seats.range(..first_updated).filter(|(_, seat)| !seat.is_current).count();
         if kept > 0 && strategy.r#type == StrategyType::RollingUpdate {
+            if stop.is_none() {
+                // Those below the partition that were missing are made from the old template too.
+                let made =
+                    (ordinals.start..first_updated.min(ordinals.end)).len() - seats.range(..first_updated).count();
+                self.judgement.replicas.fit -= made as u32;
+                kept += made;
+            }
+            // A restart asks only whether the pods would find nodes again.
+            if !matches!(self.stamp.origin, Origin::Restart) {
+                self.judgement.verdict = self.judgement.verdict.max(Verdict::Waits);
+            }
             let pointer = PointerBuf::from_tokens(["spec", "updateStrategy", "rollingUpdate", "partition"]);
             let message = format!("the partition keeps {} on the old template", count(kept, "pod"));
             self.judgement.findings.push(note(Rule::NoPods, pointer, message));
@@ -49,7 +60,7 @@ impl<'a> Run<'a> {
 
     fn create_missing(&mut self, seats: &BTreeMap<u32, Seat>) -> Result<(), Stop> {
         let (spec, wanted) = (self.subject().spec(), self.judgement.replicas.wanted);
-        let is_ordered = spec.pod_management_policy != "Parallel";
+        let is_ordered = self.subject().starts_in_order();
         let (mut absent, mut first_stuck) = (wanted - seats.len() as u32, None);
         for ordinal in self.subject().ordinals(wanted) {
             match seats.get(&ordinal) {

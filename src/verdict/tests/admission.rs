@@ -136,3 +136,12 @@ fn namespace_may_give_its_pods_tolerations() {
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "annotations": annotations}});
     assert_eq!(world.with(&namespace.to_string()).verdict(&deployment(1, "")), Fits);
 }
+
+#[test]
+fn unquoted_number_in_a_workloads_selector_is_pointed_at() {
+    let object =
+        merged(web(1, ""), "spec: {selector: {matchLabels: {v: 1}}, template: {metadata: {labels: {v: '1'}}}}");
+    let finding = nodes().finding(&object, Invalid, Rule::InvalidField);
+    assert_eq!(finding.pointer, "/spec/selector/matchLabels/v");
+    nodes().mended(&object, &finding);
+}

@@ -172,3 +172,19 @@ fn ordinal_whose_volume_is_out_of_reach_stops_only_an_ordered_start() {
     assert_eq!(world.counts(&merged(set(3), "spec: {podManagementPolicy: Parallel}")), (Waits, 2, 3));
     assert_eq!(world.counts(&merged(set(2), "spec: {ordinals: {start: 1}}")), (Fits, 2, 2));
 }
+
+#[test]
+fn preemption_is_totalled_over_the_replicas() {
+    let world =
+        ["a", "b"].iter().fold(nodes(), |world, node| world.running("default", node, node, &requesting("cpu: 2")));
+    let finding = world.finding(&web(5, "priorityClassName: system-cluster-critical"), Preempts, Rule::Preemption);
+    assert!(finding.message.ends_with("; in all, 2 of its pods would evict 2"), "{}", finding.message);
+}
+
+#[test]
+fn work_that_may_run_later_or_elsewhere_is_not_never() {
+    let managed = |by: &str| merged(workload("Job", 1, TYPO), &format!("spec: {{managedBy: {by}}}"));
+    assert_eq!(nodes().verdict(&managed("kueue.x-k8s.io/multikueue")), Unknown);
+    assert_eq!(nodes().verdict(&managed("kubernetes.io/job-controller")), Never);
+    assert_eq!(nodes().verdict(&merged(workload("Rollout", 1, TYPO), "spec: {suspend: true}")), Unknown);
+}

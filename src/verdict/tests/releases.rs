@@ -45,3 +45,42 @@ fn cron_job_gets_what_the_others_leave_and_keeps_none_of_it() {
     assert_eq!(all_counts(nodes(), &[cron("a"), cron("b"), web(4, "")]), [(Fits, 2, 2), (Fits, 2, 2), (Fits, 4, 4)]);
     assert_eq!(all_counts(nodes(), &[cron("a"), web(5, "")]), [(Waits, 1, 2), (Fits, 5, 5)]);
 }
+
+#[test]
+fn workload_that_is_tried_again_is_not_charged_twice_for_its_pending_pods() {
+    for kind in ["Deployment", "StatefulSet", "Job"] {
+        let world = nodes().deployed(&named("api", web(5, "")), "aabbc");
+        let world = world.with(
+            "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: shop}, spec: {hard: {pods: 3}}}",
+        );
+        let growing = merged(workload(kind, 3, ""), "metadata: {namespace: shop}");
+        assert_eq!(all_counts(world, &[growing, named("api", web(2, ""))]), [(Fits, 3, 3), (Fits, 2, 2)], "{kind}");
+    }
+}
+
+#[test]
+fn ordered_stateful_set_holds_quota_for_one_pending_pod() {
+    let world = nodes().with("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 6}}}");
+    let set = workload("StatefulSet", 6, &pod_term("podAntiAffinity", HOSTNAME, "web"));
+    assert_eq!(all_counts(world, &[set, named("api", web(3, ""))]), [(Waits, 3, 6), (Waits, 2, 3)]);
+}
+
+#[test]
+fn scaling_down_empties_the_most_crowded_node() {
+    let world = nodes().running("default", "all", "c", &requesting("cpu: 2")).deployed(&web(3, ""), "aab");
+    let whole_node = named("api", web(1, &requesting("cpu: 2")));
+    let world = world.running("default", "some", "b", &requesting("cpu: 1"));
+    assert_eq!(all_counts(world, &[web(1, ""), whole_node]), [(Fits, 1, 1); 2]);
+}
+
+#[test]
+fn new_daemon_set_takes_its_share_of_a_node_that_is_yet_to_be_added() {
+    let world = || {
+        let mut world = nodes();
+        world.settings.pools = serde_json::from_value(yaml("[{name: large, allocatable: {cpu: 8}}]")).unwrap();
+        world
+    };
+    let (large, agent) = (web(1, &requesting("cpu: 8")), named("agent", workload("DaemonSet", 0, "")));
+    assert_eq!(world().verdict(&large), ScalesUp);
+    assert_eq!(all_counts(world(), &[large, agent]), [(Waits, 0, 1), (Fits, 3, 3)]);
+}

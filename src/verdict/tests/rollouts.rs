@@ -66,6 +66,50 @@ fn raising_the_count_with_the_image_fills_the_room_with_old_pods_first() {
 }
 
 #[test]
+fn old_template_is_scaled_up_at_its_own_size() {
+    let world = nodes().deployed(&web(2, &requesting("cpu: 2")), "ab");
+    assert_eq!(world.counts(&web(4, "")), (Waits, 0, 4));
+    assert_eq!(world.counts(&rolling(web(4, ""), "0", "2")), (Fits, 4, 4));
+    let world = nodes().deployed(&web(1, &requesting("cpu: 500m")), "a");
+    assert_eq!(world.counts(&web(3, &requesting("cpu: 1500m"))), (Fits, 3, 3));
+}
+
+#[test]
+fn old_pod_beside_the_new_one_leaves_first_even_if_another_is_in_the_way() {
+    for (roomy, tight) in [("a", "b"), ("b", "a")] {
+        let world = nodes().running("default", "all", "c", &requesting("cpu: 2"));
+        let world = world.running("default", "some", tight, &requesting("cpu: 500m"));
+        let world = world.deployed(&web(2, &requesting("cpu: 500m")), &format!("{roomy}{tight}"));
+        assert_eq!(world.counts(&web(2, &requesting("cpu: 1500m"))), (Waits, 1, 2), "{roomy}");
+    }
+}
+
+#[test]
+fn what_others_added_to_the_stored_template_is_no_change() {
+    let written = one_per_node("Deployment");
+    let mut live = merged(written.clone(), "spec: {template: {metadata: {annotations: {reloaded: today}}}}");
+    assert_eq!(nodes().deployed(&live, "abc").counts(&written), (Waits, 0, 3));
+    live["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": written.to_string()});
+    assert_eq!(nodes().deployed(&live, "abc").counts(&written), (Fits, 3, 3));
+    assert_eq!(nodes().deployed(&with_new_image(&live), "abc").counts(&written), (Waits, 0, 3));
+}
+
+#[test]
+fn pods_that_predate_a_refusal_still_count() {
+    let range = "kind: LimitRange, spec: {limits: [{type: Container, max: {cpu: 500m}}]}";
+    for refuser in [range, "kind: ResourceQuota, spec: {hard: {memory: 1Gi}}"] {
+        let world = nodes().with(&format!("{{apiVersion: v1, metadata: {{name: new}}, {refuser}}}"));
+        let world = world.deployed(&web(2, ""), "ab");
+        let judgement = world.judge(&web(2, ""));
+        assert_eq!((counts(&judgement), judgement.findings[0].severity), ((Fits, 2, 2), Severity::Warning));
+        assert!(judgement.findings[0].message.starts_with("it runs now, but could not replace a pod"));
+        assert_eq!(world.counts(&web(0, "")), (Fits, 0, 0));
+        assert_eq!(world.counts(&web(3, "")), (Invalid, 2, 3));
+        assert_eq!(world.counts(&with_new_image(&web(2, ""))), (Invalid, 0, 2));
+    }
+}
+
+#[test]
 fn spread_by_revision_ignores_the_old_pods() {
     let object = |more| rolling(web(2, &spread(ZONE, more)), "2", "0");
     let keyed = object("matchLabelKeys: [pod-template-hash]");
@@ -95,7 +139,15 @@ fn stateful_set_and_daemon_set_replace_pods_in_place() {
 fn partition_keeps_the_low_ordinals() {
     let old = one_per_node("StatefulSet");
     let new = merged(with_new_image(&old), "spec: {updateStrategy: {rollingUpdate: {partition: 2}}}");
-    assert_eq!(nodes().deployed(&old, "abc").counts(&new), (Fits, 1, 3));
+    let judgement = nodes().deployed(&old, "abc").judge(&new);
+    assert_eq!(counts(&judgement), (Waits, 1, 3));
+    assert!(judgement.findings.iter().all(|finding| finding.severity == Severity::Note));
+
+    let grown = merged(
+        with_new_image(&workload("StatefulSet", 5, "")),
+        "spec: {updateStrategy: {rollingUpdate: {partition: 4}}}",
+    );
+    assert_eq!(nodes().deployed(&workload("StatefulSet", 2, ""), "ab").counts(&grown), (Waits, 1, 5));
 }
 
 #[test]

@@ -38,3 +38,18 @@ fn restart_stamp_starts_a_rollout() {
     assert_eq!(world.review(&old, Some(&old)).verdict, Fits);
     assert!(has(&world.review(&new, Some(&old)), Rule::RolloutDeadlock));
 }
+
+#[test]
+fn milder_verdict_is_no_worse_whatever_the_count() {
+    let judgement = nodes().review(&web(30, ""), Some(&web(3, TYPO)));
+    assert_eq!((judgement.verdict, judgement.no_worse), (Waits, true));
+}
+
+#[test]
+fn old_object_shows_that_pods_with_no_owner_are_its_own() {
+    let whole_node = requesting("cpu: 2");
+    let world = ["a", "b"].iter().fold(nodes(), |world, node| world.running("default", node, node, &whole_node));
+    let (world, object) = (world.running("default", "web", "c", &whole_node), web(1, &whole_node));
+    assert_eq!(counts(&world.review(&object, Some(&object))), (Fits, 1, 1));
+    assert_eq!(counts(&world.review(&object, None)), (Waits, 0, 1));
+}
