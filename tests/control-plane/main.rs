@@ -9,6 +9,7 @@ mod installed;
 #[path = "../recording/mod.rs"]
 mod recording;
 
+mod admission;
 mod autoscaler;
 mod differential;
 mod install;

@@ -14,7 +14,7 @@ use crate::evidence;
 use crate::harness::objects::list;
 use crate::harness::{Kubelet, Plane, address, eventually_within, until};
 
-const RELEASES_PER_PLANE: usize = 36;
+const RELEASES_PER_PLANE: usize = 48;
 /// Above the longest pause between a scheduler's or a controller's steps on a busy machine.
 const QUIET: Duration = Duration::from_secs(5);
 /// How long a count that differs from podfit's gets to change: after a refusal by quota, controllers back off.

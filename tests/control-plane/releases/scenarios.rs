@@ -38,6 +38,11 @@ const RECIPES: &[(&str, Recipe)] = &[
     ("follower", Scenario::affinity_target_comes_later),
     ("quota-rollout", Scenario::rollout_under_quota),
     ("shared", Scenario::shared_room),
+    ("rescaled-rollout", Scenario::rollout_with_another_count),
+    ("stalled-daemons", Scenario::daemon_rollout_beside_a_full_node),
+    ("room-freed", Scenario::room_freed_later),
+    ("larger", Scenario::rollout_to_larger_pods),
+    ("partition", Scenario::partitioned_rollout),
 ];
 
 impl Scenario {
@@ -196,6 +201,54 @@ impl Scenario {
         for (kind, name) in [("Deployment", "first"), ("Job", "second"), ("StatefulSet", "third")] {
             self.release.push(workload(kind, name, dice.between(1..=self.room() * 2 / 3), self.spec()));
         }
+    }
+
+    fn rollout_with_another_count(&mut self, dice: &mut Dice) {
+        let (spec, room) = self.maybe_exclusive_spec(dice);
+        let mut old = deployment("app", dice.between(1..=room), spec);
+        old["spec"]["strategy"] = dice.pick(&[json!({}), json!({ "type": "Recreate" })]);
+        self.roll(old);
+        // Where the old template is scaled up to fill the last room, its pod races the first new one for it.
+        let before = self.setup.last().and_then(|old| old["spec"]["replicas"].as_u64()).unwrap_or(1) as usize;
+        self.release[0]["spec"]["replicas"] = json!(dice.between(1..=before.max(room - 1)));
+    }
+
+    fn daemon_rollout_beside_a_full_node(&mut self, dice: &mut Dice) {
+        let mut old = workload("DaemonSet", "app", 0, self.spec());
+        old["spec"]["updateStrategy"] = json!({ "rollingUpdate": { "maxUnavailable": dice.between(1..=2) } });
+        let elsewhere = json!({ "key": HOSTNAME, "operator": "NotIn", "values": [self.node_name(0)] });
+        let terms = json!({ "nodeSelectorTerms": [{ "matchExpressions": [elsewhere] }] });
+        old["spec"]["template"]["spec"]["affinity"] = json!({ "nodeAffinity": { REQUIRED: terms } });
+        let filler = with(self.spec(), json!({ "nodeName": self.node_name(0) }));
+        self.setup.extend((0..self.slots[0]).map(|n| pod(&format!("filler-{n}"), filler.clone())));
+        self.roll(old);
+        self.release[0]["spec"]["template"]["spec"]["affinity"] = Value::Null;
+    }
+
+    fn room_freed_later(&mut self, dice: &mut Dice) {
+        self.setup.push(deployment("shrinking", self.room(), self.spec()));
+        let growing = deployment("growing", dice.between(1..=self.room()), self.spec());
+        self.release.extend([growing, deployment("shrinking", dice.between(1..=self.room()), self.spec())]);
+    }
+
+    /// Each node has room for one larger pod, so it does not matter which old one leaves first.
+    fn rollout_to_larger_pods(&mut self, dice: &mut Dice) {
+        let kind = dice.pick(&["Deployment", "StatefulSet"]);
+        let mut old = workload(kind, "app", self.slots.len(), with_host_port(self.spec()));
+        if kind == "Deployment" {
+            old["spec"]["strategy"] = strategy(dice);
+        }
+        self.roll(old);
+        let requests = json!({ "cpu": "1500m", "memory": "1536Mi" });
+        self.release[0]["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"] = requests;
+    }
+
+    fn partitioned_rollout(&mut self, dice: &mut Dice) {
+        let before = dice.between(1..=self.room());
+        self.roll(workload("StatefulSet", "app", before, self.spec()));
+        self.release[0]["spec"]["updateStrategy"] =
+            json!({ "rollingUpdate": { "partition": dice.between(1..=before + 1) } });
+        self.release[0]["spec"]["replicas"] = json!(dice.between(before..=self.room()));
     }
 
     /// Runs a workload, and releases it again with a new image.
