@@ -145,13 +145,21 @@ fn killed_podfit_blocks_no_deploy() {
 }
 
 #[test]
-fn list_of_several_pages_is_read_whole() {
+fn long_list_is_read_whole_and_a_page_at_a_time() {
     // One more than a page holds.
     const NODES: usize = 501;
     let installed = Installed::new();
     (0..NODES).for_each(|n| _ = installed.plane.api.create(&node(&format!("node-{n:03}"), "4", "8Gi")));
+    let lists = || -> u32 {
+        let page = installed.plane.api.get("/metrics");
+        let words = ["apiserver_request_total{", "resource=\"nodes\"", "verb=\"LIST\""];
+        let series = page.as_str().unwrap().lines().filter(|line| words.iter().all(|word| line.contains(word)));
+        series.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u32>().unwrap()).sum()
+    };
+    let before = lists();
     let replica = installed.serve(&[]);
     replica.wait_for_metric("podfit_cache_objects{kind=\"Node\"}", NODES as f64);
+    assert!(lists() >= before + 2);
     assert_eq!(installed.dry_run(&pod("last", selecting(HOSTNAME, "node-500"))), Reply::Allowed);
 }
 
