@@ -135,6 +135,13 @@ impl FromStr for Quantity {
     type Err = NotAQuantity;
 
     fn from_str(written: &str) -> Result<Self, NotAQuantity> {
+        Self::parse_scaled(written, 0)
+    }
+}
+
+impl Quantity {
+    /// What is written times ten to the `power`, which keeps that many more of its decimals.
+    pub fn parse_scaled(written: &str, power: i64) -> Result<Self, NotAQuantity> {
         let text = written.trim();
         let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
@@ -145,7 +152,7 @@ impl FromStr for Quantity {
         // Long multiplication by the power of two, with the point moved to count thousandths.
         let digits = || whole.bytes().chain(fraction.bytes()).map(|digit| i128::from(digit - b'0'));
         let (length, factor) = ((whole.len() + fraction.len()) as i64, 1_i128 << twos);
-        let point = whole.len() as i64 + tens + 3;
+        let point = whole.len() as i64 + tens + power + 3;
         let kept = point.clamp(0, length);
         // Past 40 zeros on either side the result has saturated, or only the rounding is left.
         let zeros = |count: i64| std::iter::repeat_n(0, count.clamp(0, 40) as usize);

@@ -56,6 +56,17 @@ fn limit_range_can_outgrow_a_defaulted_pod_level_request() {
 }
 
 #[test]
+fn rounding_can_outgrow_a_defaulted_pod_level_request() {
+    let fields = |cpu| {
+        let container = |name| format!("{{name: {name}, resources: {{requests: {{cpu: {cpu}, memory: 9Mi}}}}}}");
+        format!("resources: {{limits: {{cpu: 2}}}}, containers: [{}, {}]", container("a"), container("b"))
+    };
+    let object = pod(&fields("0.0001"));
+    nodes().mended(&object, &nodes().finding(&object, Invalid, Rule::InvalidField));
+    assert_eq!([pod(&fields("0.9m")), deployment(1, &fields("0.1m"))].map(|it| nodes().verdict(&it)), [Fits; 2]);
+}
+
+#[test]
 fn runtime_class_adds_overhead_and_a_selector() {
     let world = nodes().with(SANDBOX);
     assert_eq!(world.counts(&web(3, "runtimeClassName: sandbox")), (Waits, 2, 3));

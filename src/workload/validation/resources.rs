@@ -87,6 +87,23 @@ fn exact_requests(subject: &Subject, resources: &Requirements, place: Place, fin
     }
 }
 
+/// The containers' request, summed in billionths and then rounded. A template is rounded before it becomes a Pod.
+fn unrounded_request(subject: &Subject, name: &str) -> Option<Quantity> {
+    let written = subject.is_pod().then(|| &subject.template().spec)?;
+    let mut spec = written.clone();
+    for ((list, index, _), container) in written.located_containers().zip(spec.all_containers_mut()) {
+        let resources = &subject.object["spec"][list][index]["resources"];
+        if let Some(value) = ["requests", "limits"].iter().find_map(|side| resources[side].get(name)) {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            container.resources.requests.set(name, Quantity::parse_scaled(&text, 6).ok()?);
+        }
+    }
+    // A sum that has saturated says nothing.
+    let billionths = spec.container_requests().get(name)?.millis();
+    (billionths < Quantity::from_units(i64::MAX).millis())
+        .then(|| Quantity::from_millis((billionths + 999_999) / 1_000_000))
+}
+
 pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut Vec<Finding>) {
     let (Some(own), Some(written)) = (&spec.resources, &subject.template().spec.resources) else { return };
     let place = || at!(subject.pod_spec_pointer(), "resources");
@@ -106,12 +123,15 @@ pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut 
         };
         let sum = sum.show(name);
         let Some(given) = given else {
-            // The pod's request was taken from its containers before a LimitRange gave them more.
-            if let Some(early) = own.requests.get(name).filter(is_short) {
+            // The pod's request was taken from its containers before they were rounded, or a LimitRange gave them more.
+            let defaulted = own.requests.get(name).filter(|_| !written.requests.has(name));
+            let by_range = defaulted.filter(is_short).map(|early| (early, "with a LimitRange"));
+            let by_rounding =
+                || Some((defaulted.and(unrounded_request(subject, name)).filter(is_short)?, "rounded up"));
+            if let Some((early, how)) = by_range.or_else(by_rounding) {
                 let early = early.show(name);
-                let message = format!(
-                    "the pod's {name} request defaults to {early}, but with a LimitRange its containers request {sum}"
-                );
+                let message =
+                    format!("the pod's {name} request defaults to {early}, but {how} its containers request {sum}");
                 let path = at!(place(), "requests", name.as_str());
                 let fix = Fix::new(format!("request {sum} for the pod")).set(subject.object, path, sum);
                 findings.push(invalid(place(), message).proposing([fix]));
