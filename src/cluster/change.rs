@@ -90,11 +90,19 @@ impl Cluster {
         }
         // A Pod from a server has the defaults that its version gives; one from a file may have none.
         pod.spec.apply_field_defaults(Version::default());
+        if !self.version().resizes_in_place() {
+            pod.status.container_statuses.clear();
+            pod.status.init_container_statuses.clear();
+        }
+        // Only a hand-written one lacks a priority. The others had their keys merged once, with the labels of that day.
+        if pod.spec.priority.is_none() {
+            pod.spec.affinity.merge_label_keys(&pod.metadata.labels, self.version());
+        }
         if pod.spec.node_name.is_empty() {
             self.shelve(Entry { object: Object::Pod(pod), epoch, is_new: false });
         } else {
             let priority = self.priority_of(&pod);
-            self.pods.insert(*pod, priority, epoch, &mut self.nodes);
+            self.pods.insert(*pod, priority, self.version, epoch, &mut self.nodes);
         }
     }
 

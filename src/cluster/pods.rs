@@ -48,10 +48,10 @@ impl Pods {
     }
 
     /// The pod has a node, and no resident has its name.
-    pub fn insert(&mut self, mut pod: Pod, priority: i32, epoch: Epoch, nodes: &mut Nodes) {
+    pub fn insert(&mut self, mut pod: Pod, priority: i32, version: Version, epoch: Epoch, nodes: &mut Nodes) {
         let (id, node) = (PodId(self.residents.vacant_key() as u32), nodes.reserve(&pod.spec.node_name));
         let claims = pod.claim_names().map(|(_, claim)| claim).collect();
-        let shape = self.shapes.acquire(Shape::take(&mut pod), Shape::complete);
+        let shape = self.shapes.acquire(Shape::take(&mut pod, version), Shape::complete);
         let Pod { metadata, status, .. } = pod;
         let (terminating, mirror) = (metadata.is_deleting(), metadata.annotation(annotation::MIRROR).is_some());
         let owner = metadata.controller().map(|owner| self.owners.acquire(owner.clone(), |_| {}));

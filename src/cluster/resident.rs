@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::groups::Place;
 use super::{Epoch, NodeId};
-use crate::model::{Labels, Meta, Owner, Pod, PodSpec, PodStatus, Resources, Str, Time, Usage, Volume, annotation};
+use crate::model::{
+    Labels, Meta, Owner, Pod, PodSpec, PodStatus, Resources, Str, Time, Usage, Version, Volume, annotation,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId(pub(super) u32);
@@ -44,7 +46,7 @@ pub struct Shape {
     pub spec: PodSpec,
     pub requests: Resources,
     pub usage: Usage,
-    /// What it holds, where a resize makes that differ from what the spec says.
+    /// What it holds, where a resize or an old scheduler makes that differ from what the spec says.
     resized: Option<Usage>,
 }
 
@@ -64,8 +66,8 @@ impl Hash for Shape {
 
 impl Shape {
     /// Takes the spec out of `pod`. Finish a shape that is kept with [`Self::complete`].
-    pub(super) fn take(pod: &mut Pod) -> Self {
-        let held = pod.is_resizing().then(|| pod.held());
+    pub(super) fn take(pod: &mut Pod, version: Version) -> Self {
+        let held = pod.held_otherwise(version);
         let mut spec = std::mem::take(&mut pod.spec);
         spec.node_name = Str::default();
         for volume in &mut spec.volumes {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::api::api;
-use super::{Labels, Requirement, Selector, Str};
+use super::{Labels, Operator, Requirement, Selector, Str, Version};
 
 api! {
     struct Affinity {
@@ -94,7 +94,17 @@ impl Affinity {
         })
     }
 
-    pub fn pod_terms_mut(&mut self) -> impl Iterator<Item = &mut PodTerm> {
+    /// Narrows each pod term by its owner's labels, as `matchLabelKeys` and `mismatchLabelKeys` ask.
+    pub fn merge_label_keys(&mut self, own: &Labels, version: Version) {
+        for term in self.pod_terms_mut().filter(|_| version.merges_affinity_label_keys()) {
+            if let Some(selector) = &mut term.label_selector {
+                selector.merge_keys(&term.match_label_keys, Operator::In, own);
+                selector.merge_keys(&term.mismatch_label_keys, Operator::NotIn, own);
+            }
+        }
+    }
+
+    fn pod_terms_mut(&mut self) -> impl Iterator<Item = &mut PodTerm> {
         [&mut self.pod_affinity, &mut self.pod_anti_affinity].into_iter().flat_map(|side| {
             side.required.iter_mut().chain(side.preferred.iter_mut().map(|preferred| &mut preferred.pod_affinity_term))
         })

@@ -164,8 +164,29 @@ impl Pod {
         (requests, usage)
     }
 
+    /// As [`Self::held`], if on this version that is not what the spec alone gives.
+    pub fn held_otherwise(&self, version: Version) -> Option<(Resources, Usage)> {
+        if version.scores_sidecars() || !self.spec.init_containers.iter().any(Container::is_sidecar) {
+            return self.is_resizing().then(|| self.held());
+        }
+        let pad = |requests| padded(requests, |_| true);
+        let (mut charged, mut sidecars) = (Resources::default(), Resources::default());
+        self.spec.containers.iter().for_each(|container| charged.add(&pad(container.resources.requests.clone())));
+        for container in &self.spec.init_containers {
+            let mut beside_sidecars = sidecars.clone();
+            beside_sidecars.add(&container.resources.requests);
+            if container.is_sidecar() {
+                sidecars = beside_sidecars.clone();
+            }
+            charged.raise(&pad(beside_sidecars));
+        }
+        charged.add(&self.spec.overhead);
+        let (requests, usage) = self.held();
+        Some((requests, Usage { scored: STAND_INS.map(|(name, _)| charged.amount(name)), ..usage }))
+    }
+
     /// Whether [`Self::held`] can differ from what the spec alone gives.
-    pub fn is_resizing(&self) -> bool {
+    fn is_resizing(&self) -> bool {
         let mut reported = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
         reported.any(|status| status.resources.is_some())
             && self.spec.all_containers().any(|container| self.resized(container) != container.resources.requests)

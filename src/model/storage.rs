@@ -16,6 +16,7 @@ api! {
         gce_persistent_disk: Option<Box<Disk>>,
         azure_disk: Option<Box<Disk>>,
         cinder: Option<Box<Disk>>,
+        portworx_volume: Option<Box<Disk>>,
         iscsi: Option<Box<Disk>>,
         rbd: Option<Box<Disk>>,
     }
@@ -81,6 +82,7 @@ api! {
         gce_persistent_disk: Option<Box<Disk>>,
         azure_disk: Option<Box<Disk>>,
         cinder: Option<Box<Disk>>,
+        portworx_volume: Option<Box<Disk>>,
     }
 
     struct ClaimRef {
@@ -167,15 +169,16 @@ api! {
 }
 
 /// The in-tree provisioners that count against an attach limit, and the CSI drivers that replaced them.
-const MIGRATED: [(&str, &str); 4] = [
+const MIGRATED: [(&str, &str); 5] = [
     ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
     ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
     ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
     ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
+    ("kubernetes.io/portworx-volume", "pxd.portworx.com"),
 ];
 
 /// The CSI driver and handle of whichever source is set, given in the order of [`MIGRATED`].
-fn migrated(sources: [&Option<Box<Disk>>; 4]) -> Option<(&str, &str)> {
+fn migrated(sources: [&Option<Box<Disk>>; 5]) -> Option<(&str, &str)> {
     let (disk, (_, driver)) =
         sources.into_iter().zip(MIGRATED).find_map(|(disk, names)| Some((disk.as_ref()?, names)))?;
     let handle = [&disk.volume_id, &disk.pd_name, &disk.disk_uri].into_iter().find(|handle| !handle.is_empty())?;
@@ -185,7 +188,13 @@ fn migrated(sources: [&Option<Box<Disk>>; 4]) -> Option<(&str, &str)> {
 impl Volume {
     /// The CSI driver and handle under which an inline disk is attached.
     pub fn attachment(&self) -> Option<(&str, &str)> {
-        migrated([&self.aws_elastic_block_store, &self.gce_persistent_disk, &self.azure_disk, &self.cinder])
+        migrated([
+            &self.aws_elastic_block_store,
+            &self.gce_persistent_disk,
+            &self.azure_disk,
+            &self.cinder,
+            &self.portworx_volume,
+        ])
     }
 
     pub fn has_claim(&self) -> bool {
@@ -254,7 +263,13 @@ impl PersistentVolume {
         let spec = &self.spec;
         let csi = spec.csi.as_ref().map(|csi| (csi.driver.as_str(), csi.volume_handle.as_str()));
         csi.or_else(|| {
-            migrated([&spec.aws_elastic_block_store, &spec.gce_persistent_disk, &spec.azure_disk, &spec.cinder])
+            migrated([
+                &spec.aws_elastic_block_store,
+                &spec.gce_persistent_disk,
+                &spec.azure_disk,
+                &spec.cinder,
+                &spec.portworx_volume,
+            ])
         })
     }
 }

@@ -45,6 +45,11 @@ impl Version {
         self.0 >= 33
     }
 
+    /// Whether LeastAllocated adds a running pod's sidecars to its containers.
+    pub fn scores_sidecars(self) -> bool {
+        self.0 >= 32
+    }
+
     pub fn counts_volume_attachments(self) -> bool {
         self.0 >= 32
     }

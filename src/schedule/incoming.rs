@@ -24,7 +24,7 @@ impl Incoming {
         // A resize is a matter between a pod and the node that it was on.
         pod.status.container_statuses.clear();
         pod.status.init_container_statuses.clear();
-        let (requests, usage) = pod.held();
+        let (requests, usage) = pod.held_otherwise(version).unwrap_or_else(|| pod.held());
         let claim_names = pod.claim_names().map(|(_, name)| name).collect();
         Self { pod, requests, claims: Vec::new(), siblings: None, usage, claim_names }
     }

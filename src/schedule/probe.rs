@@ -10,7 +10,7 @@ use super::scores::Scorer;
 use super::volumes::Storage;
 use super::{Constraint, Incoming, Mount, Overlay, Rejection, Score, Sieve, Skew, Tenant};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
-use crate::model::Taint;
+use crate::model::{Str, Taint};
 
 pub struct Probe<'c> {
     cluster: &'c Cluster,
@@ -242,6 +242,11 @@ impl<'c> Probe<'c> {
     /// How the hard spread constraint at `index` stands.
     pub fn skew(&self, index: usize) -> Option<Skew> {
         self.checks.iter().find(|check| check.constraint == Constraint::Skew(index))?.skew()
+    }
+
+    /// A CSI driver that cannot attach the pod's volumes to the node, and its limit there.
+    pub fn exhausted_driver(&self, node: NodeId) -> Option<&'c (Str, i32)> {
+        self.checks.iter().find_map(|check| check.exhausted_driver(self.scene(), node))
     }
 
     pub(super) fn nominees_on(&self, node: NodeId) -> impl Iterator<Item = Tenant<'_>> {

@@ -47,12 +47,7 @@ pub fn complete(spec: &mut PodSpec, cluster: &Cluster) {
 /// Narrows each selector by the pod's own labels, as `matchLabelKeys` and `mismatchLabelKeys` ask.
 pub fn merge_label_keys(pod: &mut Pod, cluster: &Cluster) {
     let own = &pod.metadata.labels;
-    for term in pod.spec.affinity.pod_terms_mut().filter(|_| cluster.version().merges_affinity_label_keys()) {
-        if let Some(selector) = &mut term.label_selector {
-            selector.merge_keys(&term.match_label_keys, Operator::In, own);
-            selector.merge_keys(&term.mismatch_label_keys, Operator::NotIn, own);
-        }
-    }
+    pod.spec.affinity.merge_label_keys(own, cluster.version());
     for spread in &mut pod.spec.topology_spread_constraints {
         if let Some(selector) = &mut spread.label_selector {
             selector.merge_keys(&spread.match_label_keys, Operator::In, own);

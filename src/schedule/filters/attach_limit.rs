@@ -44,6 +44,12 @@ impl AttachLimit {
         new == 0 || users.len() + new <= limit
     }
 
+    /// A driver that cannot attach the pod's volumes to the node, and its limit there.
+    pub fn exhausted<'c>(&self, cluster: &'c Cluster, node: NodeId) -> Option<&'c (Str, i32)> {
+        let mut limits = cluster.seat(node).attach_limits.iter().filter(|(driver, _)| self.wants(driver));
+        limits.find(|(driver, limit)| !self.is_within(cluster, node, driver, (*limit).try_into().unwrap_or(0)))
+    }
+
     fn wants(&self, driver: &str) -> bool {
         self.wanted.iter().any(|handle| handle.driver == driver)
     }
@@ -51,8 +57,7 @@ impl AttachLimit {
 
 impl Filter<'_> for AttachLimit {
     fn admits(&self, Scene { cluster, .. }: Scene, node: NodeId) -> bool {
-        let mut limits = cluster.seat(node).attach_limits.iter().filter(|(driver, _)| self.wants(driver));
-        limits.all(|(driver, limit)| self.is_within(cluster, node, driver, (*limit).try_into().unwrap_or(0)))
+        self.exhausted(cluster, node).is_none()
     }
 
     fn narrow(&self, scene: Scene, nodes: &mut NodeSet) {

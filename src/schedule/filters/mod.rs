@@ -109,6 +109,10 @@ impl<'c> Check<'c> {
         matches!(&self.test, Test::Repelled(repulsion) if repulsion.is_skipped(scene))
     }
 
+    pub fn exhausted_driver(&self, scene: Scene<'c, '_>, node: NodeId) -> Option<&'c (Str, i32)> {
+        if let Test::AttachLimit(limit) = &self.test { limit.exhausted(scene.cluster, node) } else { None }
+    }
+
     pub fn skew(&self) -> Option<Skew> {
         if let Test::Spread(balance) = &self.test { Some(balance.skew()) } else { None }
     }

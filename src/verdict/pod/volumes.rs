@@ -6,9 +6,9 @@ use super::phrases::Among;
 use super::{Case, warning};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
-use crate::model::{Claim, StorageClass, annotation, resource};
+use crate::model::{Claim, Selector, StorageCapacity, StorageClass, Volume, annotation, resource};
 use crate::schedule::{ClaimState, Constraint, Fault, Migration, Mount};
-use crate::words::{list, nearest};
+use crate::words::{count, list, nearest};
 
 const MOST_CLAIMS: usize = 3;
 
@@ -113,17 +113,28 @@ impl Case<'_> {
             Constraint::VolumeAffinity(index) | Constraint::VolumeZone(index) => self.mount(index),
             _ => None,
         };
-        let pointer = match mount {
+        let mut pointer = match mount {
             Some(mount) => self.volume_pointer(mount.index),
             None => at!(self.spec_pointer(), "volumes"),
         };
         let claim = mount.and_then(|mount| Some((mount, mount.claim.as_deref()?)));
+        let mut help = None;
         let message = match (constraint, claim) {
             (Constraint::Disks, _) => {
-                let example = self.example(self.culprit(constraint, blocked).as_ref(), blocked);
-                format!("{} a pod that uses the same disk{example}", among.part_has(blocked))
+                let culprit = self.culprit(constraint, blocked);
+                let is_shared =
+                    |ours: &Volume| culprit.iter().flat_map(|it| &it.spec.volumes).any(|it| ours.clashes(it));
+                if let Some(index) = self.spec().volumes.iter().position(is_shared) {
+                    pointer = self.volume_pointer(index);
+                }
+                format!(
+                    "{} a pod that uses the same disk{}",
+                    among.part_has(blocked),
+                    self.example(culprit.as_ref(), blocked)
+                )
             }
             (Constraint::AttachLimit, _) => {
+                help = self.attach_limit(blocked);
                 format!("{} reached the limit of volumes that a CSI driver can attach", among.part_has(blocked))
             }
             (Constraint::ClaimInUse(_), Some((mount, _))) => {
@@ -132,6 +143,7 @@ impl Case<'_> {
             }
             (Constraint::VolumeCapacity(_), Some((mount, claim))) => {
                 let size = claim.size().show(resource::STORAGE);
+                help = Some(self.reported_capacity(mount, blocked));
                 format!(
                     "claim {} needs {size}, and {} less storage than that left",
                     mount.name,
@@ -154,7 +166,25 @@ impl Case<'_> {
             }
             _ => format!("{} {}", among.part(blocked), self.state(constraint, blocked)),
         };
-        warning(Rule::Volume, pointer, message)
+        Finding { help, ..warning(Rule::Volume, pointer, message) }
+    }
+
+    fn attach_limit(&self, blocked: &NodeSet) -> Option<String> {
+        let node = self.cluster().first_by_name(blocked)?;
+        let (driver, limit) = self.probe.exhausted_driver(node)?;
+        let most = count((*limit).try_into().unwrap_or(0), "volume");
+        Some(format!("{driver} attaches at most {most} to {}", self.cluster().node_name(node)))
+    }
+
+    fn reported_capacity(&self, mount: &Mount, blocked: &NodeSet) -> String {
+        let (cluster, class) = (self.cluster(), &mount.class_name);
+        let is_there = |topology: &Selector| cluster.nodes_meeting_all(topology.requirements()).overlaps(blocked);
+        let reports = cluster.all::<StorageCapacity>().filter(|report| report.storage_class_name == *class);
+        let reports = reports.filter(|report| report.node_topology.as_ref().is_some_and(is_there));
+        match reports.filter_map(|report| report.maximum_volume_size.or(report.capacity)).max() {
+            Some(most) => format!("StorageClass {class} can make at most {} there", most.show(resource::STORAGE)),
+            None => format!("the driver of StorageClass {class} reports no capacity there"),
+        }
     }
 
     fn unbindable(&self, mount: &Mount, claim: &Claim) -> String {

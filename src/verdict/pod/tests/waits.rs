@@ -115,6 +115,60 @@ fn volume_that_ties_it_to_a_full_node_is_named() {
     assert_eq!(finding.pointer, "/spec/volumes/0/persistentVolumeClaim/claimName");
 }
 
+/// Keeps the pod to one node.
+fn on_general_1(volumes: &str) -> Value {
+    pod(&format!("nodeSelector: {{{HOSTNAME}: general-1}}, volumes: [{volumes}]"))
+}
+
+#[test]
+fn shared_disk_is_pointed_at() {
+    let disk = "{name: disk, gcePersistentDisk: {pdName: one}}";
+    let world = World::new().running("default", "db", "general-1", &format!("volumes: [{disk}]"));
+    let object = on_general_1(&format!("{{name: tmp, emptyDir: {{}}}}, {disk}"));
+    assert_eq!(world.finding(&object, Verdict::Waits, Rule::Volume).pointer, "/spec/volumes/1");
+}
+
+#[test]
+fn attach_limit_names_its_driver() {
+    let world = World::new().with(
+        "{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: general-1}, spec: {drivers: [
+          {name: ebs.csi.aws.com, allocatable: {count: 9}}, {name: pxd.portworx.com, allocatable: {count: 1}}]}}",
+    );
+    let object = on_general_1(
+        "{name: a, awsElasticBlockStore: {volumeID: a}},
+         {name: b, portworxVolume: {volumeID: b}}, {name: c, portworxVolume: {volumeID: c}}",
+    );
+    let finding = world.finding(&object, Verdict::Waits, Rule::Volume);
+    assert_eq!(help(&finding), "pxd.portworx.com attaches at most 1 volume to general-1");
+}
+
+#[test]
+fn short_storage_says_how_much_is_left() {
+    let storage = |rest: &str| format!("{{apiVersion: storage.k8s.io/v1, {rest}}}");
+    let world = World::new()
+        .with(&storage(
+            "kind: StorageClass, metadata: {name: lvm}, provisioner: lvm, volumeBindingMode: WaitForFirstConsumer",
+        ))
+        .with(&storage("kind: CSIDriver, metadata: {name: lvm}, spec: {storageCapacity: true}"));
+    let claim = "{storageClassName: lvm, resources: {requests: {storage: 8Gi}}}";
+    let object = on_general_1(&format!("{{name: a, ephemeral: {{volumeClaimTemplate: {{spec: {claim}}}}}}}"));
+    let advice = |world: &World| help(&world.finding(&object, Verdict::Waits, Rule::Volume)).to_owned();
+    assert_eq!(advice(&world), "the driver of StorageClass lvm reports no capacity there");
+    let report =
+        "kind: CSIStorageCapacity, metadata: {name: all}, storageClassName: lvm, nodeTopology: {}, capacity: 5Gi";
+    assert_eq!(advice(&world.with(&storage(report))), "StorageClass lvm can make at most 5Gi there");
+}
+
+#[test]
+fn label_keys_of_a_running_pod_are_merged_only_if_it_was_written_by_hand() {
+    let verdict = |more: &str| {
+        let term = format!("{{topologyKey: {HOSTNAME}, labelSelector: {{}}, matchLabelKeys: [app]}}");
+        let fields = format!("affinity: {{podAntiAffinity: {{{REQUIRED}: [{term}]}}}}, {more}");
+        World::new().running("default", "db", "general-1", &fields).verdict(&on_general_1(""))
+    };
+    assert_eq!((verdict(""), verdict("priority: 0")), (Verdict::Fits, Verdict::Waits));
+}
+
 #[test]
 fn mistyped_claim_waits() {
     let (world, object) = (World::new().with_bound_claim(""), pod(&mounting("date")));
