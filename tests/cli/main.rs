@@ -3,5 +3,6 @@
 mod lint;
 mod operator;
 mod project;
+mod recorded;
 mod serve;
 mod transcripts;

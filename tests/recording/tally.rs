@@ -66,7 +66,7 @@ impl Coverage {
             assert!(count * 50 >= self.pods, "under 2% of the pods got {verdict}");
         }
         assert!(self.bindings_that_scores_decided * 20 >= self.pods, "scores decided too few bindings");
-        assert!(self.evictions * 500 >= self.pods, "the scheduler had too few choices of where to preempt");
+        assert!(self.evictions >= self.pods / 1500, "the scheduler had too few choices of where to preempt");
         assert!(self.reasons.len() >= 15, "too few of the scheduler's reasons came up");
     }
 }

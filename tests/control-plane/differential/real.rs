@@ -208,6 +208,7 @@ fn with_wishes_granted(pod: &Value) -> Value {
         list.as_array()
             .into_iter()
             .flatten()
+            .filter(|term| term["whenUnsatisfiable"] != "ScheduleAnyway")
             .filter_map(|term| Some(term["topologyKey"].as_str()?.to_owned()))
             .collect()
     };
