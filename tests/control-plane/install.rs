@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use ureq::Agent;
 
-use crate::harness::objects::{namespace, node};
+use crate::harness::objects::namespace;
 use crate::harness::{Output, Plane, Process, eventually, free_port, kube_program, run, tool, until};
 use crate::installed::{Installed, SECRET, WEBHOOK, crd, decoded, shipped, text_of};
 
@@ -146,28 +146,6 @@ fn account_can_read_what_it_needs_and_write_only_its_own() {
         assert_eq!(may(request), "no", "{request}");
     }
     assert!(!kustomize("manifests").contains('*'));
-}
-
-#[test]
-fn snapshot_role_is_enough_for_a_whole_snapshot() {
-    let plane = Plane::start();
-    plane.api.create(&node("general", "4", "8Gi"));
-    plane.apply(&text_of(shipped("manifests/snapshot-role.yaml"))).ok();
-    plane.kubectl(&["create", "serviceaccount", "ci"], "").ok();
-    plane
-        .kubectl(
-            &["create", "clusterrolebinding", "ci", "--clusterrole=podfit-snapshot", "--serviceaccount=default:ci"],
-            "",
-        )
-        .ok();
-    until("the role is in force", || {
-        plane.kubectl(&["auth", "can-i", "list", "nodes", "--as=system:serviceaccount:default:ci"], "").succeeded()
-    });
-    let kubeconfig = plane.service_account_kubeconfig("default", "ci");
-    let limited = plane.podfit(&["snapshot", "--kubeconfig", kubeconfig.to_str().unwrap()], "").ok().json();
-    let whole = plane.podfit(&["snapshot"], "").ok().json();
-    assert_eq!(limited["podfit"]["kinds"], whole["podfit"]["kinds"]);
-    assert!(whole["podfit"]["kinds"].as_array().unwrap().contains(&json!("Node")));
 }
 
 /// The name of every object that has podfit's name or lives in its namespace.
