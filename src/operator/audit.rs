@@ -112,7 +112,9 @@ impl<'a> Audit<'a> {
         }
         let pods = fold(parts);
 
-        let template = (author.is_some() && !is_exempt).then(|| judge.restart(cluster, &subject));
+        // Beside pods that a drain leaves without a place, the template could add only a denial.
+        let is_told = !doubts.homeless.is_empty() && pods.as_ref().is_some_and(|pods| !self.denies(&subject, pods));
+        let template = (author.is_some() && !is_exempt && !is_told).then(|| judge.restart(cluster, &subject));
         is_denied |= template.as_ref().is_some_and(|template| self.denies(&subject, template));
         // A Job's pods are meant to wait for their turn, and a workload that has never started is for `why`.
         let may_wait = || holder.is(Kind::Job) || holder.is(Kind::CronJob) || !self.runs(&subject);

@@ -1,11 +1,13 @@
 //! Chooses the node for each of very many pods.
 
-use crate::cluster::{NodeId, NodeSet};
+use crate::cluster::{Cluster, NodeId, NodeSet};
 use crate::model::resource::{CPU, MEMORY};
 use crate::schedule::Probe;
 
 /// How many nodes are scored in all, summed over the pods.
 const MOST_SCORED: usize = 2_000_000;
+/// Up to this many nodes, kube-scheduler looks at them all.
+const SMALL_CLUSTER: usize = 100;
 /// How many nodes each later pod chooses among.
 const SAMPLE: usize = 8;
 
@@ -20,6 +22,11 @@ pub struct Chooser {
 }
 
 impl Chooser {
+    /// For work that is repeated for each of many owners, and so scores only on a small cluster.
+    pub fn frugal(cluster: &Cluster) -> Self {
+        Self { scored: if cluster.width() > SMALL_CLUSTER { MOST_SCORED } else { 0 }, ..Self::default() }
+    }
+
     /// `None` only if no node is feasible.
     pub fn choose(&mut self, probe: &mut Probe) -> Option<NodeId> {
         if self.scored < MOST_SCORED {

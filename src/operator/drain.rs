@@ -45,7 +45,9 @@ impl Drain {
 
         let waiting = drain.settle(cluster, nodes, queue);
         keys.into_iter().for_each(|key| cluster.apply(Change::Delete(key)));
-        drain.homeless = drain.settle(cluster, &NodeSet::default(), waiting.clone());
+        let (waiting, mut homeless): (Vec<_>, Vec<_>) = waiting.into_iter().partition(depends_on_others);
+        homeless.append(&mut drain.settle(cluster, &NodeSet::default(), waiting.clone()));
+        drain.homeless = homeless;
         let has_place = |pod: &Pod| cluster.pod_id(&pod.metadata.namespace, &pod.metadata.name).is_some();
         drain.delayed = waiting.into_iter().filter(has_place).collect();
         drain
@@ -75,7 +77,7 @@ impl Drain {
     fn settle(&mut self, cluster: &mut Cluster, closed: &NodeSet, mut queue: Vec<Pod>) -> Vec<Pod> {
         loop {
             queue.sort_by_cached_key(turn);
-            let (mut left, mut has_moved) = (Vec::new(), false);
+            let (mut left, mut has_moved, preempted) = (Vec::new(), false, self.preempted);
             for alike in queue.chunk_by(is_alike) {
                 let (places, victims) = places(cluster, &mut self.chooser, closed, alike);
                 self.preempted += victims.len();
@@ -92,7 +94,7 @@ impl Drain {
                 }
             }
             // A pod that was passed over may have been waiting for one that came after it.
-            if !has_moved {
+            if !has_moved || self.preempted == preempted && !left.iter().any(depends_on_others) {
                 return left;
             }
             queue = left;
@@ -102,6 +104,11 @@ impl Drain {
 
 fn turn(pod: &Pod) -> (Reverse<Option<i32>>, Str, Str) {
     (Reverse(pod.spec.priority), pod.metadata.namespace.clone(), pod.metadata.name.clone())
+}
+
+/// Whether the pod can gain a place when another pod arrives, or when an empty node goes.
+fn depends_on_others(pod: &Pod) -> bool {
+    pod.spec.hard_spreads().next().is_some() || !pod.spec.affinity.pod_affinity.required.is_empty()
 }
 
 pub fn is_alike(one: &Pod, other: &Pod) -> bool {

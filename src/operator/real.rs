@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use smol_str::format_smolstr;
 
+use super::chooser::Chooser;
 use super::owners::Holder;
 use crate::autoscaler::no_spare_room;
 use crate::cluster::{Cluster, PodId};
@@ -124,9 +125,9 @@ impl Real<'_> {
             with_nodes.then(|| Case { probe: &probe, settings, subject, replicas: 1, discreet: false }.node_report());
         // Each pod of these has a node or claims of its own, so one cannot stand for another's use of room.
         let copies = if self.holder.is(Kind::DaemonSet) || self.holder.is(Kind::StatefulSet) { 1 } else { self.count };
-        let mut placed = 0;
+        let (mut placed, mut chooser) = (0, Chooser::frugal(cluster));
         while placed + 1 < copies
-            && let Some(node) = probe.choose()
+            && let Some(node) = chooser.choose(&mut probe)
         {
             probe.place(node);
             placed += 1;
