@@ -45,7 +45,9 @@ fn integer(text: &str) -> Option<Number> {
         return None;
     }
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
-    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
+    let integer = if text.starts_with('-') { -magnitude } else { magnitude };
+    // kubectl goes on to read the YAML as JSON, where an integer past 63 bits becomes a float.
+    i64::try_from(integer).ok().map(Number::from).or_else(|| Number::from_f64(integer as f64))
 }
 
 /// kubectl writes a float in its shortest form, so `2.0` and `1e3` arrive as integers.
