@@ -49,7 +49,9 @@ fn world() -> World {
     let neighbours = [("default", "database"), ("default", "webs"), ("other", "cache")];
     let world =
         neighbours.iter().fold(world, |world, (namespace, name)| world.running(namespace, name, "general-1", ""));
-    let rolled_out = mistakes().into_iter().filter(|mistake| mistake["object"]["metadata"]["name"] == "apart");
+    let port = "containers: [{name: proxy, ports: [{containerPort: 82, hostPort: 82}]}]";
+    let world = world.running("default", "proxy", "general-1", port);
+    let rolled_out = mistakes().into_iter().filter(|mistake| mistake["running"] == true);
     rolled_out.fold(world, |world, mistake| with_earlier_version(world, object([&mistake])))
 }
 

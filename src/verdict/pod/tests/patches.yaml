@@ -55,12 +55,14 @@
         requiredDuringSchedulingIgnoredDuringExecution:
           - {topologyKey: kubernetes.io/os, labelSelector: {matchLabels: {app: absent}}}
 
-# Counts and rollouts. The Deployment and the DaemonSet named `apart` run, and hold a host port each.
+# Counts and rollouts. An earlier version of each workload that is `running` has a pod on each general node.
 - {fix: ask for 2 replicas, object: {metadata: {namespace: rationed}}}
 - fix: set maxUnavailable to 1
+  running: true
   object: {metadata: {name: apart}, spec: {replicas: 2, selector: {matchLabels: {app: apart}}, template: {metadata: {labels: {app: apart}}}}}
   pod: {containers: [{name: web, image: "web:2", ports: [{containerPort: 80, hostPort: 80}]}]}
 - fix: set maxSurge to 0
+  running: true
   object:
     kind: DaemonSet
     metadata: {name: apart}
@@ -70,6 +72,19 @@
       template: {metadata: {labels: {app: apart}}}
       updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   pod: {containers: [{name: web, image: "web:2", ports: [{containerPort: 81, hostPort: 81}]}]}
+- fix: use the strategy Recreate
+  object: {metadata: {name: apart}, spec: {replicas: 2, selector: {matchLabels: {app: apart}}, template: {metadata: {labels: {app: apart}}}}}
+  pod:
+    affinity:
+      podAntiAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          - {topologyKey: pool, labelSelector: {matchLabels: {pod-template-hash: abc}}}
+- fix: set maxUnavailable to 2
+  object:
+    kind: DaemonSet
+    metadata: {name: apart}
+    spec: {replicas: null, selector: {matchLabels: {app: apart}}, template: {metadata: {labels: {app: apart}}}}
+  pod: {containers: [{name: web, image: web, ports: [{containerPort: 82, hostPort: 82}]}]}
 
 # The rules that need no cluster.
 - {fix: rename it to nodeSelector, pod: {nodeselector: {pool: general}}}
@@ -91,6 +106,9 @@
 - {fix: set the limit to 1, resources: {requests: {nvidia.com/gpu: 1}}, pod: {tolerations: [{operator: Exists}]}}
 - {fix: raise it to 1, resources: {requests: {cpu: 1}}, pod: {resources: {requests: {cpu: 500m}}}}
 - {fix: set limits.cpu to 2, resources: {requests: {cpu: 1}, limits: {cpu: 3}}, object: {metadata: {namespace: limited}}}
+- fix: request 2.1 for the pod
+  object: {metadata: {namespace: limited}}
+  pod: {resources: {limits: {cpu: 3}}, containers: [{name: a, resources: {requests: {cpu: 100m}}}, {name: b}]}
 - {fix: quote it, pod: {tolerations: [{key: spot, value: true}]}}
 - {fix: unquote it, pod: {hostNetwork: "false"}}
 - {fix: make it a list, pod: {tolerations: {operator: Exists}}}
@@ -101,6 +119,7 @@
 - {fix: use the operator Exists, pod: {tolerations: [{effect: NoSchedule}]}}
 - {fix: remove tolerationSeconds, pod: {tolerations: [{key: a, effect: NoSchedule, tolerationSeconds: 5}]}}
 - {fix: set maxSkew to 1, spread: {maxSkew: 0}}
+- {fix: remove app from matchLabelKeys, spread: {matchLabelKeys: [app]}}
 - {fix: set whenUnsatisfiable to DoNotSchedule, spread: {whenUnsatisfiable: null}}
 - {fix: remove minDomains, spread: {whenUnsatisfiable: ScheduleAnyway, minDomains: 2}}
 - fix: remove this constraint
