@@ -28,7 +28,7 @@ impl Judge<'_> {
             for &index in &order {
                 let (subject, earlier) = (&subjects[index], &mut judgements[index]);
                 let may_gain = last_freed > judged_at[index] || (step > judged_at[index] && depends_on_others(subject));
-                if earlier.as_ref().is_some_and(|earlier| earlier.verdict != Verdict::Waits || !may_gain) {
+                if earlier.as_ref().is_some_and(|earlier| !waits_for_others(earlier) || !may_gain) {
                     continue;
                 }
                 // A CronJob's pods come later, and go again.
@@ -73,6 +73,11 @@ fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
             cluster.apply(Change::Release(object));
         }
     }
+}
+
+/// A rollout that waits for a person gains nothing from room, and has been committed as if it had gone on.
+fn waits_for_others(judgement: &Judgement) -> bool {
+    judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::NoPods)
 }
 
 fn needs<'s>(subject: &'s Subject) -> &'s [PodTerm] {

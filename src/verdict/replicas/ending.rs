@@ -175,7 +175,8 @@ impl<'a> Run<'a> {
         };
         let message = format!("it already runs, and its template is assumed to change: {why}");
         let pointer = at!(self.subject().template_pointer(), "spec");
-        self.judgement.findings.push(note(Rule::AssumedChange, pointer, message));
+        let help = "--live can tell, and so can `kubectl get` output that has the workload and its ReplicaSets";
+        self.judgement.findings.push(note(Rule::AssumedChange, pointer, message).with_help(help));
     }
 }
 

@@ -6,6 +6,7 @@ mod commit;
 mod daemon_set;
 mod deployment;
 mod ending;
+mod held_back;
 mod scale_down;
 mod stamp;
 mod stateful_set;
@@ -130,7 +131,7 @@ impl<'a> Run<'a> {
     pub fn simulate(&mut self, mut running: Running<'a>) {
         let subject = self.subject();
         running.leaving.drain(..).for_each(|pod| self.remove(pod));
-        let is_assumed = running.is_assumed;
+        let (is_assumed, had_current, had_old) = (running.is_assumed, running.count(), running.old.len() as u32);
         let current = running.current.clone();
         match subject.controller {
             Controller::DaemonSet => self.daemon_set(running),
@@ -141,11 +142,13 @@ impl<'a> Run<'a> {
             _ => self.replace_all(running),
         }
         self.total_victims();
-        if is_assumed {
-            self.note_assumption();
-        }
         if self.purpose == Purpose::Count && matches!(self.judgement.verdict, Verdict::Fits | Verdict::Preempts) {
             self.check_headroom();
+        }
+        if is_assumed {
+            self.note_assumption();
+        } else {
+            self.hold_back(had_current, had_old);
         }
         if !self.has_begun && self.judge.nodes {
             // Every replica runs already, so the first is described as if none did.

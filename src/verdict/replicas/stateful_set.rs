@@ -11,7 +11,7 @@ use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::model::{Claim, StrategyType};
 use crate::schedule::{Overlay, Probe};
 use crate::words::count;
-use crate::workload::{Controller, Member, Origin, Running};
+use crate::workload::{Controller, Member, Running};
 
 struct Seat<'a> {
     pod: Member<'a>,
@@ -48,9 +48,8 @@ impl<'a> Run<'a> {
                 self.judgement.replicas.fit -= made as u32;
                 kept += made;
             }
-            // A restart asks only whether the pods would find nodes again.
-            if !matches!(self.stamp.origin, Origin::Restart) {
-                self.judgement.verdict = self.judgement.verdict.max(Verdict::Waits);
+            if self.may_hold_back() {
+                self.judgement.verdict = Verdict::Waits;
             }
             let pointer = PointerBuf::from_tokens(["spec", "updateStrategy", "rollingUpdate", "partition"]);
             let message = format!("the partition keeps {} on the old template", count(kept, "pod"));

@@ -84,3 +84,10 @@ fn new_daemon_set_takes_its_share_of_a_node_that_is_yet_to_be_added() {
     assert_eq!(world().verdict(&large), ScalesUp);
     assert_eq!(all_counts(world(), &[large, agent]), [(Waits, 0, 1), (Fits, 3, 3)]);
 }
+
+#[test]
+fn paused_rollout_is_not_tried_again_when_room_is_freed() {
+    let world = nodes().deployed(&web(2, ""), "ab").deployed(&named("api", web(2, "")), "cc");
+    let paused = merged(with_new_image(&web(2, "")), "spec: {paused: true}");
+    assert_eq!(all_counts(world, &[paused, named("api", web(1, ""))]), [(Waits, 0, 2), (Fits, 1, 1)]);
+}

@@ -184,3 +184,21 @@ fn new_node_for_the_surge_ends_a_deadlock() {
     let larger = format!("{}, {}", pod_term("podAntiAffinity", HOSTNAME, "web"), requesting("cpu: 3"));
     assert_eq!(world.counts(&web(3, &larger)), (Waits, 0, 3));
 }
+
+#[test]
+fn pods_that_the_controller_leaves_alone_are_not_counted_and_that_is_only_a_note() {
+    for (kind, fields, fit) in [
+        ("ReplicaSet", "", 1),
+        ("StatefulSet", "updateStrategy: {type: OnDelete}", 1),
+        ("DaemonSet", "updateStrategy: {type: OnDelete}", 1),
+        ("Deployment", "paused: true", 0),
+    ] {
+        let object = |replicas, pod: &str| merged(workload(kind, replicas, pod), &format!("spec: {{{fields}}}"));
+        let world = nodes().deployed(&object(2, ""), "ab");
+        let judgement = world.judge(&with_new_image(&object(3, "")));
+        assert_eq!(counts(&judgement), (Waits, fit, 3), "{kind}");
+        assert!(judgement.findings.iter().all(|finding| finding.severity == Severity::Note), "{kind}");
+        assert_eq!(world.counts(&object(3, "")), (Fits, 3, 3), "{kind}");
+        assert_eq!(world.verdict(&object(3, &requesting("cpu: 3"))), Never, "{kind}");
+    }
+}

@@ -43,6 +43,7 @@ const RECIPES: &[(&str, Recipe)] = &[
     ("room-freed", Scenario::room_freed_later),
     ("larger", Scenario::rollout_to_larger_pods),
     ("partition", Scenario::partitioned_rollout),
+    ("held-back", Scenario::rollout_that_waits_for_a_person),
 ];
 
 impl Scenario {
@@ -152,7 +153,8 @@ impl Scenario {
     }
 
     fn rollout_under_quota(&mut self, dice: &mut Dice) {
-        let replicas = dice.between(1..=self.room() - 1);
+        // The controller's pause doubles with each refusal, so a longer rollout can rest for minutes.
+        let replicas = dice.between(1..=(self.room() - 1).min(2));
         self.setup.push(quota("requests.cpu", replicas + dice.between(0..=1)));
         let mut old = deployment("app", replicas, self.spec());
         old["spec"]["strategy"] = strategy(dice);
@@ -249,6 +251,19 @@ impl Scenario {
         self.release[0]["spec"]["updateStrategy"] =
             json!({ "rollingUpdate": { "partition": dice.between(1..=before + 1) } });
         self.release[0]["spec"]["replicas"] = json!(dice.between(before..=self.room()));
+    }
+
+    fn rollout_that_waits_for_a_person(&mut self, dice: &mut Dice) {
+        let (kind, before) = (dice.pick(&["Deployment", "StatefulSet", "ReplicaSet"]), dice.between(1..=self.room()));
+        let mut old = workload(kind, "app", before, self.spec());
+        if kind == "StatefulSet" {
+            old["spec"]["updateStrategy"] = json!({ "type": "OnDelete" });
+        }
+        self.roll(old);
+        self.release[0]["spec"]["replicas"] = json!(dice.between(before..=self.room() + 1));
+        if kind == "Deployment" {
+            self.release[0]["spec"]["paused"] = json!(true);
+        }
     }
 
     /// Runs a workload, and releases it again with a new image.
