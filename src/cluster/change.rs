@@ -55,9 +55,22 @@ impl Cluster {
             Change::Lost(kind, why) => self.account_mut(kind).lost = Some(why),
             Change::Regained(kind) => self.account_mut(kind).lost = None,
             Change::Unserved(kind) => self.account_mut(kind).unserved = true,
-            Change::Version(version) => self.version = version,
+            Change::Version(version) => self.set_version(version),
             Change::Trimmed => self.trimmed = true,
             Change::Tick { now, remember_for } => self.departed.tick(now, remember_for),
+        }
+    }
+
+    /// A file may give its version after its pods, and an older scheduler charges differently for them.
+    fn set_version(&mut self, version: Version) {
+        if std::mem::replace(&mut self.version, version) == version || version.resizes_in_place() {
+            return;
+        }
+        let epoch = self.account(Kind::Pod).epoch;
+        for id in self.pods().map(|(id, _)| id).collect::<Vec<_>>() {
+            let mut pod = self.whole_pod(id);
+            pod.spec.priority = self.pod(id).shape.spec.priority;
+            self.put_pod(Box::new(pod), epoch);
         }
     }
 

@@ -135,6 +135,18 @@ fn culprit_is_found_on_another_node_of_the_domain() {
 }
 
 #[test]
+fn resizes_count_from_1_33() {
+    let status = "status: {containerStatuses: [{name: app, resources: {requests: {cpu: 99}}}]}";
+    let mut cluster = beside_two_nodes(&format!(
+        "kind: Pod, metadata: {{name: x}}, spec: {{nodeName: a, containers: [{{name: app}}]}}, {status}"
+    ));
+    let small = "containers: [{resources: {requests: {cpu: 1m}}}]";
+    assert_eq!(feasible(&asking(&cluster, small)), ["b"]);
+    cluster.apply(Change::Version(Version::parse("v1.32.3").unwrap()));
+    assert_eq!(feasible(&asking(&cluster, small)), ["a", "b"]);
+}
+
+#[test]
 fn sidecar_ports_count_from_1_33() {
     let sidecar = "initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]";
     let mut cluster = beside_two_nodes(&format!("kind: Pod, metadata: {{name: x}}, spec: {{nodeName: a, {sidecar}}}"));
