@@ -23,6 +23,10 @@ use clap::{Parser, ValueEnum};
 
 use cluster::Shape;
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Args {
     /// What to measure [default: everything]

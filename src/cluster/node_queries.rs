@@ -117,11 +117,7 @@ impl Cluster {
             .fold(selected, |nodes, required| nodes.and(&self.nodes_matching(required)))
     }
 
-    /// Each distinct taint with its nodes, in order.
-    pub fn taints(&self) -> impl Iterator<Item = (&Taint, NodeSet)> {
-        self.taints_where(|_| true)
-    }
-
+    /// Each distinct taint that is wanted, with its nodes, in order.
     pub fn taints_where(&self, wanted: impl Fn(&Taint) -> bool) -> impl Iterator<Item = (&Taint, NodeSet)> {
         self.nodes
             .taints
@@ -144,10 +140,15 @@ impl Cluster {
 
     /// The nodes that would hold `amount` if they were empty.
     pub fn nodes_allocating(&self, resource: &str, amount: i64) -> NodeSet {
-        if amount <= 0 {
-            return self.present().clone();
+        self.allocating_among(self.present().clone(), resource, amount)
+    }
+
+    /// Those of `nodes` that would hold `amount` if they were empty.
+    pub fn allocating_among(&self, mut nodes: NodeSet, resource: &str, amount: i64) -> NodeSet {
+        if amount > 0 {
+            nodes.keep_at_least(self.allocatable_column(resource), amount);
         }
-        NodeSet::at_least(self.allocatable_column(resource), amount)
+        nodes
     }
 
     /// Indexed by node. A node past the end has none.

@@ -1,6 +1,7 @@
 //! Dense node ids, and sets of them.
 
 use fixedbitset::{Block, FixedBitSet};
+use smallvec::SmallVec;
 
 /// A node's place in every column and set. It is given to another node once nothing refers to this one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,22 +22,13 @@ impl NodeId {
 pub struct NodeSet(FixedBitSet);
 
 impl NodeSet {
-    /// The nodes whose entry in a column is at least `amount`, which is above zero.
-    pub fn at_least(column: &[i64], amount: i64) -> Self {
-        // Eight results, one to a byte, are gathered into the top byte by one multiplication.
-        const GATHER: u64 = 0x0102_0408_1020_4080;
-        // Sign bits vectorise on any processor, which a comparison of 64-bit numbers does not.
-        let shortfall = |entry: i64| entry | entry.wrapping_sub(amount);
-        let blocks = column.chunks(Block::BITS as usize).map(|entries| {
-            if entries.iter().fold(0, |any, &entry| any | shortfall(entry)) >= 0 {
-                return Block::MAX >> (Block::BITS as usize - entries.len());
-            }
-            let mut passed = [0_u8; Block::BITS as usize];
-            passed.iter_mut().zip(entries).for_each(|(passed, &entry)| *passed = (shortfall(entry) >= 0).into());
-            let bytes = passed.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
-            bytes.rfold(0, |block, byte| block << 8 | byte as Block)
-        });
-        Self(FixedBitSet::with_capacity_and_blocks(column.len(), blocks))
+    /// Keeps the nodes whose entry in a column is at least `amount`, which is above zero. One past its end has none.
+    pub fn keep_at_least(&mut self, column: &[i64], amount: i64) {
+        let mut chunks = column.chunks(Block::BITS as usize);
+        for block in self.0.as_mut_slice() {
+            let entries = chunks.next().filter(|_| *block != 0);
+            *block &= entries.map_or(0, |entries| at_least(entries, amount));
+        }
     }
 
     pub fn insert(&mut self, node: NodeId) {
@@ -97,6 +89,24 @@ impl NodeSet {
     }
 }
 
+/// A bit for each of a block's entries.
+fn at_least(entries: &[i64], amount: i64) -> Block {
+    // Eight results, one to a byte, are gathered into the top byte by one multiplication.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    // Sign bits vectorise on any processor, which a comparison of 64-bit numbers does not.
+    let shortfalls = entries.iter().map(|&entry| entry | entry.wrapping_sub(amount));
+    match shortfalls.clone().fold((0, -1), |(any, all), shortfall| (any | shortfall, all & shortfall)) {
+        (0.., _) => Block::MAX >> (Block::BITS as usize - entries.len()),
+        (_, ..0) => 0,
+        _ => {
+            let mut passed = [0_u8; Block::BITS as usize];
+            passed.iter_mut().zip(shortfalls).for_each(|(passed, shortfall)| *passed = (shortfall >= 0).into());
+            let bytes = passed.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
+            bytes.rfold(0, |block, byte| block << 8 | byte as Block)
+        }
+    }
+}
+
 impl PartialEq for NodeSet {
     fn eq(&self, other: &Self) -> bool {
         self.0.is_subset(&other.0) && other.0.is_subset(&self.0)
@@ -117,13 +127,13 @@ impl FromIterator<NodeId> for NodeSet {
 /// with the square of the cluster; a list is kept for as long as it is the smaller.
 #[derive(Clone, Debug)]
 pub(super) enum Members {
-    Few(Vec<NodeId>),
+    Few(SmallVec<[NodeId; 4]>),
     Many(NodeSet),
 }
 
 impl Default for Members {
     fn default() -> Self {
-        Self::Few(Vec::new())
+        Self::Few(SmallVec::new())
     }
 }
 
@@ -141,7 +151,7 @@ impl Members {
     pub fn remove(&mut self, node: NodeId) -> bool {
         match self {
             Self::Few(list) => {
-                list.retain(|&member| member != node);
+                list.retain(|member| *member != node);
                 !list.is_empty()
             }
             Self::Many(set) => {

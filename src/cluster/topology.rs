@@ -47,7 +47,13 @@ impl Topology {
     }
 
     pub fn domain_of(&self, node: NodeId) -> Option<DomainId> {
-        self.column().get(node.index()).copied().filter(|&domain| domain != DomainId::NONE)
+        self.domains_of([node]).next()
+    }
+
+    /// The domain of each of `nodes` that has one.
+    pub fn domains_of(&self, nodes: impl IntoIterator<Item = NodeId>) -> impl Iterator<Item = DomainId> {
+        let column = self.column();
+        nodes.into_iter().filter_map(|node| column.get(node.index()).copied()).filter(|&it| it != DomainId::NONE)
     }
 
     /// Whether both nodes have the key, with one value.

@@ -64,7 +64,7 @@ impl Probe<'_> {
         let mut nodes = self.nodes().clone();
         for check in &self.checks {
             match &check.constraint {
-                Constraint::Resource(name) => nodes.intersect(&cluster.nodes_allocating(name, incoming.usage.of(name))),
+                Constraint::Resource(name) => nodes = cluster.allocating_among(nodes, name, incoming.usage.of(name)),
                 // A kubelet evicts for resources alone.
                 _ if !check.yields_to_eviction() || incoming.is_pinned() => check.narrow(self.scene(), &mut nodes),
                 _ => {}
@@ -86,6 +86,7 @@ impl Probe<'_> {
         let lesser =
             cluster.seat(node).pods.iter().filter(|&&(id, other)| other < priority && !self.overlay().is_evicted(id));
         let mut lesser: Vec<PodId> = lesser.map(|&(id, _)| id).collect();
+        trial.turn_to(node);
         lesser.iter().for_each(|&id| trial.shift(&Tenant::resident(cluster, id), -1));
         let outcome = (!lesser.is_empty() && trial.admits(node)).then(|| then(trial, &mut lesser));
         lesser.iter().for_each(|&id| trial.shift(&Tenant::resident(cluster, id), 1));
@@ -95,30 +96,28 @@ impl Probe<'_> {
 
 /// Puts back as many pods as the incoming one can bear: first those that a budget protects, the most important first.
 fn reprieve(cluster: &Cluster, trial: &mut Trial, node: NodeId, lesser: &mut Vec<PodId>) -> Preemption {
-    lesser.sort_unstable_by_key(|&id| importance(cluster, id));
+    lesser.sort_by_cached_key(|&id| importance(cluster, id));
     let mut allowed = HashMap::default();
-    let (protected, others): (Vec<PodId>, Vec<PodId>) =
-        lesser.iter().partition(|&&id| breaks_budget(cluster, id, &mut allowed));
-    let mut must_go = |&id: &PodId| {
-        let tenant = Tenant::resident(cluster, id);
+    let protected: Vec<bool> = lesser.iter().map(|&id| breaks_budget(cluster, id, &mut allowed)).collect();
+    let mut evicted = vec![true; lesser.len()];
+    let protected_if = |wanted| (0..lesser.len()).zip(&protected).filter(move |(_, is)| **is == wanted);
+    for (index, _) in protected_if(true).chain(protected_if(false)) {
+        let tenant = Tenant::resident(cluster, lesser[index]);
         trial.shift(&tenant, 1);
-        let must_go = !trial.admits(node);
-        if must_go {
+        evicted[index] = !trial.admits(node);
+        if evicted[index] {
             trial.shift(&tenant, -1);
         }
-        must_go
-    };
-    *lesser = protected.into_iter().filter(&mut must_go).collect();
-    let violations = lesser.len();
-    lesser.extend(others.into_iter().filter(&mut must_go));
-    lesser.sort_unstable_by_key(|&id| importance(cluster, id));
+    }
+    let violations = protected_if(true).filter(|&(index, _)| evicted[index]).count();
+    *lesser = lesser.iter().zip(evicted).filter(|&(_, is_evicted)| is_evicted).map(|(&id, _)| id).collect();
     Preemption { node, victims: lesser.clone(), violations }
 }
 
 /// Sorts the most important pod first.
 fn importance(cluster: &Cluster, id: PodId) -> impl Ord {
     let pod = cluster.pod(id);
-    (Reverse(pod.priority), started(cluster, id), &pod.name, pod.namespace())
+    (Reverse(pod.priority), started(cluster, id), pod.name.as_str(), pod.namespace().as_str())
 }
 
 /// A pod that has not started is as young as can be.

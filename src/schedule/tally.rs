@@ -7,43 +7,44 @@ use crate::model::Str;
 pub struct Tally<'c> {
     pub topology: &'c Topology,
     /// Empty until something is counted.
-    counts: Vec<Count>,
+    counts: Vec<i32>,
+    is_touched: Vec<bool>,
     /// Each domain that was ever counted in, so that nothing has to visit the rest.
     touched: Vec<DomainId>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Count {
-    value: i32,
-    touched: bool,
-}
-
 impl<'c> Tally<'c> {
     pub fn new(cluster: &'c Cluster, key: &str) -> Self {
-        Self { topology: cluster.topology(key), counts: Vec::new(), touched: Vec::new() }
+        Self { topology: cluster.topology(key), counts: Vec::new(), is_touched: Vec::new(), touched: Vec::new() }
     }
 
     /// Adds to the node's domain. A node without the key has none.
-    #[inline]
     pub fn add(&mut self, node: NodeId, amount: i32) {
-        let Some(domain) = self.topology.domain_of(node) else { return };
+        self.add_all([node], amount);
+    }
+
+    /// Adds `each` for every one of `nodes`, which may repeat.
+    pub fn add_all(&mut self, nodes: impl IntoIterator<Item = NodeId>, each: i32) {
         if self.counts.is_empty() {
-            self.counts = vec![Count::default(); self.topology.width()];
+            (self.counts, self.is_touched) = (vec![0; self.topology.width()], vec![false; self.topology.width()]);
         }
-        let count = &mut self.counts[domain.index()];
-        count.value = count.value.wrapping_add(amount);
-        if !std::mem::replace(&mut count.touched, true) {
-            self.touched.push(domain);
+        let (counts, is_touched) = (self.counts.as_mut_slice(), self.is_touched.as_mut_slice());
+        for domain in self.topology.domains_of(nodes) {
+            let before = counts[domain.index()];
+            counts[domain.index()] = before.wrapping_add(each);
+            if before == 0 && !std::mem::replace(&mut is_touched[domain.index()], true) {
+                self.touched.push(domain);
+            }
         }
     }
 
     /// Adds `each` for every pod of the groups.
     pub fn add_groups(&mut self, groups: &[&Group], each: i32) {
-        groups.iter().for_each(|group| group.members.iter().for_each(|member| self.add(member.node, each)));
+        groups.iter().for_each(|group| self.add_all(group.members.iter().map(|member| member.node), each));
     }
 
     pub fn of(&self, domain: DomainId) -> i32 {
-        self.counts.get(domain.index()).map_or(0, |count| count.value)
+        self.counts.get(domain.index()).copied().unwrap_or(0)
     }
 
     /// The number of the node's domain, if it has one.

@@ -45,7 +45,7 @@ trait Filter<'c> {
 enum Test<'c> {
     /// It depends on the node alone.
     Fixed(NodeSet),
-    Room(resources::Room<'c>),
+    Room(resources::Room),
     Clashes(clashes::Clashes),
     SoleUse(sole_use::SoleUse),
     AttachLimit(attach_limit::AttachLimit),
@@ -102,6 +102,11 @@ impl<'c> Check<'c> {
     /// Whether evicting pods can turn its no into a yes.
     pub fn yields_to_eviction(&self) -> bool {
         !matches!(self.test, Test::Fixed(_) | Test::Affinity(_))
+    }
+
+    /// Whether evicting pods can turn its yes into a no.
+    pub fn needs_company(&self) -> bool {
+        matches!(self.test, Test::Affinity(_))
     }
 
     /// Whether the scheduler would leave the plugin out of this pod's cycle, and so out of its trials.

@@ -1,40 +1,43 @@
 //! NodeResourcesFit: each request, and the pod itself, must fit in what the node has free.
 
-use std::borrow::Cow;
+use foldhash::HashMap;
 
 use super::{Check, Constraint, Filter, Motive, Scene, Tenant, Test};
 use crate::cluster::{NodeId, NodeSet};
 use crate::model::Str;
 
 #[derive(Clone)]
-pub struct Room<'c> {
+pub struct Room {
     resource: Str,
     request: i64,
-    /// The index's own column, until a pod comes or goes.
-    free: Cow<'c, [i64]>,
+    passing: NodeSet,
+    /// What is free on the nodes where a pod has come or gone. For the others the index holds.
+    free: HashMap<NodeId, i64>,
 }
 
 pub fn checks<'c>(scene: Scene<'c, '_>, is_checked: impl Fn(&str) -> bool) -> impl Iterator<Item = Check<'c>> {
     scene.incoming.usage.amounts.iter().filter(move |(name, _)| is_checked(name)).map(move |(name, request)| {
-        let room = Room { resource: name.clone(), request: *request, free: scene.cluster.free_column(name).into() };
+        let mut passing = scene.cluster.present().clone();
+        passing.keep_at_least(scene.cluster.free_column(name), *request);
+        let room = Room { resource: name.clone(), request: *request, passing, free: HashMap::default() };
         Check { constraint: Constraint::Resource(name.clone()), test: Test::Room(room) }
     })
 }
 
-impl<'c> Filter<'c> for Room<'c> {
+impl<'c> Filter<'c> for Room {
     fn admits(&self, _: Scene, node: NodeId) -> bool {
-        self.free.get(node.index()).is_some_and(|&free| free >= self.request)
+        self.passing.contains(node)
     }
 
     fn narrow(&self, _: Scene, nodes: &mut NodeSet) {
-        nodes.intersect(&NodeSet::at_least(&self.free, self.request));
+        nodes.intersect(&self.passing);
     }
 
-    fn shift(&mut self, _: Scene, tenant: &Tenant, sign: i32, _: Motive) {
-        let amount = tenant.usage.of(&self.resource);
-        if let Some(free) = self.free.to_mut().get_mut(tenant.node.index()) {
-            *free = free.saturating_sub(amount * i64::from(sign));
-        }
+    fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, _: Motive) {
+        let node = tenant.node;
+        let free = self.free.entry(node).or_insert_with(|| scene.cluster.free(&self.resource, node));
+        *free = free.saturating_sub(tenant.usage.of(&self.resource) * i64::from(sign));
+        if *free >= self.request { self.passing.insert(node) } else { self.passing.remove(node) }
     }
 
     fn blames(&self, _: Scene, tenant: &Tenant, node: NodeId) -> bool {

@@ -46,7 +46,7 @@ impl<'c> Balance<'c> {
         let (selector, mut tally) = (scene.spread_selector(spread), Tally::new(scene.cluster, &spread.topology_key));
         for group in scene.spread_groups(selector.as_ref()) {
             let counted = group.members.iter().filter(|pod| !pod.terminating && eligible.contains(pod.node));
-            counted.for_each(|pod| tally.add(pod.node, 1));
+            tally.add_all(counted.map(|pod| pod.node), 1);
         }
         let domains = tally.topology.count_among(&eligible);
         let mut levels = BTreeMap::new();

@@ -123,7 +123,7 @@ impl Case<'_> {
         let is_device = resource::is_extended(name);
         let mut doubtful = scope.clone().minus(&nodes);
         if !is_device {
-            doubtful.subtract(&cluster.nodes_allocating(resource::PODS, 1));
+            doubtful.subtract(&cluster.allocating_among(doubtful.clone(), resource::PODS, 1));
         }
         for id in doubtful.iter() {
             let node = cluster.node(id);
