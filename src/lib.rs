@@ -3,8 +3,6 @@
 //! The product is the `podfit` command; its flags and reports are the stable interface. The library
 //! exists to run that command, and [`run`] is all that it exports.
 
-#![allow(dead_code, unused_imports, unused_macros)]
-
 // A module imports only from the groups above its own. Down to `operator` the code is synchronous and
 // pure: no clock, network or log.
 mod quantity;

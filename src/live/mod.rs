@@ -9,5 +9,4 @@ mod watch;
 
 pub use cache::{Cache, Watching};
 pub use connection::{Connection, describe};
-pub use ledger::Health;
 pub use session::{Listing, Session};

@@ -50,16 +50,6 @@ impl Session {
         }
     }
 
-    /// As `list`, for a resource that the index does not hold.
-    pub fn list_resource(
-        &self,
-        api_version: &str,
-        plural: &str,
-        each: impl FnMut(&str, &RawValue) -> Result<()>,
-    ) -> Result<Listing> {
-        self.pages(&Collection::new(api_version, plural), plural, each)
-    }
-
     /// Fills `cluster` with every kind, and returns a sentence for each thing that could not be read.
     pub fn load(&self, cluster: &mut Cluster) -> Result<Vec<String>> {
         let mut gaps = Vec::new();

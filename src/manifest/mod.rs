@@ -19,7 +19,6 @@ mod yaml;
 use jsonptr::PointerBuf;
 use serde_path_to_error::{Path, Segment};
 
-pub use documents::Document;
 pub use objects::Manifest;
 pub use source::{Position, Source};
 pub use tree::Node;

@@ -32,12 +32,12 @@ impl Manifest {
 }
 
 impl Source {
-    /// The objects and the problems between them, in the order of the input.
+    #[cfg(test)]
     pub fn objects(&self) -> impl Iterator<Item = Result<Manifest, Problem>> {
         self.objects_in(Span::new(0, self.text().len()))
     }
 
-    /// Those of one of its [`Self::sections`].
+    /// The objects of one of its [`Self::sections`] and the problems between them, in the order of the input.
     pub fn objects_in(&self, section: Span) -> impl Iterator<Item = Result<Manifest, Problem>> {
         let setting = hints::json_with_comments(self);
         let documents = setting.is_none().then(|| self.documents_in(section)).into_iter().flatten();

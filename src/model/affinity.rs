@@ -126,12 +126,6 @@ impl NodeTerm {
     pub fn is_empty(&self) -> bool {
         self.match_expressions.is_empty() && self.match_fields.is_empty()
     }
-
-    pub fn matches(&self, name: &str, labels: &Labels) -> bool {
-        !self.is_empty()
-            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
-            && self.match_fields.iter().all(|requirement| requirement.accepts(Some(name)))
-    }
 }
 
 impl Spread {

@@ -20,7 +20,7 @@ mod taints;
 mod version;
 mod workload;
 
-pub use affinity::{Affinity, Inclusion, NodeAffinity, NodeSelector, NodeTerm, PodTerm, Spread, Unsatisfiable};
+pub use affinity::{Affinity, Inclusion, NodeSelector, NodeTerm, PodTerm, Spread};
 pub use classes::{Budget, LimitItem, LimitRange, Namespace, PriorityClass, Quota, RuntimeClass, Service};
 pub use demand::Usage;
 pub use digest::Digest;
@@ -28,12 +28,11 @@ pub use kind::{Key, Kind, Object, Stored, trim};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use meta::{Condition, Meta, Owner, Time, annotation};
 pub use node::{Image, Node};
-pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, Protocol, QosClass, Template};
+pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, QosClass, Template};
 pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusMap};
 pub use resources::{Requirements, Resources, resource};
 pub use storage::{
-    Attachment, Claim, ClaimSource, ClaimSpec, CsiDriver, CsiNode, Disk, PersistentVolume, StorageCapacity,
-    StorageClass, Volume,
+    Attachment, Claim, ClaimSource, CsiDriver, CsiNode, PersistentVolume, StorageCapacity, StorageClass, Volume,
 };
 pub use taints::{Effect, Taint, Toleration, TolerationOperator};
 pub use version::Version;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use json_patch::PatchOperation;
 use jsonptr::Pointer;
-use serde::Deserialize;
 use serde_json::Value;
 use smol_str::format_smolstr;
 

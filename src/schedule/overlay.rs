@@ -76,8 +76,6 @@ pub struct Tenant<'a> {
     pub spec: &'a PodSpec,
     pub usage: &'a Usage,
     pub node: NodeId,
-    /// `None` for a pod that is not in the cluster's index.
-    pub id: Option<PodId>,
     pub(super) claims: &'a [Str],
     pub(super) terminating: bool,
     /// What it attaches, where the cluster does not hold its claims.
@@ -94,7 +92,6 @@ impl<'a> Tenant<'a> {
             spec: &pod.shape.spec,
             usage: &pod.shape.usage,
             node: pod.node,
-            id: Some(id),
             claims: &pod.claims,
             terminating: pod.terminating,
             handles: None,
@@ -110,7 +107,6 @@ impl<'a> Tenant<'a> {
             spec: &incoming.pod.spec,
             usage: &incoming.usage,
             node,
-            id: None,
             claims: &incoming.claim_names,
             terminating: false,
             handles: None,

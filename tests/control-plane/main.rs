@@ -1,7 +1,5 @@
 //! podfit against a real control plane on loopback: `cargo test --test control-plane`.
 
-#![allow(dead_code, unused_imports)]
-
 mod dice;
 mod evidence;
 mod harness;
