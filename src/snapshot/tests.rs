@@ -128,7 +128,7 @@ fn repeated_key_is_read_as_kubectl_reads_it() {
 
 #[test]
 fn yaml_that_lacks_a_separator_is_warned_about() {
-    let text = "apiVersion: v1\nkind: Node\nmetadata: {name: a}\nmetadata: {name: b}\n";
+    let text = "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\nmetadata: {name: b}\n";
     let warnings = changes(text, WHOLE).unwrap().1.warnings;
     assert!(warnings.len() == 1 && warnings[0].starts_with("c.json:3:1: metadata is set again"), "{warnings:?}");
 }
