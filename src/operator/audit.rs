@@ -8,18 +8,15 @@ use super::drain::{Drain, is_alike};
 use super::owners::Holder;
 use super::real::{Real, fold, gravity, manifest, replacement};
 use super::settled::{shunned, suspects};
+use super::troubled::Troubled;
 use super::{Detail, Scope};
 use crate::cluster::{Cluster, PodId};
-use crate::finding::{Finding, Rule, Severity, Verdict, at};
-use crate::model::{Kind, Pod, Str, Taint};
+use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::model::{Kind, Pod, Taint};
 use crate::policy::{Action, MODE_LABEL, Mode, Policy};
 use crate::schedule::Overlay;
-use crate::verdict::{Judge, Judgement, Replicas};
-use crate::words::{agree, count, list};
+use crate::verdict::{Judge, Judgement};
 use crate::workload::Subject;
-
-/// The most pods that a finding names.
-const NAMED: usize = 20;
 
 pub struct Audit<'a> {
     cluster: &'a Cluster,
@@ -38,6 +35,14 @@ pub struct Doubts {
     shunned: Vec<(Pod, Taint)>,
 }
 
+/// What came of scheduling an owner's pods again.
+struct Retried<'p> {
+    /// One judgement for all that have no place or would be denied.
+    pods: Option<Judgement>,
+    stuck: Vec<&'p Pod>,
+    is_denied: bool,
+}
+
 impl<'a> Audit<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: Scope<'a>, drain: Drain, with_nodes: bool) -> Self {
         let leaves_out_pods = cluster.inhabited_namespaces().any(|namespace| !scope.has(namespace))
@@ -52,17 +57,15 @@ impl<'a> Audit<'a> {
         }
         let mut suspects = suspects(cluster, policy.settings(), scope);
         suspects.sort_unstable_by_key(|&id| &cluster.pod(id).name);
-        suspects
-            .into_iter()
-            .for_each(|id| items.entry(Holder::of_resident(cluster, id)).or_default().suspects.push(id));
-        drain
-            .homeless
-            .into_iter()
-            .for_each(|pod| items.entry(Holder::of_pod(cluster, &pod)).or_default().homeless.push(pod));
-        drain
-            .delayed
-            .into_iter()
-            .for_each(|pod| items.entry(Holder::of_pod(cluster, &pod)).or_default().delayed.push(pod));
+        for id in suspects {
+            items.entry(Holder::of_resident(cluster, id)).or_default().suspects.push(id);
+        }
+        for pod in drain.homeless {
+            items.entry(Holder::of_pod(cluster, &pod)).or_default().homeless.push(pod);
+        }
+        for pod in drain.delayed {
+            items.entry(Holder::of_pod(cluster, &pod)).or_default().delayed.push(pod);
+        }
         for (id, taint) in shunned(cluster, policy.settings()) {
             let pod = cluster.whole_pod(id);
             items.entry(Holder::of_pod(cluster, &pod)).or_default().shunned.push((pod, taint.clone()));
@@ -83,91 +86,72 @@ impl<'a> Audit<'a> {
     /// The result for an owner, if there is anything to say of it.
     pub fn examine(&self, (holder, doubts): &(Holder, Doubts)) -> Option<(Judgement, Option<Detail>)> {
         let (cluster, policy) = (self.cluster, self.policy);
-        let judge = Judge { nodes: self.with_nodes, ..Judge::new(policy.settings()) };
         let restarted: Vec<Pod> = doubts.suspects.iter().map(|&id| replacement(cluster, id)).collect();
         let author = holder.author(cluster);
-        let mut shunned: Vec<&Pod> = doubts.shunned.iter().map(|(pod, _)| pod).collect();
-        let any_pod =
-            doubts.homeless.iter().chain(&doubts.delayed).chain(&restarted).chain(shunned.first().copied()).next();
+        let shunned = doubts.shunned.iter().map(|(pod, _)| pod);
+        let any_pod = doubts.homeless.iter().chain(&doubts.delayed).chain(&restarted).chain(shunned).next();
         let object = author.map_or_else(|| manifest(any_pod?), |author| author.to_value().ok())?;
         let subject = Subject::read(&object, &holder.namespace, policy.settings())?;
         // An exemption from the policy does not make a drain safe.
         let is_exempt = policy.exemption(&subject, None).is_some();
+        let is_drained = !doubts.homeless.is_empty();
 
-        shunned.retain(|_| !is_exempt);
-
-        let real = |pod, count, overlay| Real { cluster, judge: &judge, holder, pod, count, overlay }.judgement();
-        let (mut parts, mut stuck) = (Vec::new(), Vec::new());
-        for alike in doubts.homeless.chunk_by(is_alike) {
-            parts.extend(real(&alike[0], u32::try_from(alike.len()).unwrap_or(u32::MAX), Overlay::default()));
-        }
-        let mut is_denied = false;
-        for (&id, pod) in doubts.suspects.iter().zip(&restarted).filter(|_| !is_exempt && doubts.homeless.is_empty()) {
-            let mut overlay = Overlay::default();
-            overlay.evict(id);
-            let judgement = real(pod, 1, overlay)?;
-            is_denied |= holder.is(Kind::Pod) && self.denies(&subject, &judgement);
-            stuck.extend(is_stuck(&judgement).then_some(pod));
-            parts.extend((is_denied || is_stuck(&judgement)).then_some(judgement));
-        }
-        let pods = fold(parts);
+        let suspects = doubts.suspects.iter().copied().zip(&restarted).filter(|_| !is_exempt && !is_drained);
+        let Retried { pods, stuck, mut is_denied } = self.retry(holder, &subject, &doubts.homeless, suspects)?;
+        let troubled = Troubled {
+            homeless: doubts.homeless.iter().collect(),
+            stuck,
+            delayed: doubts.delayed.iter().collect(),
+            shunned: if is_exempt { &[] } else { &doubts.shunned },
+        };
 
         // Beside pods that a drain leaves without a place, the template could add only a denial.
-        let is_told = !doubts.homeless.is_empty() && pods.as_ref().is_some_and(|pods| !self.denies(&subject, pods));
-        let template = (author.is_some() && !is_exempt && !is_told).then(|| judge.restart(cluster, &subject));
+        let is_told = is_drained && pods.as_ref().is_some_and(|pods| !self.denies(&subject, pods));
+        let template = (author.is_some() && !is_exempt && !is_told).then(|| self.judge().restart(cluster, &subject));
         is_denied |= template.as_ref().is_some_and(|template| self.denies(&subject, template));
         // A Job's pods are meant to wait for their turn, and a workload that has never started is for `why`.
         let may_wait = || holder.is(Kind::Job) || holder.is(Kind::CronJob) || !self.runs(&subject);
         let template = template.filter(|it| is_denied || is_stuck(it) && !(it.verdict == Verdict::Waits && may_wait()));
+
         let pod_verdict = pods.as_ref().map(|pods| pods.verdict);
         let mut judgement = match (pods, template) {
-            (Some(pods), Some(template))
-                if !doubts.homeless.is_empty() || gravity(pods.verdict) > gravity(template.verdict) =>
-            {
-                pods
-            }
+            (Some(pods), Some(template)) if is_drained || gravity(pods.verdict) > gravity(template.verdict) => pods,
             (_, Some(judgement)) | (Some(judgement), None) => judgement,
-            (None, None) if doubts.delayed.is_empty() && shunned.is_empty() => return None,
-            (None, None) => {
-                let replicas = Replicas {
-                    wanted: u32::try_from(doubts.delayed.len() + shunned.len()).unwrap_or(u32::MAX),
-                    fit: 0,
-                };
-                Judgement {
-                    kind: holder.kind.clone(),
-                    name: holder.name.clone(),
-                    replicas,
-                    ..Judgement::new(&subject, Verdict::Waits)
-                }
-            }
+            (None, None) => troubled.waiting(holder, &subject)?,
         };
-
-        let homeless: Vec<&Pod> = doubts.homeless.iter().collect();
-        let delayed: Vec<&Pod> = doubts.delayed.iter().collect();
-        let verdict = pod_verdict.unwrap_or(Verdict::Waits);
-        let leading = [
-            displaced(&homeless, verdict, ["finds no place on the other nodes", "find no place on the other nodes"]),
-            displaced(&stuck, verdict, ["could not be scheduled again"; 2]),
-            displaced(
-                &delayed,
-                Verdict::Waits,
-                ["stays Pending until the nodes are deleted", "stay Pending until the nodes are deleted"],
-            )
-            .map(|it| {
-                it.with_help("a cordoned node still counts for topology spread, unless nodeTaintsPolicy is Honor")
-            }),
-            displaced(&shunned, Verdict::Waits, ["would not be made again"; 2]).map(|it| {
-                let (pod, taint) = &doubts.shunned[0];
-                let help = format!("node {} has the taint {taint}, which the pods do not tolerate", pod.spec.node_name);
-                Finding { pointer: at!(subject.pod_spec_pointer(), "tolerations"), ..it.with_help(help) }
-            }),
-        ];
-        judgement.findings.splice(..0, leading.into_iter().flatten());
+        judgement.findings.splice(..0, troubled.findings(&subject, pod_verdict.unwrap_or(Verdict::Waits)));
         judgement.findings.extend(is_denied.then(|| self.would_deny(&subject, pod_verdict.is_none())));
         policy.grade(&mut judgement);
-        let all = [homeless, stuck, delayed, shunned].concat();
-        let names: Vec<Str> = all.iter().map(|pod| pod.metadata.name.clone()).collect();
-        (!judgement.findings.is_empty()).then(|| (judgement, (!names.is_empty()).then_some(Detail::Displaced(names))))
+        (!judgement.findings.is_empty()).then(|| (judgement, troubled.detail()))
+    }
+
+    fn judge(&self) -> Judge<'a> {
+        Judge { nodes: self.with_nodes, ..Judge::new(self.policy.settings()) }
+    }
+
+    /// Judges the pods that a drain left without a place, and the replacement of each suspect once that has gone.
+    fn retry<'p>(
+        &self,
+        holder: &Holder,
+        subject: &Subject,
+        homeless: &'p [Pod],
+        suspects: impl Iterator<Item = (PodId, &'p Pod)>,
+    ) -> Option<Retried<'p>> {
+        let (cluster, judge) = (self.cluster, &self.judge());
+        let real = |pod, count, overlay| Real { cluster, judge, holder, pod, count, overlay }.judgement();
+        let (mut parts, mut stuck, mut is_denied) = (Vec::new(), Vec::new(), false);
+        for alike in homeless.chunk_by(is_alike) {
+            parts.extend(real(&alike[0], u32::try_from(alike.len()).unwrap_or(u32::MAX), Overlay::default()));
+        }
+        for (id, pod) in suspects {
+            let mut overlay = Overlay::default();
+            overlay.evict(id);
+            let judgement = real(pod, 1, overlay)?;
+            is_denied |= holder.is(Kind::Pod) && self.denies(subject, &judgement);
+            stuck.extend(is_stuck(&judgement).then_some(pod));
+            parts.extend((is_denied || is_stuck(&judgement)).then_some(judgement));
+        }
+        Some(Retried { pods: fold(parts), stuck, is_denied })
     }
 
     /// What `enforce` would do to the object if it were new. A namespace that has opted out stays out.
@@ -198,16 +182,4 @@ fn is_stuck(judgement: &Judgement) -> bool {
         Verdict::Unknown => judgement.no_present_node_fits,
         Verdict::Fits | Verdict::Preempts | Verdict::ScalesUp | Verdict::Skipped => false,
     }
-}
-
-/// `predicate` is for one pod, and for several.
-fn displaced(pods: &[&Pod], verdict: Verdict, predicate: [&'static str; 2]) -> Option<Finding> {
-    let severity = match verdict {
-        Verdict::Never | Verdict::Invalid => Severity::Error,
-        Verdict::ScalesUp | Verdict::Preempts => Severity::Note,
-        _ => Severity::Warning,
-    };
-    let (n, names) = (pods.len(), list(pods.iter().map(|pod| &pod.metadata.name), NAMED));
-    let message = format!("{} {}: {names}", count(n, "running pod"), agree(n, predicate[0], predicate[1]));
-    (n > 0).then(|| Finding::new(Rule::Displaced, severity, PointerBuf::new(), message))
 }

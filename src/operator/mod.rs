@@ -12,6 +12,7 @@ mod real;
 mod selection;
 mod settled;
 mod target;
+mod troubled;
 mod why;
 
 use serde::Serialize;

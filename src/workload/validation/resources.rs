@@ -115,33 +115,11 @@ pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut 
             findings.push(invalid(at!(place(), side, name.as_str()), message));
         }
     }
-    for (name, sum) in spec.container_requests().iter() {
-        let is_short = |given: &Quantity| *given < sum && resource::is_pod_level(name);
-        let (side, given) = match (written.requests.get(name), written.limits.get(name)) {
-            (Some(request), _) => ("requests", Some(request).filter(is_short)),
-            (None, limit) => ("limits", limit.filter(is_short)),
-        };
-        let sum = sum.show(name);
-        let Some(given) = given else {
-            // The pod's request was taken from its containers before they were rounded, or a LimitRange gave them more.
-            let defaulted = own.requests.get(name).filter(|_| !written.requests.has(name));
-            let by_range = defaulted.filter(is_short).map(|early| (early, "with a LimitRange"));
-            let by_rounding =
-                || Some((defaulted.and(unrounded_request(subject, name)).filter(is_short)?, "rounded up"));
-            if let Some((early, how)) = by_range.or_else(by_rounding) {
-                let early = early.show(name);
-                let message =
-                    format!("the pod's {name} request defaults to {early}, but {how} its containers request {sum}");
-                let path = at!(place(), "requests", name.as_str());
-                let fix = Fix::new(format!("request {sum} for the pod")).set(subject.object, path, sum);
-                findings.push(invalid(place(), message).proposing([fix]));
-            }
-            continue;
-        };
-        let pointer = at!(place(), side, name.as_str());
-        let message = format!("the pod has {} {name}, but its containers request {sum}", given.show(name));
-        let fix = Fix::new(format!("raise it to {sum}")).replace(pointer.clone(), sum);
-        findings.push(invalid(pointer, message).proposing([fix]));
+    for (name, sum) in spec.container_requests().iter().filter(|(name, _)| resource::is_pod_level(name)) {
+        let defaulted = own.requests.get(name).filter(|_| !written.requests.has(name));
+        findings.extend(
+            written_below(subject, written, name, sum).or_else(|| default_below(subject, defaulted?, name, sum)),
+        );
     }
     for (index, container) in spec.containers.iter().enumerate() {
         for (name, limit) in container.resources.limits.iter() {
@@ -153,4 +131,31 @@ pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut 
             }
         }
     }
+}
+
+/// The pod's request, or else its limit, is written as less than the `sum` that its containers request.
+fn written_below(subject: &Subject, written: &Requirements, name: &str, sum: Quantity) -> Option<Finding> {
+    let (side, given) = match written.requests.get(name) {
+        Some(request) => ("requests", request),
+        None => ("limits", written.limits.get(name)?),
+    };
+    (given < sum).then(|| {
+        let (pointer, sum) = (at!(subject.pod_spec_pointer(), "resources", side, name), sum.show(name));
+        let message = format!("the pod has {} {name}, but its containers request {sum}", given.show(name));
+        let fix = Fix::new(format!("raise it to {sum}")).replace(pointer.clone(), sum);
+        invalid(pointer, message).proposing([fix])
+    })
+}
+
+/// The pod's request was taken from its containers before a LimitRange gave them more, or before they were rounded.
+fn default_below(subject: &Subject, defaulted: Quantity, name: &str, sum: Quantity) -> Option<Finding> {
+    let (early, how) = if defaulted < sum {
+        (defaulted, "with a LimitRange")
+    } else {
+        (unrounded_request(subject, name).filter(|early| *early < sum)?, "rounded up")
+    };
+    let (pointer, early, sum) = (at!(subject.pod_spec_pointer(), "resources"), early.show(name), sum.show(name));
+    let message = format!("the pod's {name} request defaults to {early}, but {how} its containers request {sum}");
+    let fix = Fix::new(format!("request {sum} for the pod")).set(subject.object, at!(pointer, "requests", name), sum);
+    Some(invalid(pointer, message).proposing([fix]))
 }
