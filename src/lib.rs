@@ -5,23 +5,25 @@
 
 // A module imports only from the groups above its own. Down to `operator` the code is synchronous and
 // pure: no clock, network or log.
+mod duration;
 mod quantity;
 mod words;
 
 mod finding;
+mod manifest;
 mod model;
+
+mod cluster;
 mod settings;
 
 mod autoscaler;
-mod cluster;
+mod schedule;
 mod workload;
 
-mod schedule;
-
 mod rules;
+
 mod verdict;
 
-mod manifest;
 mod policy;
 
 mod operator;
@@ -29,10 +31,12 @@ mod operator;
 mod live;
 mod report;
 mod snapshot;
+
 mod tls;
 
-mod cli;
 mod webhook;
+
+mod cli;
 
 #[cfg(feature = "bench")]
 #[doc(hidden)]

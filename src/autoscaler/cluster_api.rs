@@ -63,7 +63,7 @@ fn shape(group: &MachineGroup) -> Option<Shape<'_>> {
         (resource::MEMORY, Some(quantity("memory")?)),
         (resource::EPHEMERAL_STORAGE, quantity("ephemeral-disk")),
         (resource::PODS, quantity("maxPods").or(Some(Quantity::from_units(110)))),
-        (text("gpu-type").unwrap_or("nvidia.com/gpu"), quantity("gpu-count")),
+        (text("gpu-type").unwrap_or(resource::NVIDIA_GPU), quantity("gpu-count")),
     ];
     let size = sizes.into_iter().filter_map(|(name, quantity)| Some((name, quantity?))).collect();
 

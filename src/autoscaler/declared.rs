@@ -4,7 +4,6 @@ use super::labels::Offer;
 use super::pool::Pool;
 use super::shape::{Shape, selects};
 use super::{Query, karpenter, node_groups};
-use crate::model::{Operator, Requirement};
 use crate::settings::DeclaredPool;
 
 /// The declared pools, then those of `found` that none of them stands for.
@@ -13,10 +12,7 @@ pub fn replacing<'a>(Query { cluster, settings, need }: Query<'a>, mut found: Ve
     for declared in &settings.pools {
         let replaced = found.extract_if(.., |pool| pool.names.iter().any(|name| *name == declared.name));
         let reported = replaced.fold(0_u32, |sum, pool| sum.saturating_add(pool.nodes));
-        let labelled = declared
-            .labels
-            .iter()
-            .map(|(key, value)| cluster.nodes_meeting(&Requirement::new(key.clone(), Operator::In, [value.clone()])));
+        let labelled = declared.labels.requirements().map(|label| cluster.nodes_meeting(&label));
         let present = labelled.reduce(|all, next| all.and(&next)).map_or(0, |nodes| nodes.len());
         // The provider labels each node with its pool's name, whether or not the declaration repeats that.
         let mut shape = shape(declared);

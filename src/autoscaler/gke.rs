@@ -6,7 +6,9 @@ use super::pool::{Pool, Standing};
 use super::shape::{Daemons, Fit, Shape, selects};
 use super::{Need, Outlook, Query};
 use crate::cluster::Cluster;
-use crate::model::{ComputeClass, Kind, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label};
+use crate::model::{
+    ComputeClass, Kind, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label, resource,
+};
 use crate::settings::Settings;
 
 pub const POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
@@ -16,7 +18,7 @@ const DEFAULT_CLASS_LABEL: &str = "cloud.google.com/default-compute-class";
 const BUILT_IN_CLASSES: &[&str] =
     &["Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot"];
 const WELL_KNOWN: [&str; 2] = ["cloud.google.com/*", "*.gke.io/*"];
-const DEVICES: [&str; 3] = ["nvidia.com/gpu", "google.com/tpu", "networking.gke.io.networks/*"];
+const DEVICES: [&str; 3] = [resource::NVIDIA_GPU, "google.com/tpu", "networking.gke.io.networks/*"];
 
 /// Whether a pod with this `schedulerName` is placed by kube-scheduler's own filters.
 pub fn is_default_scheduler(name: &str, settings: &Settings) -> bool {

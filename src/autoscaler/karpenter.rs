@@ -13,7 +13,7 @@ pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 /// The key under which `limits` and `status.resources` count nodes.
 const NODES: &str = "nodes";
-const GPUS: [&str; 2] = ["nvidia.com/gpu", "amd.com/gpu"];
+const GPUS: [&str; 2] = [resource::NVIDIA_GPU, "amd.com/gpu"];
 /// They are in a provider's domain, but only the nodes of the cloud's own managed pools have them.
 const MANAGED_POOL_LABELS: [&str; 3] =
     ["eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType", "kubernetes.azure.com/agentpool"];

@@ -69,7 +69,7 @@ impl<'a> Offer<'a> {
     /// Closes one key of an open pattern, unless the pool speaks of it.
     pub fn forbid(&mut self, key: &str) {
         if self.rules_on(key).next().is_none() {
-            self.rules.push(Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() });
+            self.rules.push(Requirement::absent(key));
         }
     }
 
@@ -170,14 +170,10 @@ impl<'a> Offer<'a> {
 /// The key that an older or a storage driver's spelling stands for.
 fn canonical(key: &str) -> &str {
     match key {
-        "beta.kubernetes.io/os" => label::OS,
-        "beta.kubernetes.io/arch" => label::ARCH,
-        "beta.kubernetes.io/instance-type" => label::INSTANCE_TYPE,
         "kubernetes.azure.com/sku-cpu" => "karpenter.azure.com/sku-cpu",
         "kubernetes.azure.com/sku-memory" => "karpenter.azure.com/sku-memory",
-        label::BETA_REGION => label::REGION,
-        _ if key == label::BETA_ZONE || is_driver_zone(key) => label::ZONE,
-        _ => key,
+        _ if is_driver_zone(key) => label::ZONE,
+        _ => label::successor(key).unwrap_or(key),
     }
 }
 

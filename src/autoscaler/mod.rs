@@ -135,7 +135,7 @@ fn remembered(query: Query, daemons: &Daemons) -> Option<String> {
 }
 
 fn lost(query: Query) -> Option<Outlook> {
-    let kinds = Kind::ALL.iter().filter(|kind| kind.is_custom() || **kind == Kind::StatusMap);
+    let kinds = Kind::ALL.iter().filter(|kind| kind.describes_pools());
     let mut lost = kinds.filter_map(|&kind| Some((kind, query.cluster.lost(kind)?)));
     let (kind, why) = lost.next().filter(|_| !query.settings.no_other_pools)?;
     let what = kind.only_name().map_or(kind.plural().to_owned(), |name| format!("the ConfigMap {name}"));

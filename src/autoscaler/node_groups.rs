@@ -8,7 +8,7 @@ use super::members::Models;
 use super::pool::{Pool, Standing};
 use super::{cluster_api, gke, karpenter, serverless};
 use crate::cluster::{Cluster, NodeSet};
-use crate::model::{GroupStatus, Operator, Requirement, StatusMap, Str};
+use crate::model::{GroupStatus, Requirement, StatusMap, Str};
 
 /// The labels in which providers and installers put the name of a node's pool.
 pub const POOL_LABELS: [&str; 11] = [
@@ -84,8 +84,7 @@ fn unreadable_status() -> Pool<'static> {
 
 /// The nodes that no other kind of autoscaler has made.
 fn unclaimed(cluster: &Cluster) -> NodeSet {
-    let key = karpenter::POOL_LABEL.into();
-    let mut nodes = cluster.nodes_meeting(&Requirement { key, operator: Operator::DoesNotExist, values: Vec::new() });
+    let mut nodes = cluster.nodes_meeting(&Requirement::absent(karpenter::POOL_LABEL));
     nodes.subtract(&serverless::no_spare_room(cluster));
     nodes.subtract(&serverless::virtual_nodes(cluster));
     nodes
@@ -103,7 +102,7 @@ fn members(cluster: &Cluster, models: &Models, groups: &[&GroupStatus]) -> Vec<N
         let within =
             || keys.iter().filter(|(value, _)| has_part(name, value)).max_by_key(|(value, _)| (value.len(), **value));
         if let Some((&value, &key)) = exact.or_else(within) {
-            members[index] = cluster.nodes_meeting(&Requirement::new(key, Operator::In, [value]));
+            members[index] = cluster.nodes_meeting(&Requirement::equals(key, value));
         } else if group.name.starts_with("Machine") {
             members[index] = models.machines(name);
         } else {

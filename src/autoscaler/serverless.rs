@@ -2,25 +2,25 @@
 
 use super::{Outlook, Query, pattern};
 use crate::cluster::{Cluster, NodeSet};
-use crate::model::{Operator, Requirement};
+use crate::model::{Owner, Requirement};
 
 const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
 
 /// The Fargate nodes. Each is made for one pod, so what it has left is no room for another.
 pub fn no_spare_room(cluster: &Cluster) -> NodeSet {
-    cluster.nodes_meeting(&Requirement::new(COMPUTE_TYPE, Operator::In, ["fargate"]))
+    cluster.nodes_meeting(&Requirement::equals(COMPUTE_TYPE, "fargate"))
 }
 
 /// The virtual-kubelet nodes. The filters apply to them as to any node, but their size is only what a provider claims.
 pub fn virtual_nodes(cluster: &Cluster) -> NodeSet {
-    cluster.nodes_meeting(&Requirement::new("type", Operator::In, ["virtual-kubelet"]))
+    cluster.nodes_meeting(&Requirement::equals("type", "virtual-kubelet"))
 }
 
 /// Fargate profiles live in the AWS API and claim a Pod as it is created, so a manifest shows nothing of them.
 pub fn fargate(Query { cluster, settings, need }: Query) -> Option<Outlook> {
     let namespace = &need.pod.metadata.namespace;
     let (message, help) = match &settings.fargate_namespaces {
-        _ if need.pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet") => return None,
+        _ if need.pod.metadata.controller().is_some_and(Owner::is_daemon_set) => return None,
         Some(listed) if pattern::any(listed, namespace) => (
             format!("a Fargate profile covers the namespace {namespace}, and may give the pod a node of its own"),
             "remove the namespace from `fargateNamespaces` in the policy if no profile covers it",

@@ -80,9 +80,8 @@ impl<'a> Shape<'a> {
     pub fn fit(&self, query: Query, daemons: &Daemons) -> Fit {
         let Query { need, .. } = query;
         let spec = &need.pod.spec;
-        let keys =
-            need.keys.iter().map(|key| Requirement { key: key.clone(), operator: Operator::Exists, values: vec![] });
-        let mut required: Vec<Requirement> = selected(spec).chain(keys).collect();
+        let keys = need.keys.iter().cloned().map(Requirement::exists);
+        let mut required: Vec<Requirement> = spec.node_selector.requirements().chain(keys).collect();
         let mut selectors: Vec<&NodeSelector> =
             spec.affinity.node_affinity.required.iter().chain(need.lasting).collect();
         if let Err(unmet) = Search::run(&self.labels, &required, &selectors) {
@@ -138,7 +137,7 @@ impl<'a> Shape<'a> {
     fn explain(&self, unmet: Option<&Requirement>) -> String {
         match unmet {
             None => "cannot match a node selector that has no terms".to_owned(),
-            Some(unmet) if unmet.key == "metadata.name" => format!("cannot add a node with {unmet}"),
+            Some(unmet) if unmet.key == Requirement::NODE_NAME => format!("cannot add a node with {unmet}"),
             Some(unmet) => match self.labels.instead_of(&unmet.key) {
                 Some(instead) => format!("cannot add a node with {unmet}: {instead}"),
                 None if unmet.accepts(None) => format!("cannot add a node with {unmet}"),
@@ -211,14 +210,10 @@ impl<'a> Shape<'a> {
             !term.is_empty() && term.match_fields.is_empty() && requirements.all(|it| self.labels.surely_meets(it))
         };
         daemon.node_name.is_empty()
-            && selected(daemon).all(|requirement| self.labels.surely_meets(&requirement))
+            && daemon.node_selector.requirements().all(|requirement| self.labels.surely_meets(&requirement))
             && daemon.affinity.node_affinity.required.iter().all(|required| required.terms.iter().any(matches))
             && self.taints.iter().all(|it| !it.repels(&daemon.tolerations) || it.key.starts_with("node.kubernetes.io/"))
     }
-}
-
-fn selected(spec: &PodSpec) -> impl Iterator<Item = Requirement> {
-    spec.node_selector.iter().map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()]))
 }
 
 /// Whether the node selector or a term of the required node affinity asks for this very label.
@@ -232,7 +227,7 @@ pub fn selects(spec: &PodSpec, key: &str, value: &str) -> bool {
 fn resident(cluster: &Cluster, node: NodeId) -> Resources {
     let mut total = Resources::default();
     for pod in cluster.pods_on(node).map(|id| cluster.pod(id)).filter(|pod| !pod.terminating) {
-        if pod.mirror || pod.owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet") {
+        if pod.mirror || pod.owner.as_ref().is_some_and(|owner| owner.is_daemon_set()) {
             total.add(&pod.shape.requests);
             total.add(&one_pod());
         }

@@ -16,7 +16,7 @@ const LATE_LABELS: [(&str, &[&str]); 2] = [
             label::INSTANCE_TYPE,
             label::BETA_ZONE,
             label::BETA_REGION,
-            "beta.kubernetes.io/instance-type",
+            label::BETA_INSTANCE_TYPE,
             "topology.k8s.aws/*",
         ],
     ),
@@ -26,7 +26,6 @@ const LATE_LABELS: [(&str, &[&str]); 2] = [
     ),
 ];
 
-const GPU: &str = "nvidia.com/gpu";
 /// The labels by which a cloud or NVIDIA's operator marks a node whose device plugin may not have started.
 const GPU_LABELS: [&str; 4] = [
     "k8s.amazonaws.com/accelerator",
@@ -84,12 +83,13 @@ fn devices<'a>(need: &Need<'a>) -> impl Iterator<Item = &'a str> {
 
 fn marked(cluster: &Cluster, device: &str) -> NodeSet {
     let mut nodes = cluster.nodes_repelling(|taint| taint.key == device);
-    GPU_LABELS.iter().filter(|_| device == GPU).for_each(|key| nodes.unite(&cluster.nodes_with(key)));
+    GPU_LABELS.iter().filter(|_| device == resource::NVIDIA_GPU).for_each(|key| nodes.unite(&cluster.nodes_with(key)));
     nodes
 }
 
 fn is_marked(node: &Node, device: &str) -> bool {
-    has_taint(node, device) || device == GPU && GPU_LABELS.iter().any(|key| node.metadata.labels.has(key))
+    has_taint(node, device)
+        || device == resource::NVIDIA_GPU && GPU_LABELS.iter().any(|key| node.metadata.labels.has(key))
 }
 
 fn has_taint(node: &Node, key: &str) -> bool {

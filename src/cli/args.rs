@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 
 use super::console::{print, tell};
 use super::{FINDINGS, TROUBLE};
@@ -15,7 +15,7 @@ use crate::finding::Severity;
 use crate::live::{Connection, Session};
 use crate::policy::Policy;
 use crate::report::{Format, Options, Report};
-use crate::{snapshot, words};
+use crate::{duration, snapshot, words};
 
 const POLICY_FILE: &str = ".podfit.yaml";
 
@@ -104,8 +104,7 @@ impl ClusterArgs {
 }
 
 fn age(text: &str) -> Result<SignedDuration, &'static str> {
-    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    duration.ok().filter(|age| !age.is_negative()).ok_or("write a length of time such as 30m, 12h or 7d")
+    duration::parse(text).ok_or("write a length of time such as 30m, 12h or 7d")
 }
 
 fn roughly(age: SignedDuration) -> String {

@@ -2,12 +2,11 @@
 
 use jsonptr::PointerBuf;
 use serde_json::Value;
-use serde_path_to_error::Track;
 
 use super::input::Input;
 use crate::cluster::{Change, Cluster};
-use crate::finding::{Finding, Rule, Severity};
-use crate::manifest::{Manifest, Source, Span, pointer_to};
+use crate::finding::{Finding, Rule, Severity, pointer_to};
+use crate::manifest::{Manifest, Source, Span};
 use crate::model::{Kind, Object};
 use crate::policy::Policy;
 use crate::report::{Origin, Report};
@@ -121,9 +120,7 @@ fn mistyped(manifest: &Manifest) -> Option<Finding> {
 }
 
 fn bad_field(kind: Kind, value: &Value, error: &serde_json::Error) -> Box<Finding> {
-    let mut track = Track::new();
-    let _ = Object::read(kind, serde_path_to_error::Deserializer::new(value, &mut track));
-    let pointer = pointer_to(&track.path());
+    let pointer = pointer_to(&Object::fault_path(kind, value));
     let name = value["metadata"]["name"].as_str().unwrap_or_default();
     let finding = Finding::new(Rule::InvalidField, Severity::Error, pointer, format!("{kind} {name}: {error}"));
     Box::new(finding.with_help("the workloads were judged without this object"))

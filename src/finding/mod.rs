@@ -9,6 +9,7 @@ use jsonptr::{Pointer, PointerBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use serde_path_to_error::{Path, Segment};
 
 pub use rule::Rule;
 
@@ -159,6 +160,19 @@ impl Fix {
         self.patch.push(PatchOperation::Remove(RemoveOperation { path }));
         self
     }
+}
+
+/// The pointer to the field at which deserializing failed.
+pub fn pointer_to(path: &Path) -> PointerBuf {
+    let mut pointer = PointerBuf::new();
+    for segment in path {
+        match segment {
+            Segment::Seq { index } => pointer.push_back(*index),
+            Segment::Map { key } => pointer.push_back(key.as_str()),
+            Segment::Enum { .. } | Segment::Unknown => {}
+        }
+    }
+    pointer
 }
 
 /// Extends a pointer by field names and indices: `at!(base, "containers", index, "resources")`.

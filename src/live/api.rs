@@ -162,12 +162,6 @@ pub fn read(kind: Kind, object: &RawValue) -> Result<Object, Unreadable> {
     })
 }
 
-/// Whether an object of this kind can be all that stands between a pod and `never`. While one of them
-/// cannot be read, the whole kind counts as unknown.
-pub fn offers_nodes(kind: Kind) -> bool {
-    kind == Kind::Node || kind.is_custom() || kind.only_name().is_some()
-}
-
 #[derive(Deserialize)]
 struct Named {
     name: String,

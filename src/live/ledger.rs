@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tracing::{info, warn};
 
-use super::api::{Unreadable, offers_nodes};
+use super::api::Unreadable;
 use crate::cluster::Change;
 use crate::model::{Key, Kind, Object};
 
@@ -169,7 +169,7 @@ impl Account {
             // Half a list mends nothing.
             return;
         } else {
-            self.unreadable.values().next().filter(|_| offers_nodes(kind)).cloned()
+            self.unreadable.values().next().filter(|_| kind.offers_nodes()).cloned()
         };
         if lost != self.lost {
             changes.push(lost.clone().map_or(Change::Regained(kind), |why| Change::Lost(kind, why)));

@@ -69,7 +69,7 @@ impl Session {
             match listing {
                 Listing::Complete => {
                     cluster.apply(Change::Listed(kind));
-                    if let Some(problem) = gaps.get(earlier).filter(|_| api::offers_nodes(kind)) {
+                    if let Some(problem) = gaps.get(earlier).filter(|_| kind.offers_nodes()) {
                         cluster.apply(Change::Lost(kind, problem.clone()));
                     }
                 }

@@ -16,9 +16,6 @@ mod tests;
 mod tree;
 mod yaml;
 
-use jsonptr::PointerBuf;
-use serde_path_to_error::{Path, Segment};
-
 pub use objects::Manifest;
 pub use source::{Position, Source};
 pub use tree::Node;
@@ -109,16 +106,3 @@ impl std::fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
-
-/// The pointer to where deserializing failed, for [`Node::locate`].
-pub fn pointer_to(path: &Path) -> PointerBuf {
-    let mut pointer = PointerBuf::new();
-    for segment in path {
-        match segment {
-            Segment::Seq { index } => pointer.push_back(*index),
-            Segment::Map { key } => pointer.push_back(key.as_str()),
-            Segment::Enum { .. } | Segment::Unknown => {}
-        }
-    }
-    pointer
-}

@@ -16,16 +16,11 @@ pub struct Digest(u64);
 /// Mappings whose keys are the user's, so that an empty value means something and no default applies.
 const FREE_FORM: [&str; 5] = ["labels", "annotations", "matchLabels", "nodeSelector", "volumeAttributes"];
 
-/// Keys that a controller, or `kubectl rollout restart`, puts in a template and that `kubectl apply` leaves there.
-const STAMPS: [&str; 7] = [
-    label::TEMPLATE_HASH,
-    "rollouts-pod-template-hash",
-    "controller-uid",
-    "job-name",
-    "batch.kubernetes.io/controller-uid",
-    "batch.kubernetes.io/job-name",
-    "kubectl.kubernetes.io/restartedAt",
-];
+/// Whether a controller, or `kubectl rollout restart`, puts the key in a template, where `kubectl apply` leaves it.
+fn is_stamp(key: &str) -> bool {
+    matches!(key, label::TEMPLATE_HASH | label::ROLLOUT_HASH | "kubectl.kubernetes.io/restartedAt")
+        || label::OF_JOB.contains(&key)
+}
 
 impl Digest {
     pub fn of(template: &Value) -> Self {
@@ -76,7 +71,7 @@ fn digest(field: &str, value: &Value) -> Option<u64> {
 
 fn entry(parent: &str, siblings: &Map<String, Value>, key: &str, value: &Value) -> Option<u64> {
     if FREE_FORM.contains(&parent) {
-        (!STAMPS.contains(&key) && !value.is_null()).then(|| hash(value))
+        (!is_stamp(key) && !value.is_null()).then(|| hash(value))
     } else if matches!(parent, "requests" | "limits" | "overhead") || matches!(key, "sizeLimit" | "divisor") {
         let quantity = Quantity::deserialize(value).ok();
         (key != "divisor" || quantity != Some(Quantity::ZERO)).then(|| hash(quantity))

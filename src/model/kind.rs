@@ -142,7 +142,7 @@ impl Kind {
 
     /// The kind of an object, whichever version of its group it is written in.
     pub fn of(api_version: &str, name: &str) -> Option<Self> {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let group = api_group(api_version);
         Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.group() == group)
     }
 
@@ -153,7 +153,7 @@ impl Kind {
             return (holds_pods && api_version != kind.api_version()).then_some(kind);
         }
         // The group of a custom resource has a dot, and may reuse any kind's name.
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let group = api_group(api_version);
         let candidates = Self::ALL.iter().copied().filter(|kind| !group.contains('.') || kind.group() == group);
         candidates.filter(|kind| !kind.is_custom()).find(|kind| {
             let slips = if kind.name().len() < 8 { 1 } else { 2 };
@@ -174,10 +174,26 @@ impl Kind {
         matches!(self, Self::NodePool | Self::NodeOverlay | Self::ComputeClass) || Self::MACHINE_GROUPS.contains(&self)
     }
 
+    /// Whether an autoscaler shows through it which nodes it could add.
+    pub fn describes_pools(self) -> bool {
+        self.is_custom() || self == Self::StatusMap
+    }
+
+    /// Whether one object of it can be all that stands between a pod and `never`. While one cannot be read, the whole
+    /// kind counts as unknown.
+    pub fn offers_nodes(self) -> bool {
+        self == Self::Node || self.describes_pools()
+    }
+
     /// The name of the only objects of this kind that matter, in whichever namespace.
     pub fn only_name(self) -> Option<&'static str> {
         (self == Self::StatusMap).then_some("cluster-autoscaler-status")
     }
+}
+
+/// `apps` for `apps/v1`, and nothing for `v1`.
+pub fn api_group(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 impl fmt::Display for Kind {
@@ -211,6 +227,13 @@ impl Object {
             (workload.digest, workload.last_applied) = (Digest::within(value), Digest::last_applied(value));
         }
         Ok(object)
+    }
+
+    /// The field at which reading `value` fails. Tracking that is slow, so it is done only after a failure.
+    pub fn fault_path(kind: Kind, value: &Value) -> serde_path_to_error::Path {
+        let mut track = serde_path_to_error::Track::new();
+        _ = Self::fields(kind, serde_path_to_error::Deserializer::new(value, &mut track));
+        track.path()
     }
 
     fn placed(mut self, namespace: &str) -> Self {

@@ -45,6 +45,11 @@ impl Labels {
         self.0.shrink_to_fit();
     }
 
+    /// Each label as `key=value`, which is how a node selector reads it.
+    pub fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        self.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
+    }
+
     /// Whether `other` has every one of these labels.
     pub fn all_in(&self, other: &Self) -> bool {
         self.iter().all(|(key, value)| other.get(key) == Some(value))
@@ -126,8 +131,23 @@ api! {
 }
 
 impl Requirement {
+    /// The one key that `matchFields` takes.
+    pub const NODE_NAME: &str = "metadata.name";
+
     pub fn new(key: impl Into<Str>, operator: Operator, values: impl IntoIterator<Item = impl Into<Str>>) -> Self {
         Self { key: key.into(), operator, values: values.into_iter().map(Into::into).collect() }
+    }
+
+    pub fn equals(key: impl Into<Str>, value: impl Into<Str>) -> Self {
+        Self::new(key, Operator::In, [value])
+    }
+
+    pub fn exists(key: impl Into<Str>) -> Self {
+        Self { key: key.into(), operator: Operator::Exists, values: Vec::new() }
+    }
+
+    pub fn absent(key: impl Into<Str>) -> Self {
+        Self { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() }
     }
 
     /// Whether a label with this `value`, or without one, meets the requirement.
@@ -194,9 +214,7 @@ impl Selector {
 
     /// Every condition of the selector, as a requirement.
     pub fn requirements(&self) -> impl Iterator<Item = Requirement> {
-        let labels = self.match_labels.iter();
-        let labels = labels.map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()]));
-        labels.chain(self.match_expressions.iter().cloned())
+        self.match_labels.requirements().chain(self.match_expressions.iter().cloned())
     }
 
     /// The keys that a match must have, each with the values that it may take: what an index can look up.

@@ -87,6 +87,12 @@ impl Meta {
     }
 }
 
+impl Owner {
+    pub fn is_daemon_set(&self) -> bool {
+        self.kind == "DaemonSet"
+    }
+}
+
 impl Condition {
     pub fn find<'a>(conditions: &'a [Self], name: &str) -> Option<&'a Self> {
         conditions.iter().find(|condition| condition.r#type == name)

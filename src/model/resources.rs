@@ -16,6 +16,7 @@ pub mod resource {
     pub const PODS: &str = "pods";
     pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
     pub const STORAGE: &str = "storage";
+    pub const NVIDIA_GPU: &str = "nvidia.com/gpu";
 
     pub fn is_hugepages(name: &str) -> bool {
         name.starts_with("hugepages-")

@@ -72,7 +72,7 @@ pub fn name(constraint: &Constraint, incoming: &Incoming) -> String {
 /// Whether a DaemonSet has made the pod for one node.
 pub fn is_daemon(pod: &Pod) -> bool {
     let mut terms = pod.spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
-    pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+    pod.metadata.controller().is_some_and(|owner| owner.is_daemon_set())
         && terms.any(|term| !term.match_fields.is_empty())
 }
 

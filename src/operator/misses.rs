@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::funnel::{is_daemon, name, spread_key};
 use crate::cluster::NodeId;
-use crate::model::{Operator, Requirement, resource};
+use crate::model::resource;
 use crate::quantity::show;
 use crate::schedule::{Constraint, Probe, Sieve};
 use crate::words::{agree, count, list};
@@ -83,10 +83,7 @@ fn reason(probe: &Probe, constraint: &Constraint, id: NodeId) -> String {
         }
         Constraint::NodeAffinity => {
             let labels = &node.metadata.labels;
-            let selected = spec
-                .node_selector
-                .iter()
-                .map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()]));
+            let selected = spec.node_selector.requirements();
             let terms = spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
             let nearest =
                 terms.min_by_key(|term| term.match_expressions.iter().filter(|it| !it.matches(labels)).count());

@@ -50,7 +50,7 @@ pub fn is_movable(pod: &Resident) -> bool {
 }
 
 fn is_daemon(pod: &Resident) -> bool {
-    pod.owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet")
+    pod.owner.as_ref().is_some_and(|owner| owner.is_daemon_set())
 }
 
 /// The DaemonSet pods that would not be made again, each with the lasting taint that has since come to its node.

@@ -1,8 +1,6 @@
 //! Says where a policy file is wrong, and what was probably meant.
 
-use jsonptr::PointerBuf;
-use serde_path_to_error::Segment;
-
+use crate::finding::pointer_to;
 use crate::manifest::{Node, Source, Span};
 use crate::words;
 
@@ -27,14 +25,7 @@ impl PolicyError {
         root: &Node,
         error: &serde_path_to_error::Error<serde_json::Error>,
     ) -> Self {
-        let mut pointer = PointerBuf::new();
-        for segment in error.path() {
-            match segment {
-                Segment::Seq { index } => pointer.push_back(*index),
-                Segment::Map { key } => pointer.push_back(key.as_str()),
-                Segment::Enum { .. } | Segment::Unknown => {}
-            }
-        }
+        let pointer = pointer_to(error.path());
         let (path, cause) = (error.path().to_string(), error.inner().to_string());
         if let Some((key, known)) = unknown("field", &cause) {
             let message = format!("unknown key {key:?}; {}", advice(key, &known));

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::mem::take;
 use std::sync::LazyLock;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, MapAccess, Visitor};
@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::{Action, Mode, PolicyError};
+use crate::duration;
 use crate::finding::{Rule, Verdict};
 use crate::manifest::Source;
 use crate::settings::{CustomKind, DeclaredPool, Settings};
@@ -243,16 +244,12 @@ pub struct Seconds(#[schemars(with = "String")] pub i64);
 impl<'de> Deserialize<'de> for Seconds {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let written = Value::deserialize(deserializer)?;
-        let length = if written == 0 { Some(SignedDuration::ZERO) } else { written.as_str().and_then(duration) };
+        let length = if written == 0 { Some(SignedDuration::ZERO) } else { written.as_str().and_then(duration::parse) };
         match length {
-            Some(length) if !length.is_negative() => Ok(Self(length.as_secs())),
-            _ => Err(D::Error::custom(format!("{written} is no duration; write one such as 45s, 90m or 7d"))),
+            Some(length) => Ok(Self(length.as_secs())),
+            None => Err(D::Error::custom(format!("{written} is no duration; write one such as 45s, 90m or 7d"))),
         }
     }
-}
-
-fn duration(text: &str) -> Option<SignedDuration> {
-    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
 }
 
 /// One word of an enum. YAML reads an unquoted `off` as false, and nobody should have to know that.

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Options, printable, title};
+use super::{Options, printable};
 use crate::model::Str;
 use crate::operator::{Detail, Limit, Room, Stall};
 use crate::verdict::Judgement;
@@ -38,7 +38,7 @@ impl<W: Write> Page<'_, W> {
         let pods: Vec<&Str> = rest.iter().flat_map(|stall| &stall.pods).collect();
         if !pods.is_empty() {
             let more = count(pods.len(), "more Pending pod");
-            self.heading(&format!("{} has {more}, held back in other ways: {}", title(judgement), list(pods, 3)))?;
+            self.heading(&format!("{} has {more}, held back in other ways: {}", judgement.title(), list(pods, 3)))?;
             writeln!(self.out)?;
         }
         Ok(())
@@ -46,8 +46,8 @@ impl<W: Write> Page<'_, W> {
 
     fn stall(&mut self, judgement: &Judgement, Stall { pods, funnel, nearest_misses }: &Stall) -> io::Result<()> {
         self.heading(&match pods.len() {
-            _ if judgement.kind == "Pod" => format!("{} is Pending", title(judgement)),
-            n => format!("{} has {}: {}", title(judgement), count(n, "Pending pod"), list(pods, 3)),
+            _ if judgement.kind == "Pod" => format!("{} is Pending", judgement.title()),
+            n => format!("{} has {}: {}", judgement.title(), count(n, "Pending pod"), list(pods, 3)),
         })?;
         let all = funnel.first().map_or(0, |step| step.left);
         let width = funnel.iter().map(|step| step.constraint.len()).max().unwrap_or(0);
@@ -70,7 +70,7 @@ impl<W: Write> Page<'_, W> {
     }
 
     fn room(&mut self, judgement: &Judgement, room: &Room) -> io::Result<()> {
-        self.heading(&format!("{}: {}", title(judgement), judgement.capacity.unwrap_or_default()))?;
+        self.heading(&format!("{}: {}", judgement.title(), judgement.capacity.unwrap_or_default()))?;
         let width = room.by_zone.keys().chain(room.by_node.keys()).map(|name| name.len()).max().unwrap_or(0).max(7);
         if room.by_zone.keys().any(|zone| !zone.is_empty()) {
             self.shares("zone", &room.by_zone, width)?;

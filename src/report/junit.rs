@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::{Diagnostic, Entry, Options, Report, is_unreadable, printable, severity_name, title};
+use super::{Diagnostic, Entry, Options, Report, is_unreadable, printable, severity_name};
 use crate::finding::Verdict;
 
 struct Case<'a> {
@@ -41,7 +41,7 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
 fn case<'a>(report: &'a Report, entry: &'a Entry, options: Options) -> Case<'a> {
     let (suite, name) = match entry {
         Entry::Judged(judgement, origin, _) => {
-            (origin.map_or(judgement.namespace.as_str(), |origin| origin.source.name()), title(judgement))
+            (origin.map_or(judgement.namespace.as_str(), |origin| origin.source.name()), judgement.title())
         }
         Entry::Problem(finding, place) => {
             let at = place.start().map(|start| format!(" at {}:{}", start.line, start.column));

@@ -127,9 +127,9 @@ impl Diagnostic<'_> {
         // What stops the next pod may be the workload's own earlier ones, which the message alone would not show.
         let is_partial = judgement.verdict == Verdict::Waits && (1..wanted).contains(&fit);
         if is_partial && self.finding.severity > Severity::Note {
-            format!("{} ({fit} of {wanted} pods fit): {}", title(judgement), self.finding.message)
+            format!("{} ({fit} of {wanted} pods fit): {}", judgement.title(), self.finding.message)
         } else {
-            format!("{}: {}", title(judgement), self.finding.message)
+            format!("{}: {}", judgement.title(), self.finding.message)
         }
     }
 
@@ -255,11 +255,6 @@ impl From<&Problem> for Finding {
 
 fn is_unreadable(finding: &Finding) -> bool {
     finding.rule == Rule::UnreadableInput && finding.severity == Severity::Error
-}
-
-/// "Deployment shop/web".
-fn title(judgement: &Judgement) -> String {
-    format!("{} {}/{}", judgement.kind, judgement.namespace, judgement.name)
 }
 
 fn severity_name(severity: Severity) -> &'static str {

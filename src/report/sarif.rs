@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
-use super::{Diagnostic, Options, Place, Report, severity_name, title};
+use super::{Diagnostic, Options, Place, Report, severity_name};
 use crate::finding::Rule;
 use crate::rules::manual;
+use crate::verdict::Judgement;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let diagnostics: Vec<Diagnostic> = report.all_diagnostics(options).collect();
@@ -57,7 +58,7 @@ fn location(diagnostic: &Diagnostic) -> Value {
         location["physicalLocation"] = physical(place);
     }
     if let Some(judgement) = diagnostic.judgement {
-        let name = format!("{}{}", title(judgement), diagnostic.finding.pointer);
+        let name = format!("{}{}", judgement.title(), diagnostic.finding.pointer);
         location["logicalLocations"] = json!([{"fullyQualifiedName": name, "kind": "resource"}]);
     }
     location
@@ -99,7 +100,7 @@ fn unlinked(text: &str) -> String {
 /// when the file is edited elsewhere or the cluster grows. Findings that agree in all four are numbered.
 fn fingerprint(diagnostic: &Diagnostic, seen: &mut HashMap<String, usize>) -> String {
     let file = diagnostic.place.map_or("", |place| place.repository_path());
-    let object = diagnostic.judgement.map(title).unwrap_or_default();
+    let object = diagnostic.judgement.map(Judgement::title).unwrap_or_default();
     let identity = [diagnostic.finding.rule.id(), file, &object, diagnostic.finding.pointer.as_str()].join("\0");
     let hash: String = digest(&SHA256, identity.as_bytes()).as_ref()[..16].iter().map(|b| format!("{b:02x}")).collect();
     let occurrence = seen.entry(identity).and_modify(|n| *n += 1).or_insert(1);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use super::{Diagnostic, Entry, Options, Place, Report, detail, is_unprintable, nodes, printable, title};
+use super::{Diagnostic, Entry, Options, Place, Report, detail, is_unprintable, nodes, printable};
 use crate::finding::{Rule, Severity, Verdict};
 use crate::manifest::{Position, Source, Span};
 use crate::verdict::Judgement;
@@ -77,9 +77,9 @@ fn with_source(group: Group<'static>, file: String, source: &Source, span: Span,
 
 fn verdicts(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let verdict_width = report.judgements().map(|judgement| judgement.verdict.name().len()).max().unwrap_or(0);
-    let title_width = report.judgements().map(|judgement| title(judgement).len()).max().unwrap_or(0).min(CONTEXT);
+    let title_width = report.judgements().map(|judgement| judgement.title().len()).max().unwrap_or(0).min(CONTEXT);
     for judgement in report.judgements() {
-        let (verdict, title) = (judgement.verdict, title(judgement));
+        let (verdict, title) = (judgement.verdict, judgement.title());
         let style = if options.colour { style(verdict) } else { Style::new() };
         let title = printable(&title);
         let line = format!("{style}{verdict:verdict_width$}{style:#}  {title:title_width$}  {}", room(judgement));

@@ -7,15 +7,10 @@ use crate::model::{Affinity, NodeTerm, label};
 use crate::workload::Subject;
 
 fn successor(key: &str) -> Option<&'static str> {
-    Some(match key {
-        "beta.kubernetes.io/arch" => label::ARCH,
-        "beta.kubernetes.io/os" => label::OS,
-        "beta.kubernetes.io/instance-type" => label::INSTANCE_TYPE,
-        label::BETA_ZONE => label::ZONE,
-        label::BETA_REGION => label::REGION,
-        "node-role.kubernetes.io/master" => "node-role.kubernetes.io/control-plane",
-        _ => return None,
-    })
+    match key {
+        "node-role.kubernetes.io/master" => Some("node-role.kubernetes.io/control-plane"),
+        _ => label::successor(key),
+    }
 }
 
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {

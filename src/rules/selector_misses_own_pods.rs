@@ -71,7 +71,8 @@ fn unmet(selector: &Selector, own: &Labels) -> Option<Requirement> {
 }
 
 fn is_added_by_controller(key: &str) -> bool {
-    matches!(key, label::TEMPLATE_HASH | label::REVISION_HASH | "job-name" | "controller-uid")
+    matches!(key, label::TEMPLATE_HASH | label::REVISION_HASH)
+        || label::OF_JOB.contains(&key)
         || ["batch.kubernetes.io/", "statefulset.kubernetes.io/", "apps.kubernetes.io/"]
             .iter()
             .any(|prefix| key.starts_with(prefix))

@@ -10,12 +10,12 @@ use flate2::read::MultiGzDecoder;
 use foldhash::HashSet;
 use jsonptr::PointerBuf;
 use serde_json::Value;
-use serde_path_to_error::Track;
 
 use super::window::{Failure, Window};
 use super::{HEADER_KEY, Header, stream};
 use crate::cluster::{Change, Cluster};
-use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source, pointer_to};
+use crate::finding::pointer_to;
+use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
 use crate::model::{Kind, Object, Str};
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
@@ -189,9 +189,8 @@ fn slip(kind: Kind, value: &Value, seen: &mut HashSet<(Kind, Str, Str)>) -> Opti
 
 /// The object, or else the field at fault and a message that names it.
 pub(super) fn convert(kind: Kind, value: &Value) -> Result<Object, (PointerBuf, String)> {
-    let mut track = Track::new();
-    Object::read(kind, serde_path_to_error::Deserializer::new(value, &mut track)).map_err(|cause| {
-        let path = track.path();
+    Object::read_in(kind, value, "default").map_err(|cause| {
+        let path = Object::fault_path(kind, value);
         let name = value["metadata"]["name"].as_str().unwrap_or_default();
         (pointer_to(&path), format!("{path} of the {} {name:?}: {cause}", kind.name()))
     })

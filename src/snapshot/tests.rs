@@ -145,6 +145,14 @@ fn wrong_field_is_named_with_its_line_and_object() {
 }
 
 #[test]
+fn wrong_field_of_a_workload_is_named_too() {
+    let web = r#"{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"},"spec":{"replicas":"many"}},"#;
+    for error in errors(FORMAT_1.replacen("\"items\":[\n", &format!("\"items\":[\n{web}\n"), 1)) {
+        assert!(error.starts_with("c.json:2:") && error.contains("spec.replicas of the Deployment \"web\""), "{error}");
+    }
+}
+
+#[test]
 fn item_with_no_kind_in_a_plain_list_is_an_error() {
     for error in errors(FORMAT_1.replace("\"kind\":\"Node\",", "")) {
         assert!(error.starts_with("c.json:3:1: this object "), "{error}");

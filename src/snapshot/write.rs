@@ -45,8 +45,7 @@ impl Draft {
             }
             Err(error) => {
                 let problem = format!("cannot read the {kind} {name}: {error}");
-                // It might have offered the one node that fits, so nothing may be ruled out without it.
-                if kind.is_custom() || matches!(kind, Kind::Node | Kind::StatusMap) {
+                if kind.offers_nodes() {
                     self.unread(kind, problem.clone());
                 }
                 Err(problem)

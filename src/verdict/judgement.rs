@@ -45,6 +45,11 @@ impl Judgement {
             no_worse: false,
         }
     }
+
+    /// "Deployment shop/web".
+    pub fn title(&self) -> String {
+        format!("{} {}/{}", self.kind, self.namespace, self.name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -1,7 +1,6 @@
 //! Gets every request an answer in time, whatever goes wrong while it is judged.
 
 use std::cell::Cell;
-use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use tokio::time::{sleep, timeout_at};
 
 use super::decision::{Case, Decision, Fault};
 use super::protocol::Request;
+use super::server::threads;
 use crate::finding::Verdict;
 use crate::live::Cache;
 use crate::policy::{Action, Policy};
@@ -57,8 +57,7 @@ pub struct Reviewer {
 
 impl Reviewer {
     pub fn new(cache: Arc<Cache>, policy: Arc<SharedPolicy>, timing: Timing) -> Self {
-        let threads = std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8);
-        Self { cache, policy, timing, turns: Arc::new(Semaphore::new(threads)) }
+        Self { cache, policy, timing, turns: Arc::new(Semaphore::new(threads())) }
     }
 
     /// `timeout` is how long the API server will wait. It rounds that up, and the answer has to travel back.

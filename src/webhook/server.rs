@@ -48,10 +48,14 @@ pub enum Phase {
     Closing,
 }
 
+/// How many threads answer reviews, and how many more may each be at work on a long one.
+pub(super) fn threads() -> usize {
+    thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8)
+}
+
 /// The threads that answer reviews.
 pub fn runtime() -> io::Result<Runtime> {
-    let threads = thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8);
-    Builder::new_multi_thread().thread_name("reviews").worker_threads(threads).enable_all().build()
+    Builder::new_multi_thread().thread_name("reviews").worker_threads(threads()).enable_all().build()
 }
 
 /// Serves plain HTTP if there is no `identity`. Returns when the phase is `Closing`, or its sender is gone,

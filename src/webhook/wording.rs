@@ -53,7 +53,7 @@ pub fn warnings(judgement: &Judgement) -> Vec<String> {
     };
     let mut warnings: Vec<String> = findings.iter().take(MOST_WARNINGS).map(word).collect();
     if findings.len() > MOST_WARNINGS {
-        warnings.push(warning(&format!("{}: {}", title(judgement), the_rest(findings.len() - MOST_WARNINGS))));
+        warnings.push(warning(&format!("{}: {}", judgement.title(), the_rest(findings.len() - MOST_WARNINGS))));
     }
     warnings
 }
@@ -80,13 +80,9 @@ fn telling(judgement: &Judgement) -> Vec<&Finding> {
     findings
 }
 
-fn title(judgement: &Judgement) -> String {
-    format!("{} {}/{}", judgement.kind, judgement.namespace, judgement.name)
-}
-
 fn headline(judgement: &Judgement) -> String {
     let (wanted, fit) = (judgement.replicas.wanted, judgement.replicas.fit);
-    let title = title(judgement);
+    let title = judgement.title();
     match judgement.verdict {
         Verdict::Never => format!("{title} can never be scheduled"),
         Verdict::Waits if wanted > 1 && fit < wanted => format!("{title} will wait ({fit} of {wanted} replicas fit)"),

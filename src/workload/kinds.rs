@@ -2,7 +2,7 @@
 
 use jsonptr::Pointer;
 
-use crate::model::Kind;
+use crate::model::{Kind, api_group};
 use crate::settings::Settings;
 
 /// What turns an object into pods.
@@ -50,7 +50,7 @@ impl<'s> Layout<'s> {
             Some(Kind::Job) => (Controller::Job, TEMPLATE, Some(PARALLELISM)),
             Some(Kind::CronJob) => (Controller::CronJob, JOB_TEMPLATE, Some(JOB_PARALLELISM)),
             _ => {
-                let group = api_version.split_once('/').map_or("", |(group, _)| group);
+                let group = api_group(api_version);
                 match settings.custom_kinds.iter().find(|custom| custom.group == group && custom.kind == kind) {
                     Some(custom) => (Controller::Custom, &*custom.template, custom.replicas.as_deref()),
                     None if KNOWN_CUSTOM.contains(&(group, kind)) => (Controller::Custom, TEMPLATE, Some(REPLICAS)),

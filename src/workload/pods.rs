@@ -5,11 +5,10 @@ use smol_str::format_smolstr;
 use super::{Controller, Subject};
 use crate::cluster::Cluster;
 use crate::model::{
-    Claim, ClaimSource, Effect, HorizontalAutoscaler, Meta, NodeSelector, NodeTerm, Operator, Owner, Pod, PodSpec,
-    Requirement, Selector, Str, Taint, Toleration, Volume, Workload, label,
+    Claim, ClaimSource, Effect, HorizontalAutoscaler, Meta, NodeSelector, NodeTerm, Owner, Pod, PodSpec, Requirement,
+    Selector, Str, Taint, Toleration, Volume, Workload, label,
 };
 
-const JOB_NAME: &str = "job-name";
 const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
@@ -40,9 +39,7 @@ impl Subject<'_> {
             pod.metadata.labels.insert(key, revision);
         }
         if self.controller.is_batch() && !self.spec().manual_selector {
-            for key in
-                [JOB_NAME, "batch.kubernetes.io/job-name", "controller-uid", "batch.kubernetes.io/controller-uid"]
-            {
+            for key in label::OF_JOB {
                 if !pod.metadata.labels.has(key) {
                     pod.metadata.labels.insert(key, self.name.clone());
                 }
@@ -61,7 +58,7 @@ impl Subject<'_> {
     pub fn revision_label(&self) -> Option<&'static str> {
         match self.controller {
             Controller::Deployment => Some(label::TEMPLATE_HASH),
-            Controller::Custom if self.kind == "Rollout" => Some("rollouts-pod-template-hash"),
+            Controller::Custom if self.kind == "Rollout" => Some(label::ROLLOUT_HASH),
             Controller::StatefulSet | Controller::DaemonSet | Controller::Custom => Some(label::REVISION_HASH),
             _ => None,
         }
@@ -167,12 +164,12 @@ impl Subject<'_> {
 }
 
 pub(super) fn job_selector(name: &str) -> Selector {
-    Selector::of([(JOB_NAME, name)].into_iter().collect())
+    Selector::of([(label::JOB_NAME, name)].into_iter().collect())
 }
 
 /// Ties a DaemonSet's pod to one node, as its controller does.
 pub fn pin(spec: &mut PodSpec, node: &str) {
-    let match_fields = vec![Requirement::new("metadata.name", Operator::In, [node])];
+    let match_fields = vec![Requirement::equals(Requirement::NODE_NAME, node)];
     let terms = vec![NodeTerm { match_fields, ..NodeTerm::default() }];
     spec.affinity.node_affinity.required = Some(NodeSelector { terms });
     spec.node_name = Str::default();

@@ -3,9 +3,8 @@
 use jsonptr::{Pointer, PointerBuf};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use serde_path_to_error::Segment;
 
-use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict, pointer_to};
 use crate::quantity::Quantity;
 use crate::words;
 
@@ -29,7 +28,7 @@ fn read_around_faults<T: DeserializeOwned + Default>(mut value: Value, base: &Po
             Ok(read) => return read,
             Err(error) => error,
         };
-        let (place, cause) = (pointer(error.path()), error.inner().to_string());
+        let (place, cause) = (pointer_to(error.path()), error.inner().to_string());
         let Ok(bad) = place.resolve_mut(&mut value) else { break };
         // The API server reads a null in a list as an empty item.
         if !bad.is_null() {
@@ -47,18 +46,6 @@ fn read_around_faults<T: DeserializeOwned + Default>(mut value: Value, base: &Po
         faults.push(invalid(base.to_buf(), "it has too many empty list items to be read"));
     }
     T::default()
-}
-
-fn pointer(path: &serde_path_to_error::Path) -> PointerBuf {
-    let mut pointer = PointerBuf::new();
-    for segment in path {
-        match segment {
-            Segment::Seq { index } => pointer.push_back(*index),
-            Segment::Map { key } => pointer.push_back(key.as_str()),
-            Segment::Enum { .. } | Segment::Unknown => {}
-        }
-    }
-    pointer
 }
 
 /// A value that the API server refuses.

@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 
 use crate::cli::args::PolicyArgs;
+use crate::duration;
 use crate::live::Connection;
 
 #[derive(clap::Args)]
@@ -118,9 +119,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 /// A parser of times such as `250ms`, `90s` or `30d`, within a range of seconds.
 fn seconds(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<Duration, String> + Clone {
     move |text| {
-        let span = if text == "0" { Ok(Span::new()) } else { text.parse::<Span>() };
-        let time = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-        let time = time.map_err(|_| "expected a number and a unit, such as 250ms, 90s or 30d")?;
+        let time = duration::parse(text).ok_or("expected a number and a unit, such as 250ms, 90s or 30d")?;
         let [least, most] = [range.start(), range.end()].map(|end| SignedDuration::from_secs(*end as i64));
         if (least..=most).contains(&time) {
             Ok(time.unsigned_abs())

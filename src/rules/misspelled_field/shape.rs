@@ -5,6 +5,8 @@ use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
 
+use crate::model::Affinity;
+
 type Names = &'static [&'static str];
 
 pub(super) struct Shape {
@@ -122,23 +124,20 @@ const CONTAINER: Shape = part::<core::Container>(
 const PROBE: Shape = part::<core::Probe>(&[], &[]);
 const RESOURCES: Shape = whole::<core::ResourceRequirements>(&[]);
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
-
 const AFFINITY: Shape = whole::<core::Affinity>(&[
     ("nodeAffinity", &NODE_AFFINITY),
     ("podAffinity", &POD_AFFINITY),
     ("podAntiAffinity", &POD_AFFINITY),
 ]);
 const NODE_AFFINITY: Shape = whole::<core::NodeAffinity>(&[
-    (REQUIRED, &whole::<core::NodeSelector>(&[("nodeSelectorTerms", &NODE_TERM)])),
-    (PREFERRED, &whole::<core::PreferredSchedulingTerm>(&[("preference", &NODE_TERM)])),
+    (Affinity::REQUIRED, &whole::<core::NodeSelector>(&[("nodeSelectorTerms", &NODE_TERM)])),
+    (Affinity::PREFERRED, &whole::<core::PreferredSchedulingTerm>(&[("preference", &NODE_TERM)])),
 ]);
 const NODE_TERM: Shape =
     whole::<core::NodeSelectorTerm>(&[("matchExpressions", &REQUIREMENT), ("matchFields", &REQUIREMENT)]);
 const POD_AFFINITY: Shape = whole::<core::PodAffinity>(&[
-    (REQUIRED, &POD_TERM),
-    (PREFERRED, &whole::<core::WeightedPodAffinityTerm>(&[("podAffinityTerm", &POD_TERM)])),
+    (Affinity::REQUIRED, &POD_TERM),
+    (Affinity::PREFERRED, &whole::<core::WeightedPodAffinityTerm>(&[("podAffinityTerm", &POD_TERM)])),
 ]);
 const POD_TERM: Shape =
     whole::<core::PodAffinityTerm>(&[("labelSelector", &SELECTOR), ("namespaceSelector", &SELECTOR)]);

@@ -4,7 +4,6 @@ use jsonptr::PointerBuf;
 
 use super::Case;
 use super::blind::cannot_tell;
-use super::lasting::exists;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, at};
 use crate::model::{Kind, NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, Str, annotation, label};
@@ -63,7 +62,7 @@ impl<'a> Case<'a> {
     fn migrated_rule(&self, volume: &PersistentVolume, migration: Migration) -> (NodeSet, NodeSelector, String) {
         let (cluster, key) = (self.cluster(), migration.zone_key);
         let anywhere = || {
-            let terms = [exists(key), absent(key)].map(|it| NodeTerm::of(vec![it])).into();
+            let terms = [Requirement::exists(key), Requirement::absent(key)].map(|it| NodeTerm::of(vec![it])).into();
             (NodeSelector { terms }, String::new())
         };
         let (mut selector, as_written) = affinity_rule(volume).unwrap_or_else(anywhere);
@@ -138,10 +137,6 @@ fn affinity_rule(volume: &PersistentVolume) -> Option<(NodeSelector, String)> {
     Some((selector, place))
 }
 
-fn absent(key: &str) -> Requirement {
-    Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() }
-}
-
 fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, String)> {
     ZONE_LABELS.into_iter().filter_map(|(key, fallback)| {
         let values: Vec<&str> = volume.metadata.labels.get(key)?.split("__").map(str::trim).collect();
@@ -150,8 +145,8 @@ fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, 
             return None;
         }
         let listed = |key: &str| Requirement::new(key, Operator::In, values.iter().copied());
-        let mut terms = vec![vec![listed(key)], ZONE_LABELS.iter().map(|(key, _)| absent(key)).collect()];
-        terms.extend(fallback.map(|other| vec![absent(key), listed(other)]));
+        let mut terms = vec![vec![listed(key)], ZONE_LABELS.iter().map(|&(key, _)| Requirement::absent(key)).collect()];
+        terms.extend(fallback.map(|other| vec![Requirement::absent(key), listed(other)]));
         Some((NodeSelector { terms: terms.into_iter().map(NodeTerm::of).collect() }, listed(key).to_string()))
     })
 }

@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use super::lasting::{Topology, equals, exists};
+use super::lasting::Topology;
 use super::phrases::{Among, feature};
 use super::{Case, warning};
 use crate::autoscaler::{offered_keys, offered_values};
@@ -11,7 +11,6 @@ use crate::finding::{Finding, Fix, Rule, at};
 use crate::model::{Affinity, NodeTerm, Operator, Requirement, Str, label};
 use crate::words::{agree, count, list, nearest};
 
-const NODE_NAME: &str = "metadata.name";
 /// They look like typos of each other, and an image for one does not run on another.
 const ARCHITECTURES: [&str; 3] = ["amd64", "arm64", "arm"];
 
@@ -121,7 +120,7 @@ impl Case<'_> {
             }
         };
         let pointer = at!(constraint, "topologyKey");
-        let mut miss = self.miss(&exists(key), among);
+        let mut miss = self.miss(&Requirement::exists(key), among);
         miss.message += &format!(", which its {needs} needs");
         let fix = match &miss.meant {
             Some(Meant::Key(new)) => Some(renaming(new).replace(pointer.clone(), new.as_str())),
@@ -132,7 +131,7 @@ impl Case<'_> {
 
     fn miss(&self, requirement: &Requirement, among: &Among) -> Miss {
         let (cluster, key) = (self.cluster(), requirement.key.as_str());
-        let is_name = key == NODE_NAME;
+        let is_name = key == Requirement::NODE_NAME;
         let message = match (requirement.operator, requirement.values.as_slice()) {
             (Operator::In, names) if is_name => among.none_has(&format!("the name {}", list(names, 3))),
             (Operator::In, [_]) | (Operator::Exists, _) => among.none_has(&format!("the label {requirement}")),
@@ -167,11 +166,13 @@ impl Case<'_> {
         let (present, offered) = (self.values_on(key, &among.nodes), offered_values(cluster, self.settings, key));
         let values = || present.iter().copied().chain(offered.iter().map(Str::as_str));
         let is_real = |value: &str| {
-            !cluster.nodes_meeting(&equals(key, value)).is_empty() || offered.iter().any(|it| it == value)
+            !cluster.nodes_meeting(&Requirement::equals(key, value)).is_empty() || offered.iter().any(|it| it == value)
         };
         if let Some((index, value)) = misspelt_value(requirement, values, is_real) {
-            let help =
-                having(cluster.nodes_meeting(&equals(key, value)).and(&among.nodes).len(), &format!("{key}={value}"));
+            let help = having(
+                cluster.nodes_meeting(&Requirement::equals(key, value)).and(&among.nodes).len(),
+                &format!("{key}={value}"),
+            );
             // Among zone-a and zone-b, either is as good a guess for zone-d.
             let rival = nearest(&requirement.values[index], present.iter().copied().filter(|&other| other != value));
             let distance = |other| strsim::osa_distance(&requirement.values[index], other);

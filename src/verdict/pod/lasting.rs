@@ -4,7 +4,7 @@ use super::Case;
 use super::claims::Pin;
 use crate::autoscaler::is_temporary;
 use crate::cluster::NodeSet;
-use crate::model::{Operator, Requirement, Str, Taint, label, resource};
+use crate::model::{Requirement, Str, Taint, label, resource};
 use crate::workload::Controller;
 
 pub(super) struct Lasting {
@@ -45,14 +45,6 @@ impl Lasting {
     }
 }
 
-pub(super) fn exists(key: &str) -> Requirement {
-    Requirement { key: key.into(), operator: Operator::Exists, values: Vec::new() }
-}
-
-pub(super) fn equals(key: &str, value: &str) -> Requirement {
-    Requirement::new(key, Operator::In, [value])
-}
-
 impl Case<'_> {
     pub(super) fn lasting(&self) -> Lasting {
         let (cluster, spec) = (self.cluster(), self.spec());
@@ -62,14 +54,14 @@ impl Case<'_> {
             scope.intersect(&cluster.node_id(&spec.node_name).into_iter().collect());
             let named = self.pod().metadata.labels.get(label::OS).into_iter().chain([spec.os.name.as_str()]);
             for os in named.filter(|os| !os.is_empty()) {
-                let other = cluster.nodes_with(label::OS).minus(&cluster.nodes_meeting(&equals(label::OS, os)));
+                let other =
+                    cluster.nodes_with(label::OS).minus(&cluster.nodes_meeting(&Requirement::equals(label::OS, os)));
                 facts.push((Fact::Os(os.into()), scope.clone().minus(&other)));
             }
         } else {
             facts.extend(self.pins().into_iter().map(|(pin, reaching)| (Fact::Volume(pin), reaching)));
         }
-        for (key, value) in spec.node_selector.iter() {
-            let requirement = equals(key, value);
+        for requirement in spec.node_selector.requirements() {
             let passing = cluster.nodes_meeting(&requirement);
             facts.push((Fact::Label(requirement), passing));
         }
