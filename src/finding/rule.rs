@@ -77,6 +77,54 @@ impl Rule {
     pub fn from_id(id: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|rule| rule.id() == id)
     }
+
+    /// Whether its findings are reasons for a verdict. Those of the others are remarks, unless they imply one.
+    pub fn explains_verdict(self) -> bool {
+        match self {
+            Self::NodeSelector
+            | Self::NodeAffinity
+            | Self::Taint
+            | Self::RequestTooLarge
+            | Self::TopologyKey
+            | Self::Volume
+            | Self::NodeName
+            | Self::NodePool
+            | Self::NoRoom
+            | Self::NodeUnavailable
+            | Self::HostPort
+            | Self::PodAffinity
+            | Self::PodAntiAffinity
+            | Self::TopologySpread
+            | Self::MissingClass
+            | Self::Quota
+            | Self::RolloutDeadlock
+            | Self::Preemption
+            | Self::ScaleUp
+            | Self::CannotTell
+            | Self::InvalidField
+            | Self::LimitRange
+            | Self::NotStarted
+            | Self::Displaced => true,
+            Self::TimedToleration
+            | Self::AutoscalerMaximum
+            | Self::NoPods
+            | Self::AssumedChange
+            | Self::WouldDeny
+            | Self::ContradictorySelector
+            | Self::ConflictingPodAffinity
+            | Self::RequestAboveLimit
+            | Self::MemoryMillibytes
+            | Self::DuplicateHostPort
+            | Self::SelectorMissesOwnPods
+            | Self::DeprecatedNodeLabel
+            | Self::MissingRequests
+            | Self::MisspelledField
+            | Self::EmptyValue
+            | Self::UnreadableInput
+            | Self::LostInput
+            | Self::NotAManifest => false,
+        }
+    }
 }
 
 impl fmt::Display for Rule {

@@ -12,13 +12,14 @@ use serde_json::Value;
 pub use error::PolicyError;
 use file::{File, Level};
 
-use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::finding::{Finding, Severity, Verdict};
+use crate::model::annotation;
 use crate::settings::Settings;
 use crate::verdict::Judgement;
 use crate::workload::Subject;
 
 /// Exempts the object that carries it. Its value is the reason.
-pub const IGNORE_ANNOTATION: &str = "podfit/ignore";
+pub const IGNORE_ANNOTATION: &str = annotation::IGNORE;
 /// Sets the mode for the namespace that carries it.
 pub const MODE_LABEL: &str = "podfit/mode";
 
@@ -192,19 +193,5 @@ fn default_action(judgement: &Judgement) -> Action {
 
 /// Whether the finding is a reason for the verdict, and not a remark beside it.
 fn is_cause(finding: &Finding) -> bool {
-    let is_remark = matches!(
-        finding.rule,
-        Rule::TimedToleration
-            | Rule::AutoscalerMaximum
-            | Rule::NoPods
-            | Rule::AssumedChange
-            | Rule::WouldDeny
-            | Rule::ConflictingPodAffinity
-            | Rule::MemoryMillibytes
-            | Rule::SelectorMissesOwnPods
-            | Rule::DeprecatedNodeLabel
-            | Rule::MissingRequests
-            | Rule::MisspelledField
-    );
-    finding.implies.is_some() || !is_remark
+    finding.implies.is_some() || finding.rule.explains_verdict()
 }

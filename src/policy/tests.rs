@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::cluster::{Change, Cluster};
-use crate::model::{Kind, Object};
+use crate::finding::Rule;
+use crate::model::{Affinity, Kind, Object};
 use crate::verdict::Judge;
 
 const MANUAL: &str = include_str!("../../docs/policy.md");
@@ -145,6 +146,30 @@ fn lowering_the_rule_behind_a_verdict_lifts_the_denial() {
         assert_eq!(action(&policy, &pod(NEVER)), Action::Warn);
     }
     assert_eq!(action(&policy("rules: {taint: off}"), &pod(NEVER)), Action::Deny);
+}
+
+#[test]
+fn remark_on_the_manifest_neither_keeps_a_denial_nor_turns_into_an_error() {
+    let port = |address: &str| json!({"containerPort": 80, "hostPort": 80, "hostIP": address});
+    let terms = json!([{}, {"matchExpressions": [{"key": "spot", "operator": "DoesNotExist"}]}]);
+    let affinity = json!({"nodeAffinity": {Affinity::REQUIRED: {"nodeSelectorTerms": terms}}});
+    for (rule, path, value) in [
+        (Rule::EmptyValue, "/spec/nodeSelector", json!({"disk": null})),
+        (Rule::DuplicateHostPort, "/spec/containers/0/ports", json!([port("0.0.0.0"), port("10.0.0.1")])),
+        (Rule::ContradictorySelector, "/spec/affinity", affinity),
+    ] {
+        let remarked = |cpu| {
+            let mut object = pod(cpu);
+            jsonptr::Pointer::parse(path).unwrap().assign(&mut object, value.clone()).unwrap();
+            object
+        };
+        assert_eq!(action(&policy("rules: {request-too-large: warning}"), &remarked(NEVER)), Action::Warn, "{rule}");
+        let strict = Policy::default().strict();
+        let mut waiting = judgement(&strict, &remarked(WAITS));
+        strict.grade(&mut waiting);
+        let severity = |rule| waiting.findings.iter().find(|finding| finding.rule == rule).unwrap().severity;
+        assert_eq!((severity(Rule::NoRoom), severity(rule)), (Severity::Error, Severity::Warning), "{rule}");
+    }
 }
 
 #[test]
