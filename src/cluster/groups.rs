@@ -96,7 +96,7 @@ impl Groups {
             values.iter().map(|value| (key.clone(), value.clone())).collect()
         };
         let reach = |labels: &Vec<(Str, Str)>| labels.iter().map(|label| space.by_label.count(label)).sum::<usize>();
-        let candidates: Vec<u32> = match selector.anchors().map(labels).min_by_key(reach) {
+        let mut candidates: Vec<u32> = match selector.anchors().map(labels).min_by_key(reach) {
             Some(mut rarest) => {
                 rarest.sort_unstable();
                 rarest.dedup();
@@ -104,6 +104,8 @@ impl Groups {
             }
             None => space.all.iter().copied().collect(),
         };
+        // Ids follow the order in memory, which matters when a selector has to visit every group.
+        candidates.sort_unstable();
         let groups = candidates.into_iter().map(|id| &self.groups[id as usize]);
         groups.filter(|group| selector.matches(&group.identity.labels)).collect()
     }

@@ -7,7 +7,6 @@ mod tests;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 pub use error::PolicyError;
 use file::{File, Level};
@@ -155,7 +154,7 @@ impl Policy {
     }
 
     fn may_deny(&self, subject: &Subject, judgement: &Judgement) -> bool {
-        let suspended = subject.object.pointer("/spec/suspend") == Some(&Value::Bool(true));
+        let suspended = subject.object["spec"]["suspend"] == true;
         let is_lowered = |cause: &Finding| self.file.rules.get(cause.rule).is_some_and(|level| level != Level::Error);
         !judgement.no_worse
             && !suspended

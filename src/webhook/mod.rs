@@ -7,6 +7,7 @@ mod admin;
 mod body;
 mod decision;
 mod events;
+mod lean;
 mod metrics;
 mod pace;
 mod protocol;

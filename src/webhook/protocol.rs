@@ -1,13 +1,12 @@
 //! `admission.k8s.io/v1` on the wire. The objects stay raw until somebody wants to judge them.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
+use super::lean;
 use crate::finding::Verdict;
 use crate::policy::User;
 
@@ -94,54 +93,15 @@ impl<'a> Request<'a> {
     }
 
     fn value(&self, raw: &RawValue) -> serde_json::Result<Value> {
-        let mut object = Lean::Object.deserialize(&mut serde_json::Deserializer::from_str(raw.get()))?;
+        let GroupVersionKind { group, version, kind } = &self.kind;
+        let mut object = lean::read(raw.get(), group.is_empty() && kind == "Pod")?;
         // The API server names the kind in both places; a review written by hand may not.
         if !object.contains_key("kind") || !object.contains_key("apiVersion") {
-            let GroupVersionKind { group, version, kind } = &self.kind;
             let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };
             object.entry("apiVersion").or_insert(api_version.into());
             object.entry("kind").or_insert(kind.as_ref().into());
         }
         Ok(object.into())
-    }
-}
-
-/// Reads an object without `metadata.managedFields`, which is often the larger half of it.
-#[derive(Clone, Copy)]
-enum Lean {
-    Object,
-    Metadata,
-}
-
-impl<'de> DeserializeSeed<'de> for Lean {
-    type Value = Map<String, Value>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Lean {
-    type Value = Map<String, Value>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON object")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Map::new())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let mut map = Map::new();
-        while let Some(key) = entries.next_key::<String>()? {
-            match (self, key.as_str()) {
-                (Self::Metadata, "managedFields") => _ = entries.next_value::<IgnoredAny>()?,
-                (Self::Object, "metadata") => _ = map.insert(key, entries.next_value_seed(Self::Metadata)?.into()),
-                _ => _ = map.insert(key, entries.next_value()?),
-            }
-        }
-        Ok(map)
     }
 }
 
