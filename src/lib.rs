@@ -6,6 +6,7 @@
 // A module imports only from the groups above its own. Down to `operator` the code is synchronous and
 // pure: no clock, network or log.
 mod duration;
+mod mismatch;
 mod quantity;
 mod words;
 

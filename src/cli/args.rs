@@ -188,7 +188,8 @@ impl OutputArgs {
             FailOn::Warning => Severity::Warning,
         };
         let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        print(|out| report.write(Options { format: self.format, fail_on, quiet: self.quiet, colour }, out))?;
+        let options = Options { format: self.format, fail_on, quiet: self.quiet, nodes: self.nodes, colour };
+        print(|out| report.write(options, out))?;
         Ok(if report.is_incomplete() {
             ExitCode::from(TROUBLE)
         } else if report.worst() >= Some(fail_on) {

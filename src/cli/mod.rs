@@ -39,7 +39,7 @@ enum Command {
     Audit(operator::Audit),
     /// Count how many more replicas fit, and name what runs out
     Capacity(operator::Capacity),
-    /// Save what scheduling needs from a live cluster, for commands that have no access to it
+    /// Save what scheduling needs from a cluster, for commands that have no access to it
     Snapshot(snapshot::Snapshot),
     /// Run the admission webhook
     Serve(Box<serve::Serve>),

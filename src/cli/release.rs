@@ -7,6 +7,7 @@ use super::input::Input;
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, pointer_to};
 use crate::manifest::{Manifest, Source, Span};
+use crate::mismatch::plain;
 use crate::model::{Kind, Object};
 use crate::policy::Policy;
 use crate::report::{Origin, Report};
@@ -122,6 +123,7 @@ fn mistyped(manifest: &Manifest) -> Option<Finding> {
 fn bad_field(kind: Kind, value: &Value, error: &serde_json::Error) -> Box<Finding> {
     let pointer = pointer_to(&Object::fault_path(kind, value));
     let name = value["metadata"]["name"].as_str().unwrap_or_default();
-    let finding = Finding::new(Rule::InvalidField, Severity::Error, pointer, format!("{kind} {name}: {error}"));
+    let finding =
+        Finding::new(Rule::InvalidField, Severity::Error, pointer, format!("{kind} {name}: {}", plain(error)));
     Box::new(finding.with_help("the workloads were judged without this object"))
 }

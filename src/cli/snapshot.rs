@@ -1,16 +1,19 @@
-//! `podfit snapshot`: saves what scheduling needs from a live cluster.
+//! `podfit snapshot`: saves what scheduling needs from a live cluster, or from files that hold more.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
 
 use super::console::{print, tell};
+use crate::cluster::Change;
 use crate::live::{Connection, Listing, Session};
 use crate::model::Kind;
-use crate::snapshot::Draft;
+use crate::snapshot::{Draft, replay};
 use crate::words::count;
 
 const ROLE_HINT: &str = "the ClusterRole podfit-snapshot in manifests/snapshot-role.yaml allows all that is needed";
@@ -21,13 +24,21 @@ pub struct Snapshot {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    /// Trim this file, such as the output of `kubectl get -o json|yaml`, and read no live cluster; may be repeated
+    #[arg(long = "cluster", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Read the cluster that kubectl would talk to, which is the default
+    #[arg(long, conflicts_with = "files")]
+    live: bool,
+
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Snapshot {
     pub fn run(self) -> Result<ExitCode> {
-        let draft = take(&Session::open(&self.connection)?)?;
+        let draft = if self.files.is_empty() { take(&Session::open(&self.connection)?)? } else { trim(&self.files)? };
         match self.output.filter(|path| path != Path::new("-")) {
             Some(path) => {
                 draft.save(&path).with_context(|| format!("cannot write {}", path.display()))?;
@@ -41,6 +52,35 @@ impl Snapshot {
     }
 }
 
+fn trim(files: &[PathBuf]) -> Result<Draft> {
+    let mut draft = Draft::new(Timestamp::now(), None);
+    // A file vouches for the kinds that it holds, as it does when it is given to `lint`.
+    let mut kinds = BTreeSet::new();
+    for path in files {
+        let mut failure = None;
+        let loaded = replay(path, |change| match change {
+            Change::Put(object) => {
+                kinds.insert(object.kind());
+                failure = failure.take().or(draft.put(&object).err());
+            }
+            Change::Listed(kind) => _ = kinds.insert(kind),
+            Change::Lost(kind, why) => draft.unread(kind, why),
+            _ => {}
+        })?;
+        if let Some(failure) = failure {
+            bail!("cannot save an object of {}: {failure}", path.display());
+        }
+        loaded.warnings.iter().for_each(|warning| tell("warning", warning));
+        let written = || Timestamp::try_from(path.metadata().and_then(|file| file.modified()).ok()?).ok();
+        match loaded.header {
+            Some(header) => draft.date(header.taken_at, header.server_version),
+            None => draft.date(written().unwrap_or_else(Timestamp::now), None),
+        }
+    }
+    kinds.into_iter().for_each(|kind| draft.complete(kind));
+    Ok(draft)
+}
+
 fn take(session: &Session) -> Result<Draft> {
     // indicatif draws only if standard error is a terminal.
     let progress = ProgressBar::new(Kind::ALL.len() as u64)
@@ -49,7 +89,7 @@ fn take(session: &Session) -> Result<Draft> {
     progress.enable_steady_tick(Duration::from_millis(100));
     let warn = |message: String| progress.suspend(|| tell("warning", &message));
 
-    let mut draft = Draft::new(jiff::Timestamp::now(), &session.version);
+    let mut draft = Draft::new(Timestamp::now(), Some(&session.version));
     let mut is_partial = false;
     for &kind in Kind::ALL {
         let plural = kind.plural();

@@ -157,6 +157,7 @@ pub fn read(kind: Kind, object: &RawValue) -> Result<Object, Unreadable> {
     Object::read(kind, &mut serde_json::Deserializer::from_str(object.get())).map_err(|error| {
         let header = Header::of(object).unwrap_or_default();
         let slash = if header.namespace.is_empty() { "" } else { "/" };
+        let error = crate::mismatch::plain(error);
         let problem = format!("the {} {}{slash}{} cannot be read: {error}", kind.name(), header.namespace, header.name);
         Unreadable { key: header.key(kind), problem }
     })

@@ -2,6 +2,7 @@
 
 use crate::finding::pointer_to;
 use crate::manifest::{Node, Source, Span};
+use crate::mismatch::{plain, unknown};
 use crate::words;
 
 /// More choices than this are no help in one line.
@@ -33,17 +34,10 @@ impl PolicyError {
         }
         let message = match unknown("variant", &cause) {
             Some((word, known)) => format!("{path} cannot be {word:?}; {}", advice(word, &known)),
-            None => format!("{path}: {cause}"),
+            None => format!("{path}: {}", plain(cause)),
         };
         Self::at(source, root.locate(&pointer), message)
     }
-}
-
-/// The word and its alternatives, from serde's "unknown field `x`, expected one of `a`, `b`".
-/// serde_json keeps nothing of such an error but that text.
-fn unknown<'a>(what: &str, cause: &'a str) -> Option<(&'a str, Vec<&'a str>)> {
-    let (word, known) = cause.strip_prefix(&format!("unknown {what} `"))?.rsplit_once("`, expected ")?;
-    Some((word, known.split('`').skip(1).step_by(2).collect()))
 }
 
 fn advice(word: &str, known: &[&str]) -> String {

@@ -176,7 +176,8 @@ impl Policy {
 /// The template's annotation counts too: it exempts every pod, and many charts let their users set no other.
 fn reason_to_ignore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
     let on_template = subject.template_value()["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
-    let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_template);
+    let on_job = subject.object["spec"]["jobTemplate"]["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
+    let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_template).chain(on_job);
     reasons.map(str::trim).find(|reason| !reason.is_empty() && !reason.eq_ignore_ascii_case("false"))
 }
 

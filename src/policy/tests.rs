@@ -265,14 +265,19 @@ fn mistake_is_given_its_line_and_the_nearest_valid_word() {
             "actions: {fits: deny}",
             "p.yaml:1:17: actions.fits: deny would refuse every pod that can run; use allow or warn",
         ),
-        ("denyWorkloads: never", r#"p.yaml:1:16: denyWorkloads: invalid type: string "never", expected a boolean"#),
+        ("denyWorkloads: never", r#"p.yaml:1:16: denyWorkloads: expected true or false, but found "never""#),
+        (
+            "pools: [{name: a, maxNodes: '3'}]",
+            r#"p.yaml:1:29: pools[0].maxNodes: expected a whole number from 0 to 4294967295, but found "3""#,
+        ),
+        ("pools: [{name: a, taints: [3]}]", "p.yaml:1:28: pools[0].taints[0]: expected a mapping, but found 3"),
         ("- mode", "p.yaml:1:1: a policy is a mapping of keys such as mode and actions"),
         ("mode: warn\n---\nmode: off", "p.yaml:3:1: a policy is one document; remove the --- above"),
     ] {
         assert_eq!(error(text), expected);
     }
     assert!(error("mode: warn\nmode: enforce").starts_with("p.yaml:1:1: mode is set again"));
-    assert!(error("actions: [deny]").starts_with("p.yaml:1:1: actions: invalid type"));
+    assert!(error("actions: [deny]").starts_with("p.yaml:1:1: actions: expected a mapping, but found a list"));
     assert!(error("pools:\n- name: a\n  allocatable: {memory: 2GB}").starts_with("p.yaml:3:25: "));
     assert!(error("customKinds:\n- {group: a, kind: B, template: spec.template}").starts_with("p.yaml:2:33: "));
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use json_patch::PatchOperation;
 use serde::Serialize;
 
-use super::{Entry, Origin, Place, Report};
+use super::{Entry, Options, Origin, Place, Report};
 use crate::finding::{Finding, Severity, Verdict};
 use crate::model::QosClass;
 use crate::operator::Detail;
@@ -54,7 +54,7 @@ struct Written<'a> {
     template: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Nodes<'a> {
     feasible_nodes: &'a [String],
@@ -95,13 +95,18 @@ struct Problem<'a> {
     finding: Found<'a>,
 }
 
-pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let mut whole = Whole { version: VERSION, results: Vec::new(), problems: Vec::new(), summary: BTreeMap::new() };
     for entry in &report.entries {
         match entry {
             Entry::Judged(judgement, origin, detail) => {
                 *whole.summary.entry(judgement.verdict).or_default() += 1;
-                whole.results.push(judged(judgement, *origin, detail.as_deref()));
+                let mut result = judged(judgement, *origin, detail.as_deref());
+                if options.nodes {
+                    // A script may count on the lists, even where no node was looked at.
+                    result.nodes.get_or_insert_default();
+                }
+                whole.results.push(result);
             }
             Entry::Problem(finding, place) => {
                 whole.problems.push(Problem { file: place.file, finding: found(finding, Some(*place)) });

@@ -43,6 +43,8 @@ pub struct Options {
     pub fail_on: Severity,
     /// Leave notes and the list of verdicts out of the formats that people read.
     pub quiet: bool,
+    /// The result for each node was asked for.
+    pub nodes: bool,
     /// Style text with ANSI escapes.
     pub colour: bool,
 }
@@ -195,7 +197,7 @@ impl<'a> Report<'a> {
     pub fn write(&self, options: Options, out: &mut impl Write) -> io::Result<()> {
         match options.format {
             Format::Text => text::write(self, options, out),
-            Format::Json => json::write(self, out),
+            Format::Json => json::write(self, options, out),
             Format::Sarif => sarif::write(self, options, out),
             Format::Junit => junit::write(self, options, out),
             Format::Github => github::write(self, options, out),

@@ -6,6 +6,10 @@ use crate::words;
 use crate::workload::Subject;
 
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+    // A request that cannot be read is there all the same, and has a finding of its own.
+    if subject.faults().iter().any(|fault| fault.pointer.tokens().any(|token| token.encoded() == "resources")) {
+        return;
+    }
     let spec = &subject.template().spec;
     // A limit becomes the request, and a request for the whole pod stands for its containers'.
     let sets = |resources: &Requirements, name| resources.requests.has(name) || resources.limits.has(name);

@@ -16,6 +16,7 @@ use super::{HEADER_KEY, Header, stream};
 use crate::cluster::{Change, Cluster};
 use crate::finding::pointer_to;
 use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
+use crate::mismatch::plain;
 use crate::model::{Kind, Object, Str};
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
@@ -40,7 +41,11 @@ pub struct LoadError {
 
 /// Adds the objects of a file, or of standard input for `-`. Kinds that play no part in scheduling are passed over.
 pub fn load(path: &Path, cluster: &mut Cluster) -> Result<Loaded, LoadError> {
-    let apply = |change| cluster.apply(change);
+    replay(path, |change| cluster.apply(change))
+}
+
+/// Hands over each change that [`load`] would make.
+pub fn replay(path: &Path, apply: impl FnMut(Change)) -> Result<Loaded, LoadError> {
     if path == Path::new("-") {
         return read("<stdin>", io::stdin(), WINDOW_BYTES, apply);
     }
@@ -82,6 +87,10 @@ pub(super) struct Found {
 
 impl Found {
     pub fn put(&mut self, object: Object) {
+        // Any other ConfigMap would pass for the status of an autoscaler that cannot be read.
+        if object.kind().only_name().is_some_and(|name| name != object.meta().name) {
+            return;
+        }
         self.batch.push(object);
         if self.batch.len() == BATCH {
             self.flush();
@@ -192,7 +201,7 @@ pub(super) fn convert(kind: Kind, value: &Value) -> Result<Object, (PointerBuf, 
     Object::read_in(kind, value, "default").map_err(|cause| {
         let path = Object::fault_path(kind, value);
         let name = value["metadata"]["name"].as_str().unwrap_or_default();
-        (pointer_to(&path), format!("{path} of the {} {name:?}: {cause}", kind.name()))
+        (pointer_to(&path), format!("{path} of the {} {name:?}: {}", kind.name(), plain(cause)))
     })
 }
 

@@ -9,5 +9,5 @@ mod window;
 mod write;
 
 pub use header::{FORMAT, HEADER_KEY, Header};
-pub use load::load;
+pub use load::{load, replay};
 pub use write::Draft;

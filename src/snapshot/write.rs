@@ -12,7 +12,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{FORMAT, HEADER_KEY, Header};
-use crate::model::{Kind, Str, trim};
+use crate::mismatch::plain;
+use crate::model::{Kind, Object, Str, trim};
 
 /// A snapshot in the making. Each object is trimmed as it arrives, and only its line is kept.
 pub struct Draft {
@@ -22,11 +23,11 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(taken_at: Timestamp, server_version: &str) -> Self {
+    pub fn new(taken_at: Timestamp, server_version: Option<&str>) -> Self {
         let header = Header {
             format: FORMAT,
-            taken_at: Timestamp::from_second(taken_at.as_second()).unwrap_or(taken_at),
-            server_version: Some(server_version.to_owned()),
+            taken_at: whole_seconds(taken_at),
+            server_version: server_version.map(str::to_owned),
             kinds: Vec::new(),
             unread: BTreeMap::new(),
         };
@@ -44,13 +45,31 @@ impl Draft {
                 Ok(())
             }
             Err(error) => {
-                let problem = format!("cannot read the {kind} {name}: {error}");
+                let problem = format!("cannot read the {kind} {name}: {}", plain(error));
                 if kind.offers_nodes() {
                     self.unread(kind, problem.clone());
                 }
                 Err(problem)
             }
         }
+    }
+
+    /// Adds an object of a cluster file, unless it is a pod that has finished.
+    pub fn put(&mut self, object: &Object) -> serde_json::Result<()> {
+        let key = object.key();
+        let lines = self.lines.entry(key.kind).or_default();
+        if matches!(object, Object::Pod(pod) if pod.status.is_finished()) {
+            lines.remove(&(key.namespace, key.name));
+        } else {
+            lines.insert((key.namespace, key.name), object.to_value()?.to_string());
+        }
+        Ok(())
+    }
+
+    /// Records where the objects of a file came from. The whole is as old as its oldest part.
+    pub fn date(&mut self, taken_at: Timestamp, server_version: Option<String>) {
+        self.header.taken_at = self.header.taken_at.min(whole_seconds(taken_at));
+        self.header.server_version = server_version.or(self.header.server_version.take());
     }
 
     /// Records that the list of this kind has ended.
@@ -93,6 +112,10 @@ impl Draft {
     }
 }
 
+fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 /// Fills a new file beside `path` and renames it into place, so that a failure leaves the old file whole.
 fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
@@ -121,7 +144,7 @@ mod tests {
     use crate::cluster::Cluster;
 
     fn draft(nodes: &[Value]) -> Draft {
-        let mut draft = Draft::new(Timestamp::UNIX_EPOCH, "v1.34.3");
+        let mut draft = Draft::new(Timestamp::UNIX_EPOCH, Some("v1.34.3"));
         for node in nodes {
             let _ = draft.add(Kind::Node, &to_raw_value(node).unwrap());
         }

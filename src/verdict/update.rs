@@ -3,7 +3,7 @@
 use super::replicas::Purpose;
 use super::{Judge, Judgement};
 use crate::cluster::Cluster;
-use crate::finding::Verdict;
+use crate::finding::{Rule, Verdict};
 use crate::model::{PodSpec, Str};
 use crate::workload::{Origin, Subject};
 
@@ -19,6 +19,10 @@ pub(super) fn is_no_worse(judge: &Judge, cluster: &Cluster, old: &Subject, new: 
     let is_same = old.template_value() == new.template_value();
     let origin = if is_same { Origin::Request(Some(old)) } else { Origin::Restart };
     let (before, _) = Judge { nodes: false, ..*judge }.judge(cluster, old, origin, Purpose::Trial);
+    // A missing class hides what else is wrong, and mending it must not bring that out as a denial.
+    if before.no_present_node_fits && before.findings.iter().any(|finding| finding.rule == Rule::MissingClass) {
+        return true;
+    }
     let short = |judgement: &Judgement| judgement.replicas.wanted.saturating_sub(judgement.replicas.fit);
     match (before.verdict.distance(), after.verdict.distance()) {
         (Some(was), Some(is)) => is < was || (is == was && short(after) <= short(&before)),

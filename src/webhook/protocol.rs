@@ -57,7 +57,7 @@ struct GroupVersionKind<'a> {
 impl<'a> Request<'a> {
     /// The error is for the sender, and is not to be logged: it may quote the body.
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
-        let review: Review = serde_json::from_slice(body).map_err(|error| error.to_string())?;
+        let review: Review = serde_json::from_slice(body).map_err(crate::mismatch::plain)?;
         if review.api_version != API_VERSION || review.kind != KIND {
             return Err(format!("its kind is {:?} and its apiVersion {:?}", review.kind, review.api_version));
         }
@@ -81,7 +81,8 @@ impl<'a> Request<'a> {
     pub fn objects(&self) -> serde_json::Result<Option<(Value, Option<Value>)>> {
         let old = match &*self.operation {
             "CREATE" => None,
-            "UPDATE" => self.old_object,
+            // Without the stored object, nothing shows that an update makes things worse.
+            "UPDATE" if self.old_object.is_some() => self.old_object,
             _ => return Ok(None),
         };
         match self.object {

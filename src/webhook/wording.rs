@@ -90,7 +90,7 @@ fn headline(judgement: &Judgement) -> String {
         Verdict::Preempts => format!("{title} will preempt other pods"),
         Verdict::ScalesUp => format!("{title} needs a new node"),
         Verdict::Invalid => format!("{title} has an invalid pod spec"),
-        Verdict::Unknown if judgement.no_present_node_fits => format!("{title} fits no present node"),
+        Verdict::Unknown if judgement.no_present_node_fits => format!("{title} may fit no present node"),
         Verdict::Unknown | Verdict::Fits | Verdict::Skipped => title,
     }
 }

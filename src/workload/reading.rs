@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, pointer_to};
 use crate::quantity::Quantity;
-use crate::words;
+use crate::{mismatch, words};
 
 /// Each fault costs another parse, so an object that is wrong throughout is given up on.
 const MOST_FAULTS: usize = 20;
@@ -88,14 +88,7 @@ fn unknown_word(pointer: PointerBuf, word: &str, choices: &str) -> Finding {
 }
 
 fn wrong_type(pointer: PointerBuf, value: &Value, expected: &str) -> Finding {
-    let wanted = match expected {
-        "a sequence" => "a list",
-        "a boolean" => "true or false",
-        "i32" => "a whole number of at most 2147483647",
-        "i64" => "a whole number",
-        "string or map" => "a word",
-        other => other,
-    };
+    let wanted = mismatch::wanted(expected);
     let finding = invalid(pointer.clone(), format!("expected {wanted}, but found {}", shown(value)));
     let replace = |summary: &str, value: Value| [Fix::new(summary).replace(pointer.clone(), value)];
     match (value, expected) {

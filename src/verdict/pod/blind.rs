@@ -70,7 +70,10 @@ fn queued(subject: &Subject) -> Option<Finding> {
         return Some(cannot_tell(field, format!("{manager} manages its Job, and may run it in another cluster")));
     }
     if subject.spec().suspend {
-        let message = "its Job starts suspended, and may be given selectors and tolerations before it is resumed";
+        let message = format!(
+            "{} suspended, and suspended work may yet be given selectors and tolerations",
+            if subject.kind == "Job" { "it is" } else { "its Jobs start" }
+        );
         return Some(cannot_tell(at!(subject.template_pointer().parent()?, "suspend"), message));
     }
     None

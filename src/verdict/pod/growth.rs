@@ -138,9 +138,12 @@ impl Case<'_> {
         let pointer = self.spec_pointer();
         Some(match outlook {
             Outlook::Adds { .. } if verdict == Verdict::Unknown => return None,
-            Outlook::Adds { message, .. } if verdict == Verdict::ScalesUp => {
-                Finding::new(Rule::ScaleUp, Severity::Note, pointer, format!("no present node has room, but {message}"))
-            }
+            Outlook::Adds { message, .. } if verdict == Verdict::ScalesUp => Finding::new(
+                Rule::ScaleUp,
+                Severity::Note,
+                pointer,
+                format!("no present node can take it, but {message}"),
+            ),
             Outlook::Adds { message, replicas } => {
                 let message = format!("{message} for only {replicas} of the {} replicas that are left", self.replicas);
                 warning(Rule::NodePool, pointer, message)

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::phrases::Among;
 use super::{Case, warning};
+use crate::autoscaler::no_spare_room;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
 use crate::model::{Effect, Taint, Toleration, TolerationOperator};
@@ -43,6 +44,9 @@ impl<'a> Case<'a> {
             finding.help = Some(why);
         } else if taints.iter().all(|(taint, _)| taint.guards_control_plane()) {
             finding.help = Some("such nodes are kept for the cluster's own components".to_owned());
+        } else if among.nodes.clone().minus(&no_spare_room(self.cluster())).is_empty() {
+            let help = "if a Fargate profile covers its namespace, list that under `fargateNamespaces` in the policy";
+            finding.help = Some(help.to_owned());
         }
         finding.proposing(self.tolerating(suited))
     }
@@ -76,7 +80,8 @@ impl<'a> Case<'a> {
     fn tolerating(&self, nodes: &NodeSet) -> Vec<Fix> {
         let cluster = self.cluster();
         let reserved = cluster.nodes_repelling(|taint| self.probe.repelled_by(taint) && taint.guards_control_plane());
-        let mut taints = self.taints_on(&nodes.clone().minus(&reserved), |taint| self.bars_for_good(taint));
+        let open = nodes.clone().minus(&reserved).minus(&no_spare_room(cluster));
+        let mut taints = self.taints_on(&open, |taint| self.bars_for_good(taint));
         taints.sort_by_cached_key(|(taint, _)| self.near_miss(taint).is_none());
         let mut fixes = Vec::new();
         for (taint, on) in taints.iter().take(3) {

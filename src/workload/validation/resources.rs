@@ -56,8 +56,11 @@ fn unknown_name(subject: &Subject, name: &str, list: Place) -> Finding {
     let meant = match name.to_lowercase().as_str() {
         "mem" | "ram" => Some(resource::MEMORY),
         "storage" | "disk" => Some(resource::EPHEMERAL_STORAGE),
+        "gpu" | "gpus" => None,
         _ => words::nearest(name, STANDARD),
     };
+    // A name that is there already is not the one that was meant, and its value must not be lost.
+    let meant = meant.filter(|meant| at!(list(), *meant).resolve(subject.object).is_err());
     match (meant, pointer.resolve(subject.object)) {
         (Some(meant), Ok(value)) => {
             let fix = Fix::new(format!("write {meant}")).remove(pointer).add(at!(list(), meant), value.clone());

@@ -130,3 +130,45 @@ fn failed_snapshot_leaves_the_old_file() {
     project.run("snapshot -o cluster.json").refuses("--kubeconfig");
     assert_eq!(std::fs::read_to_string(project.path("cluster.json")).unwrap(), "old");
 }
+
+#[test]
+fn snapshot_of_files_gives_their_verdicts_and_keeps_no_secret() {
+    let running = pod("db", "3") + "      env: [{name: KEY, value: hunter2}]\n  nodeName: general-1\n";
+    let done = pod("done", "1") + "  nodeName: general-1\nstatus: {phase: Succeeded}\n";
+    let map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {status: hunter2}\n";
+    let project = project().with("more.yaml", format!("{running}---\n{done}---\n{map}"));
+    let snapshot = project.run("snapshot --cluster cluster.yaml --cluster more.yaml").exits(0).stdout;
+    assert!(!snapshot.contains("hunter2") && !snapshot.contains("done"), "{snapshot}");
+
+    let project = project.with("saved.json", &snapshot);
+    let input = format!("{}---\n{}  priorityClassName: high\n---\n{}", pod("a", "2"), pod("b", "1"), pod("c", "1"));
+    let run = project.pipe(input, "lint --format json --independent --max-age 1h --cluster saved.json -");
+    assert_eq!(run.verdicts(), ["a waits", "b unknown", "c fits"]);
+    assert_eq!(project.run("snapshot --cluster saved.json").stdout, snapshot);
+}
+
+#[test]
+fn node_lists_are_there_whatever_the_verdict() {
+    for (input, flags) in [(pod("web", "-1"), LINT), (pod("web", "1"), "lint --format json")] {
+        let report = project().pipe(input, &format!("{flags} --nodes -")).json();
+        for list in ["feasibleNodes", "preemptibleNodes", "bestNodes"] {
+            assert_eq!(report["results"][0][list], serde_json::json!([]), "{report}");
+        }
+    }
+}
+
+#[test]
+fn bad_cluster_file_is_refused_in_plain_words() {
+    let project = project().with("bad.yaml", pod("db", "1") + "  priority: high\n");
+    let cause = r#"spec.priority of the Pod "db": expected a whole number of at most 2147483647, but found "high""#;
+    project.pipe(pod("web", "1"), "lint --cluster bad.yaml -").refuses(cause);
+}
+
+#[test]
+fn only_the_config_map_of_that_name_is_an_autoscaler() {
+    for (name, verdict) in [("kube-root-ca.crt", "web never"), ("cluster-autoscaler-status", "web unknown")] {
+        let project =
+            project().with("map.yaml", format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"));
+        assert_eq!(project.pipe(pod("web", "99"), &format!("{LINT} --cluster map.yaml -")).verdicts(), [verdict]);
+    }
+}

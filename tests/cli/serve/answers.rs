@@ -180,3 +180,23 @@ fn metrics_count_reviews_and_the_log_holds_none() {
     let log = server.log();
     assert!(log.contains("answered") && !log.contains("hunter2") && !log.contains("sdd"), "{log}");
 }
+
+#[test]
+fn update_is_not_denied_unless_it_is_seen_to_do_harm() {
+    let class = "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: high}\nvalue: 1\n";
+    let server =
+        Server::start_in(folder(&[("class.yaml", class)]), &[CLUSTER, "--cluster=class.yaml", "--deadline=5s"]);
+    let new = deployment(1, &mistyped());
+    let naming_no_class = |pod| deployment(1, &with(pod, json!({ "spec": { "priorityClassName": "gone" } })));
+    assert_eq!(action(&server.ask(&update(&naming_no_class(mistyped()), &new))), "warn");
+    assert_eq!(action(&server.ask(&update(&naming_no_class(pod("1")), &new))), "deny");
+    assert_eq!(action(&server.ask(&update(&Value::Null, &new))), "allow");
+}
+
+#[test]
+fn ignore_annotation_counts_on_a_job_template() {
+    let metadata = json!({ "annotations": { "podfit/ignore": "its pool comes next week" } });
+    let job = json!({ "metadata": metadata, "spec": { "template": { "spec": mistyped()["spec"] } } });
+    let cron = json!({ "apiVersion": "batch/v1", "kind": "CronJob", "spec": { "jobTemplate": job } });
+    assert_eq!(Server::start(&[]).ask(&create(&cron))["auditAnnotations"]["verdict"], "skipped");
+}

@@ -20,7 +20,7 @@ fn body_that_is_no_review_gets_400_with_the_cause() {
         (pod("1").to_string().into_bytes(), "its kind is \"Pod\""),
         (changed(json!({ "apiVersion": "admission.k8s.io/v1beta1" })), "v1beta1"),
         (changed(json!({ "request": null })), "it has no request"),
-        (changed(json!({ "request": { "uid": null } })), "missing field `uid`"),
+        (changed(json!({ "request": { "uid": null } })), "uid is missing"),
     ] {
         let (code, text) = server.post(&body);
         assert!(code == 400 && text.contains(cause), "wanted {cause:?}, got {code} {text}");
