@@ -48,6 +48,7 @@ rules! {
     TimedToleration = "timed-toleration",
     AutoscalerMaximum = "autoscaler-maximum",
     NoPods = "no-pods",
+    RolloutHeld = "rollout-held",
     AssumedChange = "assumed-change",
     CannotTell = "cannot-tell",
     InvalidField = "invalid-field",
@@ -108,6 +109,7 @@ impl Rule {
             Self::TimedToleration
             | Self::AutoscalerMaximum
             | Self::NoPods
+            | Self::RolloutHeld
             | Self::AssumedChange
             | Self::WouldDeny
             | Self::ContradictorySelector

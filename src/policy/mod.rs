@@ -11,7 +11,7 @@ use serde::Deserialize;
 pub use error::PolicyError;
 use file::{File, Level};
 
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::model::annotation;
 use crate::settings::Settings;
 use crate::verdict::Judgement;
@@ -150,6 +150,9 @@ impl Policy {
             return Action::Allow;
         }
         let action = self.file.actions.get(judgement.verdict).unwrap_or_else(|| default_action(judgement));
+        if is_only_held(judgement) {
+            return Action::Allow;
+        }
         if mode == Mode::Enforce && self.may_deny(subject, judgement) { action } else { action.min(Action::Warn) }
     }
 
@@ -179,6 +182,14 @@ fn reason_to_ignore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
     let on_job = subject.object["spec"]["jobTemplate"]["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
     let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_template).chain(on_job);
     reasons.map(str::trim).find(|reason| !reason.is_empty() && !reason.eq_ignore_ascii_case("false"))
+}
+
+/// Whether it waits only because its author chose so, and there is nothing to warn of.
+fn is_only_held(judgement: &Judgement) -> bool {
+    let findings = || judgement.findings.iter();
+    judgement.verdict == Verdict::Waits
+        && findings().any(|finding| finding.rule == Rule::RolloutHeld)
+        && findings().all(|finding| finding.severity == Severity::Note)
 }
 
 fn default_action(judgement: &Judgement) -> Action {

@@ -77,7 +77,7 @@ fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
 
 /// A rollout that waits for a person gains nothing from room, and has been committed as if it had gone on.
 fn waits_for_others(judgement: &Judgement) -> bool {
-    judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::NoPods)
+    judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::RolloutHeld)
 }
 
 fn needs<'s>(subject: &'s Subject) -> &'s [PodTerm] {

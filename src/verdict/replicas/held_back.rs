@@ -51,6 +51,6 @@ impl Run<'_> {
         };
         self.judgement.verdict = Verdict::Waits;
         self.judgement.replicas.fit = fit.max(current.min(replicas.fit));
-        self.judgement.findings.push(note(Rule::NoPods, PointerBuf::from_tokens(["spec", field]), message));
+        self.judgement.findings.push(note(Rule::RolloutHeld, PointerBuf::from_tokens(["spec", field]), message));
     }
 }

@@ -53,7 +53,7 @@ impl<'a> Run<'a> {
             }
             let pointer = PointerBuf::from_tokens(["spec", "updateStrategy", "rollingUpdate", "partition"]);
             let message = format!("the partition keeps {} on the old template", count(kept, "pod"));
-            self.judgement.findings.push(note(Rule::NoPods, pointer, message));
+            self.judgement.findings.push(note(Rule::RolloutHeld, pointer, message));
         }
     }
 

@@ -141,6 +141,7 @@ fn partition_keeps_the_low_ordinals() {
     let new = merged(with_new_image(&old), "spec: {updateStrategy: {rollingUpdate: {partition: 2}}}");
     let judgement = nodes().deployed(&old, "abc").judge(&new);
     assert_eq!(counts(&judgement), (Waits, 1, 3));
+    assert!(has(&judgement, Rule::RolloutHeld));
     assert!(judgement.findings.iter().all(|finding| finding.severity == Severity::Note));
 
     let grown = merged(
@@ -197,6 +198,7 @@ fn pods_that_the_controller_leaves_alone_are_not_counted_and_that_is_only_a_note
         let world = nodes().deployed(&object(2, ""), "ab");
         let judgement = world.judge(&with_new_image(&object(3, "")));
         assert_eq!(counts(&judgement), (Waits, fit, 3), "{kind}");
+        assert!(has(&judgement, Rule::RolloutHeld) && !has(&judgement, Rule::NoPods), "{kind}");
         assert!(judgement.findings.iter().all(|finding| finding.severity == Severity::Note), "{kind}");
         assert_eq!(world.counts(&object(3, "")), (Fits, 3, 3), "{kind}");
         assert_eq!(world.verdict(&object(3, &requesting("cpu: 3"))), Never, "{kind}");

@@ -48,6 +48,21 @@ fn what_would_wait_is_warned_about_and_strict_denies_it() {
 }
 
 #[test]
+fn rollout_that_waits_for_a_person_is_allowed_in_silence_even_under_strict() {
+    let paused = |replicas| create(&with(deployment(replicas, &pod("1")), json!({ "spec": { "paused": true } })));
+    for flags in [&[][..], &["--strict"]] {
+        let server = Server::start(flags);
+        let response = server.ask(&paused(2));
+        assert_eq!(action(&response), "allow");
+        assert_eq!(
+            response["auditAnnotations"],
+            json!({ "verdict": "waits", "action": "allow", "rules": "rollout-held" })
+        );
+        assert_eq!(action(&server.ask(&paused(5))), if flags.is_empty() { "warn" } else { "deny" });
+    }
+}
+
+#[test]
 fn warnings_stay_within_what_the_api_server_passes_on() {
     let names = (0..40).map(|n| format!("example.com/{n}{}", "\u{1b}[2J\n".repeat(200)));
     let requests: Value = names.map(|name| (name, json!("-1"))).collect();
