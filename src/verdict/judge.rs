@@ -120,7 +120,10 @@ impl<'a> Judge<'a> {
         let is_hopeless = implies(Verdict::Never);
         let is_suspended = subject.spec().suspend || subject.workload().spec.suspend;
         let blind_spot = blind_spot(cluster, self.settings, subject, &pod);
-        let missing_class = [Verdict::Unknown, Verdict::Waits].into_iter().find(|&verdict| implies(verdict));
+        let (quota, others): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.rule == Rule::Quota);
+        let is_refused_by_quota = !quota.is_empty();
+        let is_implied = |verdict: &Verdict| others.iter().any(|finding| finding.implies == Some(*verdict));
+        let missing_class = [Verdict::Unknown, Verdict::Waits].into_iter().find(is_implied);
         let mut run = Run::new(*self, Stamp::new(cluster, subject, origin, pod), purpose, judgement);
         let wanted = run.count_targets();
         let is_running = running.count() >= wanted && running.old.is_empty();
@@ -134,6 +137,8 @@ impl<'a> Judge<'a> {
             run.hold(running, Verdict::Unknown, blind_spot);
         } else if let Some(verdict) = missing_class.filter(|_| !is_running) {
             run.hold(running, verdict, None);
+        } else if is_refused_by_quota && !is_running {
+            run.withhold(running);
         } else {
             run.simulate(running);
         }

@@ -134,6 +134,9 @@ pub(super) fn demand_values(subject: &Subject, spec: &PodSpec, cluster: &Cluster
     if spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty() || !own.limits.is_empty()) {
         return;
     }
+    // A template is accepted, and its controller tries again until the quota or a LimitRange changes.
+    let (verdict, severity) =
+        if subject.is_pod() { (Verdict::Invalid, Severity::Error) } else { (Verdict::Waits, Severity::Warning) };
     for quota in cluster.within::<Quota>(&subject.namespace).filter(|quota| is_in_scope(quota, spec, cluster.version()))
     {
         for (list, index, container) in spec.located_containers() {
@@ -148,7 +151,7 @@ pub(super) fn demand_values(subject: &Subject, spec: &PodSpec, cluster: &Cluster
                 let message =
                     format!("the ResourceQuota {title} refuses the container {name}, which does not state {missing}");
                 let pointer = at!(subject.pod_spec_pointer(), list, index, "resources");
-                let finding = Finding::new(Rule::Quota, Severity::Error, pointer, message).implying(Verdict::Invalid);
+                let finding = Finding::new(Rule::Quota, severity, pointer, message).implying(verdict);
                 findings.push(finding.with_help("state it, or give the namespace a LimitRange with defaults"));
             }
         }

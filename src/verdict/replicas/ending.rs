@@ -38,6 +38,12 @@ impl<'a> Run<'a> {
         self.judgement.nodes = self.judge.nodes.then(|| self.case(&probe).node_report());
     }
 
+    /// For a workload whose new pods are refused for now, which must not hide that they could never run.
+    pub fn withhold(&mut self, running: Running<'a>) {
+        self.hold(running, Verdict::Waits, None);
+        self.conclude(Some(Stop::Withheld));
+    }
+
     /// Adds what there is to say of a decision about the next pod.
     pub(super) fn report(&mut self, decision: &Decision) {
         let findings = self.case(&self.probe).explain(decision);

@@ -97,15 +97,15 @@ fn what_others_added_to_the_stored_template_is_no_change() {
 #[test]
 fn pods_that_predate_a_refusal_still_count() {
     let range = "kind: LimitRange, spec: {limits: [{type: Container, max: {cpu: 500m}}]}";
-    for refuser in [range, "kind: ResourceQuota, spec: {hard: {memory: 1Gi}}"] {
+    for (refuser, verdict) in [(range, Invalid), ("kind: ResourceQuota, spec: {hard: {memory: 1Gi}}", Waits)] {
         let world = nodes().with(&format!("{{apiVersion: v1, metadata: {{name: new}}, {refuser}}}"));
         let world = world.deployed(&web(2, ""), "ab");
         let judgement = world.judge(&web(2, ""));
         assert_eq!((counts(&judgement), judgement.findings[0].severity), ((Fits, 2, 2), Severity::Warning));
         assert!(judgement.findings[0].message.starts_with("it runs now, but could not replace a pod"));
         assert_eq!(world.counts(&web(0, "")), (Fits, 0, 0));
-        assert_eq!(world.counts(&web(3, "")), (Invalid, 2, 3));
-        assert_eq!(world.counts(&with_new_image(&web(2, ""))), (Invalid, 0, 2));
+        assert_eq!(world.counts(&web(3, "")), (verdict, 2, 3));
+        assert_eq!(world.counts(&with_new_image(&web(2, ""))), (verdict, 0, 2));
     }
 }
 
