@@ -12,7 +12,7 @@ use crate::model::{Kind, Object};
 use crate::policy::Policy;
 use crate::report::{Origin, Report};
 use crate::verdict::Judgement;
-use crate::workload::Subject;
+use crate::workload::{Subject, charge_released_claims};
 
 pub struct Release<'a> {
     /// The objects that may hold pods, in input order.
@@ -56,6 +56,7 @@ impl<'a> Release<'a> {
                 parts.push(Part::Problem(finding, name, source.as_ref().zip(span)));
             }
         }
+        charge_released_claims(cluster);
         Self { candidates, parts, namespace, policy }
     }
 

@@ -13,7 +13,7 @@ mod validation;
 pub use admission::merge_label_keys;
 pub use kinds::Controller;
 pub use pods::pin;
-pub use quota::{Cost, Ledger, Tightest};
+pub use quota::{Cost, Ledger, Tightest, charge_released_claims};
 pub use running::{Member, Origin, Running};
 pub use subject::Subject;
 

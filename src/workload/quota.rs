@@ -1,10 +1,11 @@
 //! The ResourceQuotas of a namespace, kept as accounts that pods are charged to.
 
 use super::Subject;
-use crate::cluster::Cluster;
+use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::model::{
-    Claim, Operator, PodSpec, QosClass, Quota, Requirement, Resources, StorageClass, Str, Version, resource,
+    Claim, Kind, Object, Operator, PodSpec, QosClass, Quota, Requirement, Resources, StorageClass, Str, Version,
+    resource,
 };
 use crate::quantity::Quantity;
 
@@ -127,6 +128,26 @@ impl<'c> Ledger<'c> {
         }
         quotas
     }
+}
+
+/// Adds the claims that a release brings to what each quota has counted. Call it once, before any workload is judged.
+pub fn charge_released_claims(cluster: &mut Cluster) {
+    let charged = |quota: &Quota| {
+        let namespace = &quota.metadata.namespace;
+        let is_new = |claim: &&Claim| cluster.is_released(Kind::Claim, namespace, &claim.metadata.name);
+        let claims: Vec<&Claim> = cluster.within(namespace).filter(is_new).collect();
+        let mut after = (!claims.is_empty()).then(|| quota.clone())?;
+        for (key, hard) in quota.spec.hard.iter() {
+            // A limit that has no count yet gets one from all the namespace's claims, these among them.
+            let Some(used) = quota.status.used.get(key) else { continue };
+            let line = Line { quota, key, hard, used };
+            let used = claims.iter().fold(used, |sum, claim| sum + claim_usage(&line, claim, cluster));
+            after.status.used.set(key.clone(), used);
+        }
+        Some(after)
+    };
+    let quotas: Vec<Quota> = cluster.all().filter_map(charged).collect();
+    quotas.into_iter().for_each(|quota| cluster.apply(Change::Put(Object::Quota(Box::new(quota)))));
 }
 
 /// A quota on cpu or memory refuses a pod with a container that does not state that value.

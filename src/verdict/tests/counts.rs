@@ -158,6 +158,22 @@ fn each_ordinal_takes_a_volume_of_its_own() {
 }
 
 #[test]
+fn claim_that_comes_with_a_release_is_charged_to_the_quota_once() {
+    let claim =
+        |name| stored(&yaml(&format!("{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}}}}}")));
+    for status in ["{used: {persistentvolumeclaims: 1}}", "{}"] {
+        let quota = format!(
+            "{{apiVersion: v1, kind: ResourceQuota, metadata: {{name: team}},
+              spec: {{hard: {{persistentvolumeclaims: 3}}}}, status: {status}}}"
+        );
+        let world = nodes().with(LOCAL_DISKS).with(&quota).changed(Change::Put(claim("old")));
+        let mut world = world.changed(Change::Release(claim("old"))).changed(Change::Release(claim("new")));
+        crate::workload::charge_released_claims(&mut world.cluster);
+        assert_eq!(world.counts(&with_claims(workload("StatefulSet", 2, ""))), (Waits, 1, 2), "{status}");
+    }
+}
+
+#[test]
 fn ordinal_whose_volume_is_out_of_reach_stops_only_an_ordered_start() {
     let world = nodes().with(LOCAL_DISKS).with(
         "{apiVersion: v1, kind: PersistentVolumeClaim, spec: {volumeName: far},
