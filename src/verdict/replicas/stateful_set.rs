@@ -6,12 +6,15 @@ use std::sync::Arc;
 use jsonptr::PointerBuf;
 
 use super::ending::note;
-use super::{Run, Stop};
+use super::{FRESH_LOOK, Run, Stop};
 use crate::finding::{Finding, Rule, Severity, Verdict};
-use crate::model::{Claim, StrategyType};
-use crate::schedule::{Overlay, Probe};
+use crate::model::{Claim, Pod, StrategyType};
+use crate::schedule::{Incoming, Overlay, Probe};
 use crate::words::count;
 use crate::workload::{Controller, Member, Running};
+
+/// The most Pending pods that are tried in the room which one old pod frees.
+const MOST_RIVALS: usize = 4;
 
 struct Seat<'a> {
     pod: Member<'a>,
@@ -69,7 +72,11 @@ impl<'a> Run<'a> {
                         && spec.update_strategy.r#type == StrategyType::RollingUpdate =>
                 {
                     self.turn_to(ordinal)?;
-                    return Err(self.behind(seat.pod));
+                    // With ordered start, the controller waits for a Pending pod before it does anything, even to replace it.
+                    let name = seat.pod.name;
+                    let message =
+                        format!("the rollout cannot start: {name} is Pending, and the controller waits for it");
+                    return Err(self.behind(name, message));
                 }
                 Some(_) => {}
                 None => match self.start(ordinal, absent) {
@@ -88,9 +95,41 @@ impl<'a> Run<'a> {
     }
 
     fn replace_from_the_top(&mut self, seats: &BTreeMap<u32, Seat>, lowest: u32) -> Result<(), Stop> {
+        let (cluster, subject) = (self.cluster(), self.subject());
+        let is_rolling = subject.spec().update_strategy.r#type == StrategyType::RollingUpdate;
+        let pending: Vec<(u32, &Pod)> = cluster
+            .pending_in(&subject.namespace)
+            .filter_map(|pod| Some((subject.ordinal_of(&pod.metadata.name)?, pod)))
+            .filter(|(ordinal, _)| is_rolling && seats.contains_key(ordinal))
+            .collect();
         for (&ordinal, seat) in seats.range(lowest..).rev().filter(|(_, seat)| !seat.is_current) {
             self.remove(seat.pod);
+            let below = pending.iter().filter(|&&(other, _)| other < ordinal);
+            self.outrun(ordinal, below.map(|&(_, pod)| pod).take(MOST_RIVALS))?;
             self.start(ordinal, 1)?;
+        }
+        Ok(())
+    }
+
+    /// A Pending pod of the old template is in the scheduler's queue already, so it gets freed room before the new pod
+    /// exists. The controller then waits for the new pod, and does not come to the old one.
+    fn outrun(&mut self, ordinal: u32, rivals: impl Iterator<Item = &'a Pod>) -> Result<(), Stop> {
+        let cluster = self.cluster();
+        for rival in rivals {
+            self.turn_to(ordinal)?;
+            self.spend(FRESH_LOOK)?;
+            let incoming = Arc::new(Incoming::new(rival.clone(), cluster.version()));
+            let mut probe = Probe::new(cluster, self.probe.overlay().clone(), incoming);
+            let Some(node) = probe.choose() else { continue };
+            probe.place(node);
+            let after = Probe::new(cluster, probe.into_overlay(), self.probe.incoming().clone());
+            self.expect(1);
+            if self.probe.feasible().is_empty() || self.case(&after).decide().verdict != Verdict::Waits {
+                continue;
+            }
+            let (name, new) = (&rival.metadata.name, format!("{}-{ordinal}", self.subject().name));
+            let message = format!("the rollout stalls: {name} is Pending, and would take the room that {new} needs");
+            return Err(self.behind(name, message));
         }
         Ok(())
     }
@@ -103,13 +142,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// With ordered start, the controller waits for a Pending pod before it does anything, even to replace that pod.
-    fn behind(&mut self, pod: Member) -> Stop {
-        let message =
-            format!("the rollout cannot start: {} is Pending with the old template, and is waited for", pod.name);
+    /// Reports a rollout that a Pending pod of the old template holds up.
+    fn behind(&mut self, pod: &str, message: String) -> Stop {
+        let help = format!("after applying this, delete the pod {pod}");
         let finding =
             Finding::new(Rule::RolloutDeadlock, Severity::Warning, self.subject().pod_spec_pointer(), message);
-        self.add_findings(vec![finding.with_help(format!("after applying this, delete the pod {}", pod.name))]);
+        self.add_findings(vec![finding.with_help(help)]);
         Stop::Withheld
     }
 

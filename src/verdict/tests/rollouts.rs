@@ -159,6 +159,21 @@ fn ordered_stateful_set_waits_for_its_pending_old_pod() {
 }
 
 #[test]
+fn pending_old_pod_of_a_parallel_stateful_set_takes_the_freed_room() {
+    let set = |cpu: &str| {
+        let fields = format!("nodeSelector: {{{HOSTNAME}: a}}, {}", requesting(&format!("cpu: {cpu}")));
+        merged(workload("StatefulSet", 2, &fields), "spec: {podManagementPolicy: Parallel}")
+    };
+    let world = nodes().deployed(&set("1500m"), "-a");
+    assert_eq!(world.counts(&set("1")), (Waits, 0, 2));
+    let finding = world.finding(&set("1"), Waits, Rule::RolloutDeadlock);
+    assert_eq!(finding.message, "the rollout stalls: web-0 is Pending, and would take the room that web-1 needs");
+    assert_eq!(world.counts(&set("500m")), (Fits, 2, 2));
+    // At the top it is the first to be replaced.
+    assert_eq!(nodes().deployed(&set("1500m"), "a-").counts(&set("500m")), (Fits, 2, 2));
+}
+
+#[test]
 fn daemon_set_that_surges_onto_its_own_pod_is_deadlocked() {
     let old = rolling(one_per_node("DaemonSet"), "1", "0");
     let (world, new) = (nodes().deployed(&old, "abc"), with_new_image(&old));
