@@ -5,7 +5,7 @@ use super::{Case, warning};
 use crate::autoscaler::virtual_nodes;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::model::{Affinity, Operator, Requirement};
+use crate::model::{Affinity, Operator, Requirement, label};
 use crate::schedule::Preemption;
 use crate::verdict::{NodeReport, NodeRow, Outcome};
 use crate::words::{agree, count, list, nearest};
@@ -76,8 +76,23 @@ impl Case<'_> {
         let pointer = self.is_bound().then(|| at!(self.spec_pointer(), "nodeName"))?;
         let message =
             "nodeName bypasses the scheduler, so the kubelet would reject the Pod: it would fail instead of waiting";
-        let fix = Fix::new("remove nodeName, and let the scheduler choose").remove(pointer.clone());
-        Some(Finding::new(Rule::NodeName, severity, pointer, message).proposing([fix]))
+        Some(Finding::new(Rule::NodeName, severity, pointer, message).proposing(self.unpinning()))
+    }
+
+    /// The scheduler does not read a pod's operating system and a kubelet does, so judging the change cannot show that
+    /// the pod would land on a node that rejects it.
+    fn unpinning(&self) -> Option<Fix> {
+        let (cluster, pointer) = (self.cluster(), at!(self.spec_pointer(), "nodeName"));
+        let named = [self.spec().os.name.as_str(), self.pod().metadata.labels.get(label::OS).unwrap_or_default()];
+        let named: Vec<&str> = named.into_iter().filter(|os| !os.is_empty()).collect();
+        let suited = cluster.nodes_meeting_all(named.iter().map(|&os| Requirement::new(label::OS, Operator::In, [os])));
+        let unsuited = cluster.nodes_for(self.spec()).and(&cluster.nodes_with(label::OS)).minus(&suited);
+        let Some(os) = named.first().filter(|_| !unsuited.is_empty()) else {
+            return Some(Fix::new("remove nodeName, and let the scheduler choose").remove(pointer));
+        };
+        let fix = Fix::new(format!("remove nodeName, and select the nodes with {}={os}", label::OS)).remove(pointer);
+        let selector = at!(self.spec_pointer(), "nodeSelector", label::OS);
+        (!suited.is_empty()).then(|| fix.set(self.subject.object, selector, *os))
     }
 
     /// Each node's answer to the pod.

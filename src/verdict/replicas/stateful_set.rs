@@ -11,7 +11,7 @@ use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::model::{Claim, Pod, StrategyType};
 use crate::schedule::{Incoming, Overlay, Probe};
 use crate::words::count;
-use crate::workload::{Controller, Member, Running};
+use crate::workload::{Controller, Member, Origin, Running};
 
 /// The most Pending pods that are tried in the room which one old pod frees.
 const MOST_RIVALS: usize = 4;
@@ -144,7 +144,10 @@ impl<'a> Run<'a> {
 
     /// Reports a rollout that a Pending pod of the old template holds up.
     fn behind(&mut self, pod: &str, message: String) -> Stop {
-        let help = format!("after applying this, delete the pod {pod}");
+        let help = match self.stamp.origin {
+            Origin::Restart => format!("`podfit why {pod} -n {}` says what holds it", self.subject().namespace),
+            _ => format!("after applying this, delete the pod {pod}"),
+        };
         let finding =
             Finding::new(Rule::RolloutDeadlock, Severity::Warning, self.subject().pod_spec_pointer(), message);
         self.add_findings(vec![finding.with_help(help)]);

@@ -159,6 +159,15 @@ fn ordered_stateful_set_waits_for_its_pending_old_pod() {
 }
 
 #[test]
+fn restart_behind_a_pending_pod_does_not_speak_of_applying() {
+    let set = workload("StatefulSet", 2, "");
+    let world = nodes().deployed(&set, "a-");
+    let subject = Subject::read(&set, "default", &world.settings).unwrap();
+    let judgement = Judge::new(&world.settings).restart(&world.cluster, &subject);
+    assert_eq!(judgement.findings[0].help.as_deref(), Some("`podfit why web-1 -n default` says what holds it"));
+}
+
+#[test]
 fn pending_old_pod_of_a_parallel_stateful_set_takes_the_freed_room() {
     let set = |cpu: &str| {
         let fields = format!("nodeSelector: {{{HOSTNAME}: a}}, {}", requesting(&format!("cpu: {cpu}")));

@@ -249,6 +249,17 @@ fn named_node_is_held_to_the_kubelets_checks_alone() {
 }
 
 #[test]
+fn unpinning_is_offered_only_if_a_kubelet_would_take_the_pod() {
+    let object = pod("nodeName: general-1, os: {name: windows}");
+    let fixes =
+        |world: &World| world.judge(&object).findings.into_iter().filter(|it| it.fix.is_some()).collect::<Vec<_>>();
+    assert_eq!(fixes(&World::new()), []);
+    let mixed = World::new().editing("general-2", "metadata: {labels: {kubernetes.io/os: windows}}");
+    let spec = &mixed.mended(&object, &fixes(&mixed)[0])["spec"];
+    assert_eq!((&spec["nodeName"], &spec["nodeSelector"]), (&Value::Null, &yaml("{kubernetes.io/os: windows}")));
+}
+
+#[test]
 fn denial_says_why_each_pool_is_no_help() {
     let mut world = World::new();
     world.settings.pools = serde_json::from_value(yaml("[{name: batch, labels: {pool: batch}}]")).unwrap();
