@@ -2,9 +2,9 @@
 
 use jsonptr::{Pointer, PointerBuf};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::finding::{Finding, Fix, Rule, Severity, Verdict, pointer_to};
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at, pointer_to};
 use crate::quantity::Quantity;
 use crate::{mismatch, words};
 
@@ -108,6 +108,27 @@ fn wrong_type(pointer: PointerBuf, value: &Value, expected: &str) -> Finding {
         }
         (Value::Array(items), _) if items.len() == 1 => {
             finding.with_help("leave out the dash").proposing(replace("take it out of the list", items[0].clone()))
+        }
+        (Value::Object(entries), _) => too_deep(finding, entries),
+        _ => finding,
+    }
+}
+
+/// A mapping within one that holds only plain values: a field indented too far, or a level too many.
+fn too_deep(finding: Finding, entries: &Map<String, Value>) -> Finding {
+    let here = finding.pointer.clone();
+    let Some((parent, field)) = here.split_back() else { return finding };
+    let Some((above, holder)) = parent.split_back() else { return finding };
+    let fix = |summary: String| Fix::new(summary).remove(here.clone());
+    match (holder.encoded(), field.encoded()) {
+        (holder @ "requests", field @ "limits") | (holder @ "limits", field @ "requests") => {
+            let fix = fix(format!("move {field} out of {holder}")).add(at!(above, field), entries.clone());
+            finding.with_help(format!("{field} belongs beside {holder}, not inside it")).proposing([fix])
+        }
+        ("nodeSelector", "matchLabels") => {
+            let lift = |fix: Fix, (key, value): (&String, &Value)| fix.add(at!(parent, key.as_str()), value.clone());
+            let fix = entries.iter().fold(fix("leave out matchLabels".into()), lift);
+            finding.with_help("nodeSelector holds the labels themselves, with no matchLabels").proposing([fix])
         }
         _ => finding,
     }

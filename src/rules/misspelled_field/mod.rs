@@ -145,7 +145,7 @@ impl<'a> Walk<'a> {
         let summary = if from.parent() == to.parent() {
             format!("rename it to {}", to.last()?.decoded())
         } else {
-            format!("move it to {}", dotted(to))
+            format!("move {} to {}", from.last()?.decoded(), dotted(to))
         };
         let (mut target, mut value) = (to, value.clone());
         while let Some((parent, key)) = target.split_back().filter(|(parent, _)| existing(parent).is_none()) {

@@ -8,7 +8,7 @@ use super::{Case, warning};
 use crate::autoscaler::{Need, Outlook, offered_values, outlook, untolerated};
 use crate::cluster::{NodeSet, Pull};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
-use crate::model::{NodeSelector, NodeTerm, Operator, PodTerm, Requirement, Str, label};
+use crate::model::{NodeSelector, NodeTerm, Operator, PodTerm, Requirement, Str, label, resource};
 use crate::schedule::Constraint;
 use crate::workload::Controller;
 
@@ -138,12 +138,12 @@ impl Case<'_> {
         let pointer = self.spec_pointer();
         Some(match outlook {
             Outlook::Adds { .. } if verdict == Verdict::Unknown => return None,
-            Outlook::Adds { message, .. } if verdict == Verdict::ScalesUp => Finding::new(
-                Rule::ScaleUp,
-                Severity::Note,
-                pointer,
-                format!("no present node can take it, but {message}"),
-            ),
+            Outlook::Adds { message, .. } if verdict == Verdict::ScalesUp => {
+                let message = format!("no present node can take it, but {message}");
+                // A pool with no bound on size takes even `cpu: 500`, which no cloud will.
+                let help = self.meant_millis(resource::CPU, 0).map(|(help, _)| help);
+                Finding { help, ..Finding::new(Rule::ScaleUp, Severity::Note, pointer, message) }
+            }
             Outlook::Adds { message, replicas } => {
                 let message = format!("{message} for only {replicas} of the {} replicas that are left", self.replicas);
                 warning(Rule::NodePool, pointer, message)

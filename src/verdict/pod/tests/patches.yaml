@@ -88,7 +88,7 @@
 
 # The rules that need no cluster.
 - {fix: rename it to nodeSelector, pod: {nodeselector: {pool: general}}}
-- {fix: move it to, resources: {cpu: 1}}
+- {fix: move cpu to, resources: {cpu: 1}}
 - {fix: lower the request to 1, resources: {requests: {cpu: 2}, limits: {cpu: 1}}}
 - {fix: raise the limit to 2, resources: {requests: {cpu: 2}, limits: {cpu: 1m}}, object: {metadata: {namespace: limited}}}
 - {fix: write 512Mi, resources: {requests: {memory: 256Mi}, limits: {memory: 512m}}}
