@@ -134,8 +134,18 @@ impl Plane {
 
     /// Runs the workload, quota and garbage controllers for as long as the plane lives.
     pub fn start_controllers(&self) {
+        self.start_controllers_of(CONTROLLERS);
+    }
+
+    /// With the controller that binds claims, which would undo the states that other tests write by hand.
+    pub fn start_controllers_and_binder(&self) {
+        self.start_controllers_of(&format!("{CONTROLLERS},persistentvolume-binder"));
+    }
+
+    fn start_controllers_of(&self, names: &str) {
         let mut command = Command::new(kube_program("kube-controller-manager"));
-        command.arg("--kubeconfig").arg(self.kubeconfig()).arg(format!("--controllers={CONTROLLERS}"));
+        command.arg("--kubeconfig").arg(self.kubeconfig()).arg(format!("--controllers={names}"));
+        command.arg("--pvclaimbinder-sync-period=1s");
         command.args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"]);
         self.clients.lock().push(Process::spawn(&mut command));
     }

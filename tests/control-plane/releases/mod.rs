@@ -55,7 +55,7 @@ struct Comparison {
 fn compare(scenarios: &[Scenario]) -> Vec<Comparison> {
     let plane = Plane::start();
     let _scheduler = plane.scheduler(&json!({ "podMaxBackoffSeconds": 1 }), &["--secure-port=0"]);
-    plane.start_controllers();
+    plane.start_controllers_and_binder();
     let _kubelet = Kubelet::start(&plane.api);
 
     let setup: Vec<_> = scenarios.iter().flat_map(|scenario| scenario.setup.clone()).collect();
@@ -64,6 +64,12 @@ fn compare(scenarios: &[Scenario]) -> Vec<Comparison> {
     plane.apply(&list(&ground).to_string()).ok();
     until("every quota has been counted", || {
         plane.api.list("/api/v1/resourcequotas").iter().all(|quota| quota["status"].get("used").is_some())
+    });
+    until("every claim is bound and every volume seen", || {
+        let mut storage = ["/api/v1/persistentvolumeclaims", "/api/v1/persistentvolumes"]
+            .into_iter()
+            .flat_map(|path| plane.api.list(path));
+        storage.all(|object| object["status"]["phase"] != "Pending")
     });
     if !workloads.is_empty() {
         plane.apply(&list(&workloads).to_string()).ok();

@@ -44,6 +44,7 @@ const RECIPES: &[(&str, Recipe)] = &[
     ("larger", Scenario::rollout_to_larger_pods),
     ("partition", Scenario::partitioned_rollout),
     ("held-back", Scenario::rollout_that_waits_for_a_person),
+    ("local-disks", Scenario::stateful_set_on_local_disks),
 ];
 
 impl Scenario {
@@ -64,7 +65,7 @@ impl Scenario {
         }
         recipe(&mut scenario, dice);
         for object in scenario.setup.iter_mut().chain(&mut scenario.release) {
-            if object["kind"] != "Node" && object["kind"] != "Namespace" {
+            if !matches!(object["kind"].as_str(), Some("Node" | "Namespace" | "PersistentVolume" | "StorageClass")) {
                 object["metadata"]["namespace"] = json!(scenario.name);
             }
         }
@@ -264,6 +265,52 @@ impl Scenario {
         if kind == "Deployment" {
             self.release[0]["spec"]["paused"] = json!(true);
         }
+    }
+
+    /// Some ordinals may have a claim from earlier, on a node that is there or on one that is gone.
+    fn stateful_set_on_local_disks(&mut self, dice: &mut Dice) {
+        self.setup.push(json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "StorageClass",
+            "metadata": { "name": self.name },
+            "provisioner": "kubernetes.io/no-provisioner",
+            "volumeBindingMode": "WaitForFirstConsumer",
+        }));
+        let (modes, size) = (json!(["ReadWriteOnce"]), json!({ "storage": "1Gi" }));
+        let claim = json!({ "storageClassName": self.name, "accessModes": modes, "resources": { "requests": size } });
+        let nodes = self.slots.len();
+        // The last is on a node that is gone. One disk a node, so that no two pods race for a node's room.
+        for index in 0..=nodes {
+            let name = self.node_name(index);
+            let on_node = json!({ "matchExpressions": [{ "key": HOSTNAME, "operator": "In", "values": [name] }] });
+            let mut volume = json!({
+                "apiVersion": "v1",
+                "kind": "PersistentVolume",
+                "metadata": { "name": name, "labels": { "pool": self.name } },
+                "spec": {
+                    "storageClassName": self.name,
+                    "accessModes": modes,
+                    "capacity": size,
+                    "local": { "path": "/mnt/disk" },
+                    "nodeAffinity": { "required": { "nodeSelectorTerms": [on_node] } },
+                },
+            });
+            if dice.percent(40) {
+                // The disk that is out of reach goes to ordinal 1, so that some pod can always run.
+                let ordinal = [0, nodes].into_iter().chain(2..nodes).chain([1]).nth(index);
+                let name = format!("data-app-{}", ordinal.expect("an ordinal for each disk"));
+                volume["spec"]["claimRef"] = json!({ "namespace": self.name, "name": name });
+                let spec = with(claim.clone(), json!({ "volumeName": self.node_name(index) }));
+                let kind = "PersistentVolumeClaim";
+                self.setup
+                    .push(json!({ "apiVersion": "v1", "kind": kind, "metadata": { "name": name }, "spec": spec }));
+            }
+            self.setup.push(volume);
+        }
+        let mut set = workload("StatefulSet", "app", dice.between(2..=nodes + 2), self.spec());
+        set["spec"]["podManagementPolicy"] = json!(dice.pick(&["OrderedReady", "Parallel"]));
+        set["spec"]["volumeClaimTemplates"] = json!([{ "metadata": { "name": "data" }, "spec": claim }]);
+        self.release.push(set);
     }
 
     /// Runs a workload, and releases it again with a new image.
