@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::pod::blind_spot;
-use super::replicas::{Purpose, Run, Stamp};
+use super::replicas::{Budget, Purpose, Run, Stamp};
 use super::{Judgement, Replicas, fixes, update};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, Verdict};
@@ -81,10 +81,14 @@ impl<'a> Judge<'a> {
             let changes = (purpose == Purpose::Commit).then(|| self.judge(cluster, subject, origin, purpose).1);
             return (Judgement::new(subject, Verdict::Skipped), changes.unwrap_or_default());
         }
-        let (mut judgement, changes) = self.judge(cluster, subject, origin, purpose);
+        let budget = Budget::default();
+        let (mut judgement, changes) = self.within(&budget, cluster, subject, origin, purpose);
         let rejudge = |object: &Value| {
-            let changed = Subject::read(object, &subject.namespace, self.settings).filter(|_| !(self.out_of_time)())?;
-            Some(Self { nodes: false, ..*self }.judge(cluster, &changed, origin, Purpose::Trial).0)
+            let may_try = !budget.is_spent() && !(self.out_of_time)();
+            let changed = Subject::read(object, &subject.namespace, self.settings).filter(|_| may_try)?;
+            let (trial, _) = Self { nodes: false, ..*self }.within(&budget, cluster, &changed, origin, Purpose::Trial);
+            // One that was cut short before its first pod would pass for an improvement on `never`.
+            (!budget.is_spent() || trial.replicas.fit > 0).then_some(trial)
         };
         fixes::check(&mut judgement, subject.object, rejudge);
         (judgement, changes)
@@ -93,6 +97,17 @@ impl<'a> Judge<'a> {
     /// Leaves the proposals of its findings unchecked.
     pub(super) fn judge(
         &self,
+        cluster: &Cluster,
+        subject: &Subject,
+        origin: Origin,
+        purpose: Purpose,
+    ) -> (Judgement, Vec<Change>) {
+        self.within(&Budget::default(), cluster, subject, origin, purpose)
+    }
+
+    fn within(
+        &self,
+        budget: &Budget,
         cluster: &Cluster,
         subject: &Subject,
         origin: Origin,
@@ -124,7 +139,7 @@ impl<'a> Judge<'a> {
         let is_refused_by_quota = !quota.is_empty();
         let is_implied = |verdict: &Verdict| others.iter().any(|finding| finding.implies == Some(*verdict));
         let missing_class = [Verdict::Unknown, Verdict::Waits].into_iter().find(is_implied);
-        let mut run = Run::new(*self, Stamp::new(cluster, subject, origin, pod), purpose, judgement);
+        let mut run = Run::new(*self, Stamp::new(cluster, subject, origin, pod), purpose, judgement, budget);
         let wanted = run.count_targets();
         let is_running = running.count() >= wanted && running.old.is_empty();
         if wanted == 0 && (!is_daemon || is_hopeless || !cluster.present().is_empty()) {

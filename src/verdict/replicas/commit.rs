@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::{MOST_SCORED, Purpose, Run};
+use super::{MOST_ASIDE, Purpose, Run};
 use crate::cluster::Change;
 use crate::model::{Key, Kind, Object, PersistentVolume, Str};
 use crate::verdict::Judgement;
@@ -57,6 +57,6 @@ impl Run<'_> {
                 || cluster.pod_id(&subject.namespace, &format!("{}-{ordinal}", subject.name)).is_some_and(stays)
         };
         let is_open = move |ordinal: &u32| subject.controller != Controller::StatefulSet || !is_seated(*ordinal);
-        (self.ordinal..u32::MAX).filter(is_open).take(self.stranded.min(MOST_SCORED) as usize)
+        (self.ordinal..u32::MAX).filter(is_open).take(self.stranded.min(MOST_ASIDE) as usize)
     }
 }

@@ -7,7 +7,7 @@ use jsonptr::PointerBuf;
 use serde_json::json;
 
 use super::ending::note;
-use super::{FRESH_LOOK, Run, Stop};
+use super::{Run, Stop, effort};
 use crate::cluster::{NodeId, NodeSet};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::model::{IntOrPercent, StrategyType};
@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
             _ => (0, usize::MAX),
         };
         for &node in nodes {
-            self.spend(1)?;
+            self.spend(effort::PLACEMENT)?;
             let old = old.get(&node).copied();
             let is_paused =
                 if surge > 0 { shortfall.surging.len() >= surge } else { shortfall.full.len() >= unavailable };
@@ -150,7 +150,7 @@ impl<'a> Run<'a> {
         if cluster.pods_on(node).all(|pod| cluster.pod(pod).priority >= priority) {
             return Ok(false);
         }
-        self.spend(FRESH_LOOK)?;
+        self.spend(effort::PINNED_PREEMPTION)?;
         let probe = self.pinned(node);
         let Some(preemption) = probe.preemption() else { return Ok(false) };
         if self.judgement.verdict != Verdict::Preempts {

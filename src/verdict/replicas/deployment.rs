@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jsonptr::PointerBuf;
 use serde_json::json;
 
-use super::{MOST_SCORED, Run, Stop, scale_down};
+use super::{MOST_ASIDE, Run, Stop, effort, scale_down};
 use crate::cluster::{Cluster, NodeId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::model::{IntOrPercent, Str};
@@ -94,13 +94,15 @@ impl<'a> Run<'a> {
         old.cost = self.ledger.cost(&pod.spec, &[]);
         let incoming = Arc::new(Incoming::new(pod, cluster.version()));
         let mut probe = Probe::new(cluster, self.probe.overlay().clone(), incoming);
-        for _ in 0..more.min(self.ledger.room(&old.cost)).min(MOST_SCORED) {
-            let Some(node) = self.spend(1).ok().and_then(|()| probe.choose()) else { break };
+        for _ in 0..more.min(self.ledger.room(&old.cost)).min(MOST_ASIDE) {
+            let next = self.spend(effort::PLACEMENT).ok().and_then(|()| self.picker.pick(&mut probe, true));
+            let Some(node) = next else { break };
             probe.place(node);
             old.added.push(node);
         }
         self.ledger.charge(&old.cost, old.added.len() as i64);
         self.probe = Probe::new(cluster, probe.into_overlay(), self.probe.incoming().clone());
+        self.picker.start_over();
         self.decision = None;
     }
 
@@ -161,10 +163,11 @@ impl<'a> Run<'a> {
         old.added.iter().for_each(|&node| unplace_old(&mut probe, node));
         ledger.charge(&old.cost, -(old.added.len() as i64));
         pods.iter().for_each(|pod| ledger.charge(&self.ledger.cost(pod.spec, &[]), -1));
-        let (most, mut room) = (self.missing().min(ledger.room(&self.cost)).min(MOST_SCORED), 0);
+        let (most, mut room) = (self.missing().min(ledger.room(&self.cost)).min(MOST_ASIDE), 0);
+        let mut picker = self.picker.clone();
         while room < most
             && !(self.judge.out_of_time)()
-            && let Some(node) = probe.choose()
+            && let Some(node) = picker.pick(&mut probe, true)
         {
             probe.place(node);
             room += 1;

@@ -2,13 +2,16 @@
 
 use jsonptr::PointerBuf;
 
-use super::{BUDGET, Run, Stop};
+use super::{Run, Stop};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 use crate::model::resource;
 use crate::verdict::Replicas;
 use crate::verdict::pod::Decision;
 use crate::words::count;
 use crate::workload::{Controller, Running, Tightest};
+
+/// As many as Kubernetes supports in a whole cluster, so that no autoscaler would find room for more.
+const MOST_PODS: i64 = 150_000;
 
 impl<'a> Run<'a> {
     /// For a workload that asks for no pods.
@@ -134,7 +137,7 @@ impl<'a> Run<'a> {
             cluster.present().iter().map(|node| cluster.allocatable(resource::PODS, node)).fold(0, i64::saturating_add);
         let so_far = format!("having placed {} of {} replicas", replicas.fit, replicas.wanted);
         let (verdict, rule, message) = match stop {
-            _ if i64::from(replicas.wanted) > slots.max(BUDGET.into()) => {
+            _ if i64::from(replicas.wanted) > slots.max(MOST_PODS) => {
                 let message = format!("it wants {} pods, and all the nodes together take {slots}", replicas.wanted);
                 (Verdict::Waits, Rule::NoRoom, format!("{message}; podfit stopped counting at {}", replicas.fit))
             }
@@ -171,6 +174,14 @@ impl<'a> Run<'a> {
         let finding = self.judgement.findings.iter_mut().find(|finding| finding.rule == Rule::Preemption);
         if let Some(finding) = finding.filter(|_| replicas > 1) {
             finding.message += &format!("; in all, {replicas} of its pods would evict {victims}");
+        }
+    }
+
+    pub(super) fn note_unscored(&mut self) {
+        if self.unscored > 0 {
+            let pods = count(self.unscored as usize, "pod");
+            let message = format!("podfit placed {pods} without scoring the nodes, so the real count may differ");
+            self.judgement.findings.push(note(Rule::CannotTell, self.subject().count_pointer(), message));
         }
     }
 

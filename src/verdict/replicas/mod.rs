@@ -5,8 +5,10 @@
 mod commit;
 mod daemon_set;
 mod deployment;
+mod effort;
 mod ending;
 mod held_back;
+mod picker;
 mod scale_down;
 mod stamp;
 mod stateful_set;
@@ -16,26 +18,21 @@ use std::sync::Arc;
 use super::pod::{Case, Decision};
 use super::{Judge, Judgement};
 use crate::autoscaler::no_spare_room;
-use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
+use crate::cluster::{Cluster, NodeId, PodId};
 use crate::finding::Verdict;
 use crate::model::{Str, StrategyType, label};
 use crate::schedule::{Overlay, Preemption, Probe};
 use crate::workload::{Controller, Cost, Ledger, Member, Origin, Running, Subject};
 
+use picker::Picker;
+
+pub use effort::Budget;
 pub use stamp::Stamp;
 
-/// The work that one run may do, counted in placements: as many pods as Kubernetes supports in a whole cluster.
-const BUDGET: u32 = 150_000;
-/// What it costs to look at the cluster afresh, as a preemption or a pod with claims of its own must.
-const FRESH_LOOK: u32 = 25;
-/// A fresh look goes over the pods that were placed before it, and this many of them cost as much as a placement.
-const REPLAYED: u32 = 8;
-/// While more pods than this are missing, nodes are filled in order and not by score.
-const MOST_SCORED: u32 = 5_000;
-/// The first pods are scored even so, since they choose the domains for pods that keep together.
-const ALWAYS_SCORED: u32 = 100;
+/// The most pods that are supposed beside those that are counted: of the old template, or left without a node.
+const MOST_ASIDE: u32 = 5_000;
 /// How much work is done between two looks at the clock.
-const STRIDE: u32 = 32;
+const STRIDE: u64 = 32 * effort::PLACEMENT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -75,15 +72,18 @@ pub struct Run<'a> {
     pending: u32,
     /// The last decision, while the probe and `pending` are as they were for it.
     decision: Option<Decision>,
-    /// Nodes that were feasible when last asked.
-    candidates: NodeSet,
+    picker: Picker<'a>,
+    /// How many pods were placed in the nodes' order although the count may depend on their scores.
+    unscored: u32,
     /// Whether the first replica has been described.
     has_begun: bool,
     /// Whether pods that have yet to leave differ in size from the new ones, so that it matters who sits beside whom.
     is_resizing: bool,
     /// How many of its pods have evicted others, and how many others.
     preempted: (u32, usize),
-    spent: u32,
+    budget: &'a Budget,
+    /// What was left of the budget at the last look at the clock.
+    last_look: u64,
     /// The node and the number of each pod that was placed. This and the next two are kept for [`Purpose::Commit`].
     placed: Vec<(NodeId, u32)>,
     /// The Pending pods that were deleted.
@@ -93,7 +93,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(judge: Judge<'a>, stamp: Stamp<'a>, purpose: Purpose, judgement: Judgement) -> Self {
+    pub fn new(judge: Judge<'a>, stamp: Stamp<'a>, purpose: Purpose, judgement: Judgement, budget: &'a Budget) -> Self {
         let Stamp { cluster, subject, origin, .. } = stamp;
         let ordinal = subject.ordinals(0).start;
         let incoming = stamp.replica(ordinal);
@@ -117,11 +117,13 @@ impl<'a> Run<'a> {
             ledger,
             ordinal,
             decision: None,
-            candidates: NodeSet::default(),
+            picker: Picker::new(budget),
+            unscored: 0,
             has_begun: false,
             is_resizing: false,
             preempted: (0, 0),
-            spent: 0,
+            budget,
+            last_look: budget.left(),
             placed: Vec::new(),
             dropped: Vec::new(),
             stranded: 0,
@@ -142,6 +144,7 @@ impl<'a> Run<'a> {
             _ => self.replace_all(running),
         }
         self.total_victims();
+        self.note_unscored();
         if self.purpose == Purpose::Count && matches!(self.judgement.verdict, Verdict::Fits | Verdict::Preempts) {
             self.check_headroom();
         }
@@ -214,16 +217,18 @@ impl<'a> Run<'a> {
         self.decision.take().unwrap_or_else(|| self.case(&self.probe).decide())
     }
 
-    fn spend(&mut self, work: u32) -> Result<(), Stop> {
-        let before = self.spent;
-        self.spent = before.saturating_add(work);
-        if self.spent > BUDGET {
-            Err(Stop::OutOfBudget)
-        } else if before / STRIDE != self.spent / STRIDE && (self.judge.out_of_time)() {
-            Err(Stop::OutOfTime)
-        } else {
-            Ok(())
+    fn spend(&mut self, work: u64) -> Result<(), Stop> {
+        self.budget.spend(work);
+        let left = self.budget.left();
+        if left == 0 {
+            return Err(Stop::OutOfBudget);
         }
+        // However late it is, the first pod is decided, so that `never` is not missed.
+        let is_due = self.has_begun && self.last_look - left >= STRIDE;
+        if is_due {
+            self.last_look = left;
+        }
+        if is_due && (self.judge.out_of_time)() { Err(Stop::OutOfTime) } else { Ok(()) }
     }
 
     /// Makes the replica of this number the next pod.
@@ -232,15 +237,16 @@ impl<'a> Run<'a> {
             let incoming = self.stamp.replica(ordinal);
             self.cost = self.ledger.cost(&incoming.pod.spec, &incoming.claims);
             self.probe = Probe::new(self.cluster(), self.probe.overlay().clone(), Arc::new(incoming));
-            (self.decision, self.candidates) = (None, NodeSet::default());
-            self.spend(FRESH_LOOK + self.probe.overlay().placed().count() as u32 / REPLAYED)?;
+            self.decision = None;
+            self.picker.start_over();
+            self.spend(effort::fresh_look(&self.probe))?;
         }
         Ok(())
     }
 
     /// Puts the next pod on a node that has room for it.
     fn place(&mut self) -> Result<NodeId, Stop> {
-        self.spend(1)?;
+        self.spend(effort::placement(&self.probe))?;
         if self.ledger.room(&self.cost) == 0 {
             return Err(Stop::Quota);
         }
@@ -252,37 +258,25 @@ impl<'a> Run<'a> {
                 return Err(if is_settled { Stop::Settled } else { Stop::Full });
             }
             self.report(&decision);
-            self.candidates = decision.feasible;
+            self.picker.candidates = decision.feasible;
         }
-        let node = if self.needs_scores() { self.probe.choose() } else { self.any_node() }.ok_or(Stop::Full)?;
+        // Scoring is most of a placement's cost, and is needed only if a later pod could tell where this one went.
+        let (is_telling, may_score) = (self.is_order_telling(), self.picker.may_score());
+        let by_score = is_telling || self.purpose == Purpose::Commit;
+        let node = self.picker.pick(&mut self.probe, by_score).ok_or(Stop::Full)?;
+        self.unscored += u32::from(is_telling && !may_score);
         self.put(node);
         Ok(node)
     }
 
-    /// Scoring is most of a placement's cost, and is needed only if a later pod could tell where this one went.
-    fn needs_scores(&self) -> bool {
-        let (spec, missing) = (&self.probe.incoming().pod.spec, self.missing());
+    /// Whether the workload's own count can depend on which node each pod gets.
+    fn is_order_telling(&self) -> bool {
+        let spec = &self.probe.incoming().pod.spec;
         let reaches_other_nodes = spec.hard_spreads().next().is_some()
             || !spec.affinity.pod_affinity.required.is_empty()
             || spec.affinity.pod_anti_affinity.required.iter().any(|term| term.topology_key != label::HOSTNAME)
             || spec.volumes.iter().any(|volume| volume.has_claim());
-        let leaves_a_pattern = self.purpose == Purpose::Commit || self.is_resizing;
-        match missing {
-            ..=MOST_SCORED => leaves_a_pattern || (reaches_other_nodes && missing != 1),
-            _ => reaches_other_nodes && self.judgement.replicas.fit < ALWAYS_SCORED,
-        }
-    }
-
-    fn any_node(&mut self) -> Option<NodeId> {
-        let first = |nodes: &NodeSet| nodes.iter().next();
-        while let Some(node) = first(&self.candidates) {
-            if self.probe.fits_on(node) {
-                return Some(node);
-            }
-            self.candidates.remove(node);
-        }
-        self.candidates = self.probe.feasible();
-        first(&self.candidates)
+        self.is_resizing || (reaches_other_nodes && self.missing() != 1)
     }
 
     fn place_or_preempt(&mut self) -> Result<NodeId, Stop> {
@@ -298,7 +292,7 @@ impl<'a> Run<'a> {
             self.decision = Some(decision);
             return Err(Stop::Full);
         };
-        self.spend(FRESH_LOOK)?;
+        self.spend(effort::preemption(&self.probe))?;
         if self.judgement.verdict != Verdict::Preempts {
             self.report(&decision);
         }

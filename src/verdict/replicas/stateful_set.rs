@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jsonptr::PointerBuf;
 
 use super::ending::note;
-use super::{FRESH_LOOK, Run, Stop};
+use super::{Run, Stop, effort};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::model::{Claim, Pod, StrategyType};
 use crate::schedule::{Incoming, Overlay, Probe};
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
         let cluster = self.cluster();
         for rival in rivals {
             self.turn_to(ordinal)?;
-            self.spend(FRESH_LOOK)?;
+            self.spend(3 * effort::fresh_look(&self.probe))?;
             let incoming = Arc::new(Incoming::new(rival.clone(), cluster.version()));
             let mut probe = Probe::new(cluster, self.probe.overlay().clone(), incoming);
             let Some(node) = probe.choose() else { continue };

@@ -1,6 +1,7 @@
 //! Whole workloads and releases, on three small nodes.
 
 mod admission;
+mod bounds;
 mod counts;
 mod quota;
 mod releases;
