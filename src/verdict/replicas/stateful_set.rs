@@ -103,32 +103,35 @@ impl<'a> Run<'a> {
             .filter(|(ordinal, _)| is_rolling && seats.contains_key(ordinal))
             .collect();
         for (&ordinal, seat) in seats.range(lowest..).rev().filter(|(_, seat)| !seat.is_current) {
-            self.remove(seat.pod);
             let below = pending.iter().filter(|&&(other, _)| other < ordinal);
-            self.outrun(ordinal, below.map(|&(_, pod)| pod).take(MOST_RIVALS))?;
+            self.outrun(ordinal, seat.pod, below.map(|&(_, pod)| pod).take(MOST_RIVALS))?;
+            self.remove(seat.pod);
             self.start(ordinal, 1)?;
         }
         Ok(())
     }
 
-    /// A Pending pod of the old template is in the scheduler's queue already, so it gets freed room before the new pod
-    /// exists. The controller then waits for the new pod, and does not come to the old one.
-    fn outrun(&mut self, ordinal: u32, rivals: impl Iterator<Item = &'a Pod>) -> Result<(), Stop> {
+    /// A Pending pod of the old template is in the scheduler's queue already, so it may get freed room before the new
+    /// pod does. The controller then waits for the new pod, and does not come to the old one.
+    ///
+    /// `leaving` stays in the overlay, where it stands for the rival that takes its room.
+    fn outrun(&mut self, ordinal: u32, leaving: Member, rivals: impl Iterator<Item = &'a Pod>) -> Result<(), Stop> {
         let cluster = self.cluster();
         for rival in rivals {
             self.turn_to(ordinal)?;
-            self.spend(3 * effort::fresh_look(&self.probe))?;
+            self.spend(4 * effort::fresh_look(&self.probe))?;
             let incoming = Arc::new(Incoming::new(rival.clone(), cluster.version()));
-            let mut probe = Probe::new(cluster, self.probe.overlay().clone(), incoming);
+            let freed = self.probe_without(&[leaving]);
+            let mut probe = Probe::new(cluster, freed.overlay().clone(), incoming);
             let Some(node) = probe.choose() else { continue };
             probe.place(node);
             let after = Probe::new(cluster, probe.into_overlay(), self.probe.incoming().clone());
             self.expect(1);
-            if self.probe.feasible().is_empty() || self.case(&after).decide().verdict != Verdict::Waits {
+            if freed.feasible().is_empty() || self.case(&after).decide().verdict != Verdict::Waits {
                 continue;
             }
             let (name, new) = (&rival.metadata.name, format!("{}-{ordinal}", self.subject().name));
-            let message = format!("the rollout stalls: {name} is Pending, and would take the room that {new} needs");
+            let message = format!("the rollout may stall: {name} is Pending, and can take the room that {new} needs");
             return Err(self.behind(name, message));
         }
         Ok(())

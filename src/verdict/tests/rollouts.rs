@@ -176,8 +176,11 @@ fn pending_old_pod_of_a_parallel_stateful_set_takes_the_freed_room() {
     let world = nodes().deployed(&set("1500m"), "-a");
     assert_eq!(world.counts(&set("1")), (Waits, 0, 2));
     let finding = world.finding(&set("1"), Waits, Rule::RolloutDeadlock);
-    assert_eq!(finding.message, "the rollout stalls: web-0 is Pending, and would take the room that web-1 needs");
+    assert_eq!(finding.message, "the rollout may stall: web-0 is Pending, and can take the room that web-1 needs");
     assert_eq!(world.counts(&set("500m")), (Fits, 2, 2));
+    // A later workload that frees room has it tried again, with the same end.
+    let world = world.deployed(&named("other", web(1, "")), "b");
+    assert_eq!(counts(&world.release(&[set("1"), named("other", web(0, ""))])[0]), (Waits, 0, 2));
     // At the top it is the first to be replaced.
     assert_eq!(nodes().deployed(&set("1500m"), "a-").counts(&set("500m")), (Fits, 2, 2));
 }
