@@ -26,4 +26,4 @@ pub use overlay::{Overlay, Tenant};
 pub use preemption::Preemption;
 pub use probe::Probe;
 pub use scores::Score;
-pub use volumes::{ClaimState, Fault, Migration, Mount};
+pub use volumes::{ClaimState, Fault, Migration, Mount, zone_rules};

@@ -2,7 +2,7 @@
 
 use super::Migration;
 use crate::cluster::{Cluster, NodeSet};
-use crate::model::{NodeSelector, Operator, PersistentVolume, Requirement, label};
+use crate::model::{NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, label};
 
 /// Each label that VolumeZone reads, and the one that stands in for it on a node.
 const ZONE_LABELS: [(&str, Option<&str>); 4] = [
@@ -37,19 +37,21 @@ pub(super) fn matching(cluster: &Cluster, required: &NodeSelector) -> NodeSet {
     nodes
 }
 
-/// The nodes that the volume's zone labels allow, if it has any. A node with no such label at all is allowed.
+/// The nodes that the volume's zone labels allow, if it has any.
 pub fn zones(cluster: &Cluster, volume: &PersistentVolume) -> Option<NodeSet> {
-    let each = ZONE_LABELS.into_iter().filter_map(|(key, stand_in)| {
+    zone_rules(volume).map(|(selector, _)| cluster.nodes_matching(&selector)).reduce(|all, next| all.and(&next))
+}
+
+/// For each zone label of the volume, the nodes that it allows and the label itself. A node with no such label
+/// at all is allowed.
+pub fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, Requirement)> {
+    ZONE_LABELS.into_iter().filter_map(|(key, stand_in)| {
         let values = volume.metadata.labels.get(key)?.split("__").map(str::trim);
         // The scheduler passes over a label that it cannot parse.
         values.clone().all(|value| !value.is_empty()).then_some(())?;
-        let listed = |key: &str| cluster.nodes_meeting(&Requirement::new(key, Operator::In, values.clone()));
-        let mut nodes = stand_in.map(listed).unwrap_or_default().minus(&cluster.nodes_with(key));
-        nodes.unite(&listed(key));
-        Some(nodes)
-    });
-    let mut nodes = each.reduce(|all, next| all.and(&next))?;
-    let everywhere = cluster.present().clone();
-    nodes.unite(&ZONE_LABELS.iter().fold(everywhere, |bare, (key, _)| bare.minus(&cluster.nodes_with(key))));
-    Some(nodes)
+        let listed = |key: &str| Requirement::new(key, Operator::In, values.clone());
+        let mut terms = vec![vec![listed(key)], ZONE_LABELS.map(|(key, _)| Requirement::absent(key)).into()];
+        terms.extend(stand_in.map(|other| vec![Requirement::absent(key), listed(other)]));
+        Some((NodeSelector { terms: terms.into_iter().map(NodeTerm::of).collect() }, listed(key)))
+    })
 }

@@ -13,6 +13,7 @@ use crate::model::Str;
 use binding::Plan;
 
 pub use attachments::{Handle, handles};
+pub use bound::zone_rules;
 pub use migration::Migration;
 pub use mount::{ClaimState, Fault, Mount};
 

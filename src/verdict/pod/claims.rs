@@ -6,16 +6,8 @@ use super::Case;
 use super::blind::cannot_tell;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, at};
-use crate::model::{Kind, NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, Str, annotation, label};
-use crate::schedule::{ClaimState, Fault, Migration, Mount};
-
-/// The labels that place a volume, each with the one that a node may have instead.
-const ZONE_LABELS: [(&str, Option<&str>); 4] = [
-    (label::ZONE, None),
-    (label::REGION, None),
-    (label::BETA_ZONE, Some(label::ZONE)),
-    (label::BETA_REGION, Some(label::REGION)),
-];
+use crate::model::{Kind, NodeSelector, NodeTerm, PersistentVolume, Requirement, Str, annotation};
+use crate::schedule::{ClaimState, Fault, Migration, Mount, zone_rules};
 
 /// The nodes from which a bound volume can be reached, by one of its rules.
 pub(super) struct Pin {
@@ -44,7 +36,9 @@ impl<'a> Case<'a> {
             // A claim that took its volume only when an earlier replica was placed might have taken another.
             let is_settled = mount.claim.as_ref().is_some_and(|claim| !claim.spec.volume_name.is_empty());
             let Some(bound) = mount.volume().filter(|_| is_settled) else { continue };
-            let zones = zone_rules(bound).filter(|_| !mount.is_ephemeral);
+            let zones = zone_rules(bound)
+                .map(|(selector, label)| (selector, label.to_string()))
+                .filter(|_| !mount.is_ephemeral);
             let reaching = |(selector, place)| (cluster.nodes_matching(&selector), selector, place);
             let affinity = match Migration::of(bound) {
                 Some(migration) => Some(self.migrated_rule(bound, migration)),
@@ -135,20 +129,6 @@ fn affinity_rule(volume: &PersistentVolume) -> Option<(NodeSelector, String)> {
     let selector = NodeSelector { terms };
     let place = place(&selector);
     Some((selector, place))
-}
-
-fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelector, String)> {
-    ZONE_LABELS.into_iter().filter_map(|(key, fallback)| {
-        let values: Vec<&str> = volume.metadata.labels.get(key)?.split("__").map(str::trim).collect();
-        // The scheduler passes over a label that it cannot parse.
-        if values.contains(&"") {
-            return None;
-        }
-        let listed = |key: &str| Requirement::new(key, Operator::In, values.iter().copied());
-        let mut terms = vec![vec![listed(key)], ZONE_LABELS.iter().map(|&(key, _)| Requirement::absent(key)).collect()];
-        terms.extend(fallback.map(|other| vec![Requirement::absent(key), listed(other)]));
-        Some((NodeSelector { terms: terms.into_iter().map(NodeTerm::of).collect() }, listed(key).to_string()))
-    })
 }
 
 /// "zone=a or zone=b and disk=ssd".
