@@ -107,7 +107,9 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Body {
         (collection, None) => {
             let items = shared.collections.get(collection).map_or(&[][..], Vec::as_slice);
             let start = number("continue").unwrap_or(0);
-            let end = items.len().min(start + number("limit").unwrap_or(items.len()));
+            // As the real one does, it gives all of its cache in one page.
+            let limit = number("limit").filter(|_| parameter("resourceVersion") != Some("0"));
+            let end = items.len().min(start + limit.unwrap_or(items.len()));
             let next = if end < items.len() { end.to_string() } else { String::new() };
             let metadata = json!({ "resourceVersion": "1", "continue": next });
             format!(r#"{{"metadata":{metadata},"items":[{}]}}"#, items[start..end].join(",")).into()

@@ -1,5 +1,5 @@
 //! The requests that podfit makes. Answers stay raw JSON until `Object::read` shrinks them, so no whole
-//! object is ever built and no more than a page is ever held.
+//! object is ever built.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -13,10 +13,11 @@ use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 
 use super::describe;
+use super::page::Page;
 use crate::model::{Key, Kind, Object};
 
 const PAGE_SIZE: usize = 500;
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the list of API groups is shared between the kinds that wait for their CRD.
 pub const GROUPS_LAST: Duration = Duration::from_secs(2);
 
@@ -98,30 +99,17 @@ impl Collection {
     }
 }
 
+/// Where a page of a list begins.
+pub enum Start {
+    Latest,
+    /// What the API server has in its cache, which may lag. That spares etcd, and comes as one page of any length.
+    Cached,
+    /// The `next_page` of the one before.
+    After(String),
+}
+
 fn root(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
-}
-
-#[derive(Deserialize)]
-pub struct Page<'a> {
-    pub metadata: Position,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-impl<'a> Page<'a> {
-    pub fn items(&self) -> impl Iterator<Item = &'a RawValue> {
-        self.items.iter().flatten().copied()
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Position {
-    pub resource_version: String,
-    /// Empty on the last page.
-    #[serde(rename = "continue")]
-    pub next_page: String,
 }
 
 /// The part of an object that can be read even when the rest cannot.
@@ -234,14 +222,14 @@ impl Api {
         Ok(groups.iter().flat_map(|groups| &groups.names).any(|known| known.name == group))
     }
 
-    /// The text of a [`Page`]. `token` is the `next_page` of the one before, or empty for the first.
-    pub async fn page(&self, collection: &Collection, token: &str) -> Result<String, Failure> {
-        let mut url = format!("{}limit={PAGE_SIZE}", collection.url);
-        if !token.is_empty() {
-            url += "&continue=";
-            url += &escape(token);
-        }
-        self.get(&url).await
+    pub async fn page(&self, collection: &Collection, start: &Start) -> Result<Page, Failure> {
+        let start = match start {
+            Start::Latest => String::new(),
+            Start::Cached => "&resourceVersion=0".to_owned(),
+            Start::After(token) => format!("&continue={}", escape(token)),
+        };
+        let request = request(&format!("{}limit={PAGE_SIZE}{start}", collection.url))?;
+        Ok(Page::new(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_stream(request)).await??))
     }
 
     /// One event a line. The API server ends the stream after `lasting`.

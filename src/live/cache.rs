@@ -18,7 +18,7 @@ use super::watch::Watcher;
 use crate::cluster::{Change, Cluster};
 use crate::model::{Kind, Version};
 
-/// Reports that may wait for the writer. A report is at most a page, so this bounds memory.
+/// Reports that may wait for the writer. A report is at most one stretch of a list, so this bounds memory.
 const BACKLOG: usize = 32;
 /// Changes applied in one hold of the lock.
 const BATCH: usize = 128;

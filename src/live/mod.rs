@@ -4,6 +4,7 @@ mod api;
 mod cache;
 mod connection;
 mod ledger;
+mod page;
 mod session;
 mod watch;
 

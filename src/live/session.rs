@@ -1,11 +1,11 @@
 //! Reads a cluster once, for a command that then ends.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
 use tokio::runtime::{Builder, Runtime};
 
 use super::Connection;
-use super::api::{self, Api, Collection, Failure, Page};
+use super::api::{self, Api, Failure, Start};
 use crate::cluster::{Change, Cluster};
 use crate::model::{Kind, Version};
 
@@ -44,9 +44,11 @@ impl Session {
     /// Calls `each` with the `apiVersion` and the JSON of every object of the kind, page by page.
     /// Pods that have finished are left out.
     pub fn list(&self, kind: Kind, each: impl FnMut(&str, &RawValue) -> Result<()>) -> Result<Listing> {
-        match self.runtime.block_on(self.api.locate(kind)) {
-            Ok(collection) => self.pages(&collection, kind.plural(), each),
-            Err(failure) => self.ended(kind.plural(), failure),
+        match self.runtime.block_on(self.pages(kind, each)) {
+            Ok(taken) => taken.map(|()| Listing::Complete),
+            Err(Failure::Forbidden(why)) => Ok(Listing::Forbidden(why)),
+            Err(Failure::NotFound) => Ok(Listing::Unserved),
+            Err(failure) => bail!("cannot list {} at {}: {failure}", kind.plural(), self.server),
         }
     }
 
@@ -84,35 +86,24 @@ impl Session {
         Ok(gaps)
     }
 
-    fn pages(
+    /// The inner error is that of `each`.
+    async fn pages(
         &self,
-        collection: &Collection,
-        plural: &str,
+        kind: Kind,
         mut each: impl FnMut(&str, &RawValue) -> Result<()>,
-    ) -> Result<Listing> {
-        let mut token = String::new();
+    ) -> Result<Result<()>, Failure> {
+        let (collection, mut start) = (self.api.locate(kind).await?, Start::Latest);
         loop {
-            let text = match self.runtime.block_on(self.api.page(collection, &token)) {
-                Ok(text) => text,
-                Err(failure) => return self.ended(plural, failure),
-            };
-            let page: Page = match serde_json::from_str(&text) {
-                Ok(page) => page,
-                Err(error) => return self.ended(plural, error.into()),
-            };
-            page.items().try_for_each(|object| each(&collection.api_version, object))?;
-            token = page.metadata.next_page;
-            if token.is_empty() {
-                return Ok(Listing::Complete);
+            let mut page = self.api.page(&collection, &start).await?;
+            while let Some(items) = page.items().await? {
+                if let Err(error) = items.into_iter().try_for_each(|object| each(&collection.api_version, object)) {
+                    return Ok(Err(error));
+                }
             }
-        }
-    }
-
-    fn ended(&self, plural: &str, failure: Failure) -> Result<Listing> {
-        match failure {
-            Failure::Forbidden(why) => Ok(Listing::Forbidden(why)),
-            Failure::NotFound => Ok(Listing::Unserved),
-            failure => Err(anyhow!("cannot list {plural} at {}: {failure}", self.server)),
+            start = match page.end()?.next_page {
+                token if token.is_empty() => return Ok(Ok(())),
+                token => Start::After(token),
+            };
         }
     }
 }

@@ -14,9 +14,9 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, warn};
 
-use super::api::{self, Api, Collection, Failure, GROUPS_LAST, Header, Page};
+use super::api::{self, Api, Collection, Failure, GROUPS_LAST, Header, Start};
 use super::ledger::{News, Report};
-use crate::model::Kind;
+use crate::model::{Kind, Version};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 /// Short, because reviews resume the moment the API server is back.
@@ -88,21 +88,28 @@ impl Watcher {
 
     async fn list(&mut self) -> Result<(Collection, String), Failure> {
         let collection = self.api.locate(self.kind).await?;
-        let mut token = String::new();
+        let mut page = self.api.page(&collection, &self.start().await).await?;
+        self.tell(vec![News::Listing]).await;
         loop {
-            let text = self.api.page(&collection, &token).await?;
-            let page: Page = serde_json::from_str(&text)?;
-            let mut news = Vec::from_iter(token.is_empty().then_some(News::Listing));
-            news.extend(page.items().map(|object| self.read(object)));
-            let position = page.metadata;
-            drop(text);
-            token = position.next_page;
-            news.extend(token.is_empty().then_some(News::Listed));
-            self.tell(news).await;
-            if token.is_empty() {
+            while let Some(items) = page.items().await? {
+                let news = items.into_iter().map(|object| self.read(object)).collect();
+                self.tell(news).await;
+            }
+            let position = page.end()?;
+            if position.next_page.is_empty() {
+                self.tell(vec![News::Listed]).await;
                 return Ok((collection, position.resource_version));
             }
+            page = self.api.page(&collection, &Start::After(position.next_page)).await?;
         }
+    }
+
+    /// Pods are most of a cluster, and no denial rests on them, so they may lag until the watch catches up.
+    async fn start(&self) -> Start {
+        let streams = async || {
+            self.api.version().await.ok().and_then(|it| Version::parse(&it)).is_some_and(Version::streams_lists)
+        };
+        if self.kind == Kind::Pod && streams().await { Start::Cached } else { Start::Latest }
     }
 
     /// Watches from `version` until only a new list can help.

@@ -29,6 +29,11 @@ impl Version {
         self.0 >= 34
     }
 
+    /// Whether the API server sends a list item by item. An older one builds the whole answer in its memory.
+    pub fn streams_lists(self) -> bool {
+        self.0 >= 33
+    }
+
     pub fn counts_sidecar_ports(self) -> bool {
         self.0 >= 33
     }
