@@ -16,6 +16,6 @@ pub use api::{Api, Refusal, address, collection};
 pub use kubelet::Kubelet;
 pub use plane::Plane;
 pub use process::{Output, Process, free_port, podfit, run};
-pub use programs::{kube_program, kube_version, tool};
+pub use programs::{kube_program, tool};
 pub use wait::{eventually, eventually_within, until};
 pub use witness::{Answer, Witness};

@@ -21,6 +21,7 @@ const CONTROLLERS: &str = "namespace,deployment,replicaset,replicationcontroller
 pub struct Plane {
     /// Acts as a cluster administrator.
     pub api: Api,
+    #[allow(dead_code, reason = "only the benchmarks write to etcd")]
     pub etcd_url: String,
     // Fields drop in this order: clients before servers, and processes before their files.
     clients: Mutex<Vec<Process>>,
