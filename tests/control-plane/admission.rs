@@ -34,10 +34,16 @@ fn invalid_is_what_the_api_server_refuses() {
             pair.each_ref().map(|it| plane.api.call("POST", &format!("{}?dryRun=All", collection(it)), Some(it)));
         let is_class_missing = pair[0]["spec"].to_string().contains("absent");
         refused += usize::from(bare.is_err());
+        // A quota may be lifted, so it only keeps a template's pods from being made.
+        let is_held_by_quota = wrapped.is_ok() && bare.as_ref().is_err_and(|it| it.message.contains("failed quota"));
+        let names_quota = || results[1]["findings"].as_array().into_iter().flatten().any(|it| it["rule"] == "quota");
         let agrees = [
             (results[0]["verdict"] == "invalid") == bare.is_err()
                 && bare.iter().all(|made| made["status"]["qosClass"] == results[0]["qosClass"]),
-            (results[1]["verdict"] == "invalid") == (bare.is_err() || wrapped.is_err()) || is_class_missing,
+            match is_held_by_quota {
+                true => results[1]["verdict"] != "invalid" && results[1]["replicas"]["fit"] == 0 && names_quota(),
+                false => (results[1]["verdict"] == "invalid") == (bare.is_err() || wrapped.is_err()),
+            } || is_class_missing,
         ];
         if let Some(which) = agrees.iter().position(|agrees| !agrees) {
             let said = [&bare, &wrapped].map(|answer| answer.as_ref().err().map(|refusal| &refusal.message));
