@@ -79,7 +79,8 @@ impl<'a> Judge<'a> {
         if subject.exempt.is_some() {
             // Its pods take their room all the same.
             let changes = (purpose == Purpose::Commit).then(|| self.judge(cluster, subject, origin, purpose).1);
-            return (Judgement::new(subject, Verdict::Skipped), changes.unwrap_or_default());
+            let replicas = Replicas { wanted: subject.count(cluster), fit: 0 };
+            return (Judgement { replicas, ..Judgement::new(subject, Verdict::Skipped) }, changes.unwrap_or_default());
         }
         let budget = Budget::default();
         let (mut judgement, changes) = self.within(&budget, cluster, subject, origin, purpose);

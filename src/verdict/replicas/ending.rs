@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use super::{Run, Stop};
+use super::{Purpose, Run, Stop};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 use crate::model::resource;
 use crate::verdict::Replicas;
@@ -146,6 +146,21 @@ impl<'a> Run<'a> {
         };
         self.judgement.verdict = verdict;
         self.add_findings(vec![Finding::new(rule, Severity::Warning, self.subject().count_pointer(), message)]);
+    }
+
+    /// Pods that run stay where they are, even after a change to the nodes that would keep their successors out.
+    pub(super) fn warn_if_irreplaceable(&mut self) {
+        let is_untried = !self.has_begun && self.judgement.verdict == Verdict::Fits && self.purpose != Purpose::Trial;
+        if !is_untried || self.subject().is_pod() || self.subject().controller == Controller::DaemonSet {
+            return;
+        }
+        let case = self.case(&self.probe);
+        let decision = case.decide();
+        let causes = if decision.verdict == Verdict::Never { case.explain(&decision) } else { Vec::new() };
+        self.judgement.findings.extend(causes.into_iter().take(1).map(|cause| Finding {
+            message: format!("its pods run, but could not be replaced: {}", cause.message),
+            ..cause
+        }));
     }
 
     /// Goes on to the most replicas that a HorizontalPodAutoscaler may ask for.

@@ -143,6 +143,7 @@ impl<'a> Run<'a> {
             }
             _ => self.replace_all(running),
         }
+        self.warn_if_irreplaceable();
         self.total_victims();
         self.note_unscored();
         if self.purpose == Purpose::Count && matches!(self.judgement.verdict, Verdict::Fits | Verdict::Preempts) {

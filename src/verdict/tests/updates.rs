@@ -53,3 +53,15 @@ fn old_object_shows_that_pods_with_no_owner_are_its_own() {
     assert_eq!(counts(&world.review(&object, Some(&object))), (Fits, 1, 1));
     assert_eq!(counts(&world.review(&object, None)), (Waits, 0, 1));
 }
+
+#[test]
+fn unchanged_template_that_the_nodes_have_outlived_fits_with_a_warning() {
+    let judgement = nodes().deployed(&web(2, TYPO), "ab").judge(&web(2, TYPO));
+    assert_eq!(counts(&judgement), (Fits, 2, 2));
+    let first = &judgement.findings[0];
+    assert_eq!((first.rule, first.severity), (Rule::NodeSelector, crate::finding::Severity::Warning));
+    assert!(first.message.starts_with("its pods run, but could not be replaced: no node has"), "{}", first.message);
+
+    let filling = web(3, &requesting("cpu: 2"));
+    assert!(!has(&nodes().deployed(&filling, "abc").judge(&filling), Rule::NoRoom));
+}
