@@ -76,6 +76,11 @@ impl<'a> Case<'a> {
         decision
     }
 
+    /// Whether a present node could run the pod if it were empty and healthy, which rules out `never`.
+    pub fn has_home(&self) -> bool {
+        !self.lasting().nodes.is_empty()
+    }
+
     fn decide_without_room(&self, decision: &mut Decision) {
         let lasting = self.lasting();
         let has_home = !lasting.nodes.is_empty();

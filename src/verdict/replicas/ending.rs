@@ -155,6 +155,9 @@ impl<'a> Run<'a> {
             return;
         }
         let case = self.case(&self.probe);
+        if case.has_home() {
+            return;
+        }
         let decision = case.decide();
         let causes = if decision.verdict == Verdict::Never { case.explain(&decision) } else { Vec::new() };
         self.judgement.findings.extend(causes.into_iter().take(1).map(|cause| Finding {
