@@ -107,9 +107,7 @@ impl Cluster {
 
     /// The nodes that match both the pod's `nodeSelector` and its required node affinity.
     pub fn nodes_for(&self, spec: &PodSpec) -> NodeSet {
-        let labels = spec.node_selector.iter();
-        let selected = self
-            .nodes_meeting_all(labels.map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()])));
+        let selected = self.nodes_meeting_all(spec.node_selector.requirements());
         spec.affinity
             .node_affinity
             .required

@@ -78,7 +78,7 @@ impl Shape {
                 *volume = Volume::default();
             }
         }
-        if pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet") {
+        if pod.metadata.controller().is_some_and(Owner::is_daemon_set) {
             spec.affinity.node_affinity.required = None;
         }
         let resized = held.as_ref().map(|(_, usage)| usage.clone());

@@ -82,20 +82,16 @@ pub struct Collection {
 
 impl Collection {
     /// `api_version` is `v1` or `group/version`.
-    pub fn new(api_version: &str, plural: &str) -> Self {
-        Self { api_version: api_version.to_owned(), url: format!("{}/{plural}?", root(api_version)) }
-    }
-
     fn of(kind: Kind, api_version: &str) -> Self {
-        let mut collection = Self::new(api_version, kind.plural());
+        let mut url = format!("{}/{}?", root(api_version), kind.plural());
         if let Some(name) = kind.only_name() {
             // An autoscaler may be installed in any namespace. RBAC can still hold such a list to the one name.
-            collection.url += &format!("fieldSelector=metadata.name%3D{name}&");
+            url += &format!("fieldSelector=metadata.name%3D{name}&");
         } else if kind == Kind::Pod {
             // A finished pod takes no room, and a cluster that runs Jobs has many of them.
-            collection.url += "fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&";
+            url += "fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&";
         }
-        collection
+        Self { api_version: api_version.to_owned(), url }
     }
 }
 

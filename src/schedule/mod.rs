@@ -23,7 +23,7 @@ pub use constraint::{Constraint, Rejection, Sieve};
 pub use filters::Skew;
 pub use incoming::Incoming;
 pub use overlay::{Overlay, Tenant};
-pub use preemption::Preemption;
+pub use preemption::{ENOUGH_CANDIDATES, Preemption};
 pub use probe::Probe;
 pub use scores::Score;
 pub use volumes::{ClaimState, Fault, Migration, Mount, zone_rules};

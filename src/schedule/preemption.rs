@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
 use crate::model::{Budget, PreemptionPolicy, Time};
 
 /// The scheduler also stops at about this many candidates, starting from a random node.
-const ENOUGH_CANDIDATES: usize = 100;
+pub const ENOUGH_CANDIDATES: usize = 100;
 /// How far the search goes on while every candidate breaks a disruption budget.
 const MOST_CANDIDATES: usize = 500;
 

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use crate::cluster::NodeSet;
 use crate::model::Kind;
-use crate::schedule::{ClaimState, Probe};
+use crate::schedule::{ClaimState, ENOUGH_CANDIDATES, Probe};
 
 /// For one workload and the trials of its fixes together.
 const BUDGET: u64 = 30_000_000;
@@ -19,8 +19,6 @@ pub(super) const PINNED_PREEMPTION: u64 = 25 * PLACEMENT;
 const REPLAY: u64 = 8;
 /// Weighing a pod as a victim, or a PersistentVolume for a claim.
 const CANDIDATE: u64 = 8;
-/// The search for victims ends at about this many nodes.
-const CONTESTED_NODES: u64 = 100;
 
 pub struct Budget {
     left: Cell<u64>,
@@ -77,7 +75,7 @@ pub(super) fn survey(probe: &Probe) -> u64 {
 pub(super) fn preemption(probe: &Probe) -> u64 {
     let nodes = size(probe.nodes()).max(1);
     let pods_per_node = (probe.cluster().len(Kind::Pod) as u64).div_ceil(nodes);
-    PLACEMENT + nodes + nodes.min(CONTESTED_NODES) * pods_per_node * CANDIDATE
+    PLACEMENT + nodes + nodes.min(ENOUGH_CANDIDATES as u64) * pods_per_node * CANDIDATE
 }
 
 pub(super) fn size(nodes: &NodeSet) -> u64 {
