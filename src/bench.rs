@@ -13,12 +13,12 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
-use crate::model::{Kind, Object};
-use crate::schedule::{Overlay, Probe};
+use crate::judge::{Case, Judge};
+use crate::scheduler::{Overlay, Probe};
 use crate::settings::Settings;
 use crate::tls::{Identity, Pair};
-use crate::verdict::{Case, Judge};
 use crate::webhook::{self, Phase};
 use crate::workload::Subject;
 

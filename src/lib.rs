@@ -3,35 +3,32 @@
 //! The product is the `podfit` command; its flags and reports are the stable interface. The library
 //! exists to run that command, and [`run`] is all that it exports.
 
-// A module imports only from the groups above its own. Down to `operator` the code is synchronous and
+// A module imports only from the groups above its own. Down to `inspect` the code is synchronous and
 // pure: no clock, network or log.
-mod duration;
-mod mismatch;
-mod quantity;
-mod words;
+mod text;
 
+mod api;
 mod finding;
 mod manifest;
-mod model;
 
 mod cluster;
 mod settings;
 
-mod autoscaler;
-mod schedule;
+mod scheduler;
 mod workload;
 
+mod autoscaler;
 mod rules;
 
-mod verdict;
+mod judge;
 
 mod policy;
 
-mod operator;
+mod inspect;
 
-mod live;
 mod report;
 mod snapshot;
+mod watch;
 
 mod tls;
 

@@ -7,8 +7,8 @@ use jsonptr::PointerBuf;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-use crate::model::{Labels, Resources, Taint};
-use crate::quantity::Quantity;
+use crate::api::quantity::Quantity;
+use crate::api::{Labels, Resources, Taint};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

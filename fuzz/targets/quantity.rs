@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../src/quantity.rs"]
+#[path = "../../src/api/quantity.rs"]
 mod quantity;
 
 use quantity::Quantity;

@@ -1,13 +1,13 @@
 //! Cluster API's MachineDeployments, MachineSets and MachinePools that cluster-autoscaler scales.
 
 use super::labels::Offer;
-use super::members::Models;
+use super::node_template::Shape;
 use super::pool::{Pool, Standing};
-use super::shape::Shape;
+use super::template_from_node::Models;
+use crate::api::annotation::{CAPACITY_PREFIX, GROUP_SIZE_PREFIX};
+use crate::api::quantity::Quantity;
+use crate::api::{Kind, Labels, MachineGroup, Resources, Str, Taint, resource};
 use crate::cluster::Cluster;
-use crate::model::annotation::{CAPACITY_PREFIX, GROUP_SIZE_PREFIX};
-use crate::model::{Kind, Labels, MachineGroup, Resources, Str, Taint, resource};
-use crate::quantity::Quantity;
 
 pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
     let pool = |(kind, group, max_nodes): (Kind, &'a MachineGroup, u32)| {

@@ -1,8 +1,8 @@
 //! The pools that the policy declares.
 
 use super::labels::Offer;
+use super::node_template::{Shape, selects};
 use super::pool::Pool;
-use super::shape::{Shape, selects};
 use super::{Query, karpenter, node_groups};
 use crate::settings::DeclaredPool;
 

@@ -1,14 +1,14 @@
 //! GKE: node auto-provisioning, Autopilot, compute classes and its scheduler names.
 
 use super::labels::Offer;
-use super::members::Models;
+use super::node_template::{Daemons, Fit, Shape, selects};
 use super::pool::{Pool, Standing};
-use super::shape::{Daemons, Fit, Shape, selects};
+use super::template_from_node::Models;
 use super::{Need, Outlook, Query};
-use crate::cluster::Cluster;
-use crate::model::{
+use crate::api::{
     ComputeClass, Kind, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label, resource,
 };
+use crate::cluster::Cluster;
 use crate::settings::Settings;
 
 pub const POOL_LABEL: &str = "cloud.google.com/gke-nodepool";

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::labels::Offer;
+use super::node_template::{Origin, Shape, SizeLabel};
 use super::pool::{Pool, Standing};
-use super::shape::{Origin, Shape, SizeLabel};
+use crate::api::quantity::{Quantity, show};
+use crate::api::{Condition, NodeOverlay, NodePool, Resources, resource};
 use crate::cluster::Cluster;
-use crate::model::{Condition, NodeOverlay, NodePool, Resources, resource};
-use crate::quantity::{Quantity, show};
 
 pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use super::pattern;
-use crate::model::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Str, label};
+use crate::api::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Str, label};
+use crate::text::wildcard;
 
 /// The name of a node that is yet to come, and a value that no selector lists: neither can be a valid one.
 const UNNAMED: &str = "<new>";
@@ -159,7 +159,7 @@ impl<'a> Offer<'a> {
             return Some(Some(self.name));
         }
         let in_domain = || key.split_once('/').is_some_and(|(domain, _)| Some(domain) == self.domain);
-        let is_open = || self.open.as_ref().is_some_and(|open| pattern::any(open, key)) || in_domain();
+        let is_open = || self.open.as_ref().is_some_and(|open| wildcard::any(open, key)) || in_domain();
         match self.fixed.get(key) {
             None if self.rules_on(key).next().is_some() || is_open() => None,
             value => Some(value),

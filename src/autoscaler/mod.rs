@@ -8,28 +8,27 @@ mod declared;
 mod gke;
 mod karpenter;
 mod labels;
-mod members;
 mod node_groups;
-mod passing;
-mod pattern;
+mod node_template;
 mod pool;
 mod serverless;
-mod shape;
 mod starting;
+mod template_from_node;
 #[cfg(test)]
 mod tests;
+mod transient_taints;
 
+use crate::api::{Kind, NodeSelector, Pod, PodSpec, Resources, Str, Taint};
 use crate::cluster::Cluster;
-use crate::model::{Kind, NodeSelector, Pod, PodSpec, Resources, Str, Taint};
 use crate::settings::Settings;
-use crate::words::list;
-use members::Models;
+use crate::text::words::list;
+use node_template::{Daemons, Fit, Shape};
 use pool::{Answer, Pool};
-use shape::{Daemons, Fit, Shape};
+use template_from_node::Models;
 
 pub use gke::is_default_scheduler;
-pub use passing::is_temporary;
 pub use serverless::{no_spare_room, virtual_nodes};
+pub use transient_taints::is_temporary;
 
 /// What pods that fit no present node ask of a new one.
 pub struct Need<'a> {

@@ -4,11 +4,11 @@
 
 use foldhash::HashMap;
 
-use super::members::Models;
 use super::pool::{Pool, Standing};
+use super::template_from_node::Models;
 use super::{cluster_api, gke, karpenter, serverless};
+use crate::api::{GroupStatus, Requirement, StatusMap, Str};
 use crate::cluster::{Cluster, NodeSet};
-use crate::model::{GroupStatus, Requirement, StatusMap, Str};
 
 /// The labels in which providers and installers put the name of a node's pool.
 pub const POOL_LABELS: [&str; 11] = [

@@ -1,10 +1,10 @@
 //! A source of new nodes, whichever autoscaler runs it.
 
 use super::Query;
-use super::shape::{Daemons, Fit, Shape};
-use crate::model::{Resources, Str, Taint};
-use crate::quantity::show;
-use crate::words::count;
+use super::node_template::{Daemons, Fit, Shape};
+use crate::api::quantity::show;
+use crate::api::{Resources, Str, Taint};
+use crate::text::words::count;
 
 /// cluster-autoscaler's default `--expendable-pods-priority-cutoff`.
 const EXPENDABLE_BELOW: i32 = -10;

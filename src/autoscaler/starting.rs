@@ -1,10 +1,11 @@
 //! Nodes that have joined, but are yet to get some of their labels or their device.
 
 use super::labels::{Offer, is_driver_zone};
-use super::shape::{Daemons, Fit, Shape};
-use super::{Need, Query, is_temporary, pattern};
+use super::node_template::{Daemons, Fit, Shape};
+use super::{Need, Query, is_temporary};
+use crate::api::{Node, Str, label, resource};
 use crate::cluster::{Cluster, NodeId, NodeSet};
-use crate::model::{Node, Str, label, resource};
+use crate::text::wildcard;
 
 /// Taints, each with the labels that its owner sets before it lifts it.
 const LATE_LABELS: [(&str, &[&str]); 2] = [
@@ -43,7 +44,7 @@ pub fn node(query: Query, daemons: &Daemons, is_growing: bool) -> Option<String>
     let unsettled = cluster.nodes_repelling(|taint| is_temporary(taint, cluster, settings));
     let mut unlabelled = NodeSet::default();
     for key in keys(need) {
-        let is_late = |taint: &str| LATE_LABELS.iter().any(|(own, late)| *own == taint && pattern::any(late, key));
+        let is_late = |taint: &str| LATE_LABELS.iter().any(|(own, late)| *own == taint && wildcard::any(late, key));
         let due = if is_driver_zone(key) { unsettled.clone() } else { cluster.nodes_repelling(|it| is_late(&it.key)) };
         unlabelled.unite(&due.minus(&cluster.nodes_with(key)));
     }

@@ -12,10 +12,10 @@ use super::console::{print, tell};
 use super::{FINDINGS, TROUBLE};
 use crate::cluster::Cluster;
 use crate::finding::Severity;
-use crate::live::{Connection, Session};
 use crate::policy::Policy;
 use crate::report::{Format, Options, Report};
-use crate::{duration, snapshot, words};
+use crate::watch::{Connection, Session};
+use crate::text::{duration, snapshot, words};
 
 const POLICY_FILE: &str = ".podfit.yaml";
 

@@ -11,9 +11,9 @@ use super::input::{Input, InputArgs};
 use super::parallel;
 use super::release::Release;
 use crate::cluster::Cluster;
+use crate::judge::{Judge, Judgement};
 use crate::policy::Policy;
 use crate::report::{Report, STANDARD_INPUT};
-use crate::verdict::{Judge, Judgement};
 
 /// How many independent objects are worth a thread.
 const BATCH: usize = 64;
@@ -93,7 +93,7 @@ impl Lint {
             bail!("found no .yaml, .yml or .json file that is not ignored by git or excluded");
         }
         if inputs.iter().all(is_empty) {
-            let names = crate::words::list(inputs.iter().map(|input| &input.name), 3);
+            let names = crate::text::words::list(inputs.iter().map(|input| &input.name), 3);
             let why = inputs.iter().flat_map(|input| &input.contents).find_map(|content| content.as_ref().err());
             bail!("found no Kubernetes object in {names}{}", why.map(|why| format!("; {why}")).unwrap_or_default());
         }

@@ -4,9 +4,9 @@ mod args;
 mod certs;
 mod console;
 mod input;
+mod inspect;
 mod kustomize;
 mod lint;
-mod operator;
 mod parallel;
 mod release;
 mod rules;
@@ -34,11 +34,11 @@ enum Command {
     /// Check that the Pods and workloads in files can be scheduled
     Lint(lint::Lint),
     /// Explain why pods are Pending
-    Why(operator::Why),
+    Why(inspect::Why),
     /// List running workloads that could not be scheduled again, or that the policy would deny
-    Audit(operator::Audit),
+    Audit(inspect::Audit),
     /// Count how many more replicas fit, and name what runs out
-    Capacity(operator::Capacity),
+    Capacity(inspect::Capacity),
     /// Save what scheduling needs from a cluster, for commands that have no access to it
     Snapshot(snapshot::Snapshot),
     /// Run the admission webhook

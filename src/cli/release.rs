@@ -4,14 +4,14 @@ use jsonptr::PointerBuf;
 use serde_json::Value;
 
 use super::input::Input;
+use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, pointer_to};
+use crate::judge::Judgement;
 use crate::manifest::{Manifest, Source, Span};
-use crate::mismatch::plain;
-use crate::model::{Kind, Object};
 use crate::policy::Policy;
 use crate::report::{Origin, Report};
-use crate::verdict::Judgement;
+use crate::text::serde_error::plain;
 use crate::workload::{Subject, charge_released_claims};
 
 pub struct Release<'a> {

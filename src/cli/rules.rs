@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::console::print;
 use crate::finding::Rule;
 use crate::rules::manual;
-use crate::words;
+use crate::text::words;
 
 #[derive(clap::Args)]
 pub struct Rules {

@@ -10,11 +10,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
 use super::console::{print, tell};
+use crate::api::Kind;
 use crate::cluster::Change;
-use crate::live::{Connection, Listing, Session};
-use crate::model::Kind;
 use crate::snapshot::{Draft, replay};
-use crate::words::count;
+use crate::text::words::count;
+use crate::watch::{Connection, Listing, Session};
 
 const ROLE_HINT: &str = "the ClusterRole podfit-snapshot in manifests/snapshot-role.yaml allows all that is needed";
 

@@ -2,7 +2,7 @@
 
 use super::store::Entry;
 use super::{Cluster, Epoch};
-use crate::model::{Key, Kind, Object, Pod, Template, Version};
+use crate::api::{Key, Kind, Object, Pod, Template, Version};
 
 #[derive(Debug)]
 pub enum Change {

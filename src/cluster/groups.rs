@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::postings::Postings;
 use super::{Identity, NodeId, PodId};
-use crate::model::{Selector, Str};
+use crate::api::{Selector, Str};
 
 #[derive(Debug)]
 pub struct Group {

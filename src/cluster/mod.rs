@@ -2,35 +2,35 @@
 //!
 //! It changes only through [`Cluster::apply`]. A query inserts nothing, and whatever an object brought goes with it.
 
+mod affinity_index;
+mod bound_pod;
 mod change;
-mod departed;
 mod groups;
 mod node_queries;
+mod node_resources;
 mod node_set;
 mod nodes;
 mod pod_queries;
 mod pods;
 mod postings;
-mod resident;
-mod room;
-mod stances;
+mod removed_nodes;
 mod store;
 mod topology;
 
 use std::collections::BTreeSet;
 
-use crate::model::{Kind, Node, Pod, Str, Version};
-use departed::Departed;
+use crate::api::{Kind, Node, Pod, Str, Version};
 use nodes::Nodes;
 use pods::Pods;
+use removed_nodes::Departed;
 use store::Shelf;
 
+pub use affinity_index::{Holders, Pull, Stance};
+pub use bound_pod::{Identity, PodId, Resident, Shape};
 pub use change::Change;
 pub use groups::Group;
 pub use node_set::{NodeId, NodeSet};
 pub use nodes::Seat;
-pub use resident::{Identity, PodId, Resident, Shape};
-pub use stances::{Holders, Pull, Stance};
 pub use topology::{DomainId, Topology};
 
 #[derive(Debug, Default)]

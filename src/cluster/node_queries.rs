@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::{Cluster, NodeId, NodeSet, Seat, Topology};
-use crate::model::{Node, NodeSelector, NodeTerm, Operator, PodSpec, Requirement, Taint};
+use crate::api::{Node, NodeSelector, NodeTerm, Operator, PodSpec, Requirement, Taint};
 
 impl Cluster {
     pub fn present(&self) -> &NodeSet {

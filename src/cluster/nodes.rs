@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use slab::Slab;
 
+use super::node_resources::Room;
 use super::node_set::Members;
-use super::room::Room;
 use super::topology::Topologies;
 use super::{Epoch, NodeId, NodeSet, PodId};
-use crate::model::{Image, Node, Str, Taint};
+use crate::api::{Image, Node, Str, Taint};
 
 /// What is known under one node name. Pods and CSI objects may name a node before it is seen, or after it has gone.
 #[derive(Debug, Default)]

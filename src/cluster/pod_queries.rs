@@ -1,7 +1,7 @@
 //! What the index can say about pods. Lists come in no fixed order unless they say otherwise.
 
 use super::{Cluster, Group, Holders, NodeId, PodId, Resident, Stance};
-use crate::model::{Kind, Labels, Namespace, Object, Pod, PodTerm, Selector, Str, label};
+use crate::api::{Kind, Labels, Namespace, Object, Pod, PodTerm, Selector, Str, label};
 
 impl Cluster {
     pub fn pod(&self, id: PodId) -> &Resident {

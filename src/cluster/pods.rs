@@ -8,12 +8,12 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
+use super::affinity_index::Stances;
 use super::groups::{Groups, Member};
 use super::nodes::Nodes;
 use super::postings::{Interner, Postings};
-use super::stances::Stances;
 use super::{Epoch, Identity, PodId, Resident, Shape};
-use crate::model::{Owner, Pod, Str, Version, annotation};
+use crate::api::{Owner, Pod, Str, Version, annotation};
 
 #[derive(Debug, Default)]
 pub(super) struct Pods {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Cluster, Epoch};
-use crate::model::{Key, Kind, Object, PersistentVolume, PreemptionPolicy, PriorityClass, Stored, Str};
+use crate::api::{Key, Kind, Object, PersistentVolume, PreemptionPolicy, PriorityClass, Stored, Str};
 
 #[derive(Debug)]
 pub(super) struct Entry {

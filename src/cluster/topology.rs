@@ -7,7 +7,7 @@ use slab::Slab;
 
 use super::node_set::Members;
 use super::{NodeId, NodeSet};
-use crate::model::{Labels, Operator, Requirement, Str};
+use crate::api::{Labels, Operator, Requirement, Str};
 
 /// A dense id of one value of one label key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,8 +2,8 @@
 
 use crate::finding::pointer_to;
 use crate::manifest::{Node, Source, Span};
-use crate::mismatch::{plain, unknown};
-use crate::words;
+use crate::text::serde_error::{plain, unknown};
+use crate::text::words;
 
 /// More choices than this are no help in one line.
 const MOST_LISTED: usize = 14;

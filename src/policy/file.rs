@@ -15,10 +15,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::{Action, Mode, PolicyError};
-use crate::duration;
 use crate::finding::{Rule, Verdict};
 use crate::manifest::Source;
 use crate::settings::{CustomKind, DeclaredPool, Settings};
+use crate::text::duration;
 
 /// What podfit does about each verdict, and what it should know of the cluster.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -11,10 +11,10 @@ use serde::Deserialize;
 pub use error::PolicyError;
 use file::{File, Level};
 
+use crate::api::annotation;
 use crate::finding::{Finding, Rule, Severity, Verdict};
-use crate::model::annotation;
+use crate::judge::Judgement;
 use crate::settings::Settings;
-use crate::verdict::Judgement;
 use crate::workload::Subject;
 
 /// Exempts the object that carries it. Its value is the reason.

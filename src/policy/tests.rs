@@ -4,10 +4,10 @@ use std::{env, fs};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::{Affinity, Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::finding::Rule;
-use crate::model::{Affinity, Kind, Object};
-use crate::verdict::Judge;
+use crate::judge::Judge;
 
 const MANUAL: &str = include_str!("../../docs/policy.md");
 

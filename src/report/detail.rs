@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::{Options, printable};
-use crate::model::Str;
-use crate::operator::{Detail, Limit, Room, Stall};
-use crate::verdict::Judgement;
-use crate::words::{agree, count, list};
+use crate::api::Str;
+use crate::inspect::{Detail, Limit, Room, Stall};
+use crate::judge::Judgement;
+use crate::text::words::{agree, count, list};
 
 const BAR: usize = 30;
 /// How many groups of pods, and how many nodes, the text shows. JSON has them all.

@@ -7,10 +7,10 @@ use json_patch::PatchOperation;
 use serde::Serialize;
 
 use super::{Entry, Options, Origin, Place, Report};
+use crate::api::QosClass;
 use crate::finding::{Finding, Severity, Verdict};
-use crate::model::QosClass;
-use crate::operator::Detail;
-use crate::verdict::{Capacity, Judgement, NodeRow, Outcome, Replicas};
+use crate::inspect::Detail;
+use crate::judge::{Capacity, Judgement, NodeRow, Outcome, Replicas};
 
 const VERSION: u32 = 1;
 

@@ -14,9 +14,9 @@ use std::io::{self, Write};
 use jsonptr::PointerBuf;
 
 use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::inspect::Detail;
+use crate::judge::{Judgement, Replicas};
 use crate::manifest::{Manifest, Position, Problem, ProblemKind, Source, Span};
-use crate::operator::Detail;
-use crate::verdict::{Judgement, Replicas};
 
 /// The name of the source that `-` stands for.
 pub const STANDARD_INPUT: &str = "<stdin>";

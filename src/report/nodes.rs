@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::printable;
-use crate::verdict::{NodeReport, NodeRow, Outcome};
+use crate::judge::{NodeReport, NodeRow, Outcome};
 
 pub(super) fn write(nodes: &NodeReport, out: &mut impl Write) -> io::Result<()> {
     let mut rows: Vec<&NodeRow> = nodes.rows.iter().collect();

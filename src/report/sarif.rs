@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::{Diagnostic, Options, Place, Report, severity_name};
 use crate::finding::Rule;
+use crate::judge::Judgement;
 use crate::rules::manual;
-use crate::verdict::Judgement;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let diagnostics: Vec<Diagnostic> = report.all_diagnostics(options).collect();

@@ -7,9 +7,9 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Diagnostic, Entry, Options, Place, Report, detail, is_unprintable, nodes, printable};
 use crate::finding::{Rule, Severity, Verdict};
+use crate::judge::Judgement;
 use crate::manifest::{Position, Source, Span};
-use crate::verdict::Judgement;
-use crate::words::{agree, count};
+use crate::text::words::{agree, count};
 
 /// How many bytes of a long line are shown around the marked value, and of the value itself.
 const CONTEXT: usize = 80;

@@ -1,7 +1,7 @@
 //! A pod that must be beside the very pods that it must keep away from.
 
+use crate::api::{Affinity, PodTerm, Selector, label};
 use crate::finding::{Finding, Rule, Severity, at};
-use crate::model::{Affinity, PodTerm, Selector, label};
 use crate::workload::Subject;
 
 /// Terms are compared in pairs, so this bounds the cost. Real pods have a handful.

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::api::{Affinity, NodeTerm, Operator, Requirement};
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
-use crate::model::{Affinity, NodeTerm, Operator, Requirement};
-use crate::words;
+use crate::text::words;
 use crate::workload::Subject;
 
 /// Why a term matches no node, and the field and index of the requirement to point at.

@@ -2,8 +2,8 @@
 
 use jsonptr::PointerBuf;
 
+use crate::api::{Affinity, NodeTerm, label};
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::model::{Affinity, NodeTerm, label};
 use crate::workload::Subject;
 
 fn successor(key: &str) -> Option<&'static str> {

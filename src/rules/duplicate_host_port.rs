@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::api::Port;
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
-use crate::model::Port;
 use crate::workload::Subject;
 
 /// The API server compares the ports of all regular containers, but those of an init container only with each other.

@@ -1,8 +1,8 @@
 //! Bytes counted in thousandths, as in `memory: 512m`.
 
+use crate::api::quantity::Quantity;
+use crate::api::resource;
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::model::resource;
-use crate::quantity::Quantity;
 use crate::workload::Subject;
 
 /// The API server itself stores `0.1Gi` as `107374182400m`, so only an amount too small to be meant is a slip.

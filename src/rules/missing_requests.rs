@@ -1,8 +1,8 @@
 //! Containers for which the scheduler sets nothing aside.
 
+use crate::api::{Container, Requirements, resource};
 use crate::finding::{Finding, Rule, Severity, at};
-use crate::model::{Container, Requirements, resource};
-use crate::words;
+use crate::text::words;
 use crate::workload::Subject;
 
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {

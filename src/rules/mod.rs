@@ -18,8 +18,8 @@ mod tests;
 
 use jsonptr::PointerBuf;
 
+use crate::api::Requirements;
 use crate::finding::{Finding, at};
-use crate::model::Requirements;
 use crate::workload::Subject;
 
 pub fn check(subject: &Subject) -> Vec<Finding> {

@@ -2,9 +2,9 @@
 
 use jsonptr::PointerBuf;
 
+use crate::api::{Affinity, Labels, Operator, PodTerm, Requirement, Selector, label};
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::model::{Affinity, Labels, Operator, PodTerm, Requirement, Selector, label};
-use crate::words;
+use crate::text::words;
 use crate::workload::{Controller, Subject};
 
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::api::{Kind, Version};
 use crate::cluster::Change;
-use crate::model::{Kind, Version};
 
 /// The format that this version writes. It reads this one and all before it.
 pub const FORMAT: u32 = 1;

@@ -13,11 +13,11 @@ use serde_json::Value;
 
 use super::window::{Failure, Window};
 use super::{HEADER_KEY, Header, stream};
+use crate::api::{Kind, Object, Str};
 use crate::cluster::{Change, Cluster};
 use crate::finding::pointer_to;
 use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
-use crate::mismatch::plain;
-use crate::model::{Kind, Object, Str};
+use crate::text::serde_error::plain;
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
 const WINDOW_BYTES: usize = 1 << 20;

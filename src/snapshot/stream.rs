@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 use super::load::{Found, convert};
 use super::window::{Failure, Place, Window};
 use super::{HEADER_KEY, Header};
-use crate::model::{Kind, Object};
+use crate::api::{Kind, Object};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_NESTED_LISTS: usize = 32;

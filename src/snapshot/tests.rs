@@ -7,8 +7,8 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::load::{Loaded, read};
+use crate::api::{Kind, Object, Version};
 use crate::cluster::Change;
-use crate::model::{Kind, Object, Version};
 
 /// This file is never changed: it stands for the snapshots that users have committed.
 const FORMAT_1: &str = include_str!("../../tests/fixtures/snapshot-format-1.json");

@@ -12,8 +12,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{FORMAT, HEADER_KEY, Header};
-use crate::mismatch::plain;
-use crate::model::{Kind, Object, Str, trim};
+use crate::api::{Kind, Object, Str, trim};
+use crate::text::serde_error::plain;
 
 /// A snapshot in the making. Each object is trimmed as it arrives, and only its line is kept.
 pub struct Draft {

@@ -1,8 +1,8 @@
 //! Certificates: making them, serving them, and keeping them in a Secret.
 
 mod issue;
-mod keeper;
 mod pair;
+mod reconciler;
 mod rotation;
 
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use rustls::sign::SingleCertAndKey;
 use rustls::{RootCertStore, ServerConfig};
 
 pub use issue::{LOOPBACK_NAMES, issue, service_names};
-pub use keeper::Keeper;
 pub use pair::Pair;
+pub use reconciler::Keeper;
 
 /// What the server presents and whom it admits. Either can change while it runs: a change reaches new
 /// connections and leaves open ones alone.

@@ -11,8 +11,8 @@ use http::header::CONTENT_TYPE;
 use tokio::sync::watch;
 
 use super::{Metrics, Phase};
-use crate::live::Cache;
 use crate::tls::Identity;
+use crate::watch::Cache;
 
 pub struct Admin {
     pub cache: Arc<Cache>,

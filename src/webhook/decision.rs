@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::events::Notice;
 use super::protocol::{Answer, Audit, Request};
 use super::wording;
+use crate::api::Kind;
 use crate::cluster::Cluster;
 use crate::finding::Verdict;
-use crate::model::Kind;
+use crate::judge::{Judge, Judgement};
 use crate::policy::{Action, MODE_LABEL, Mode, Policy};
-use crate::verdict::{Judge, Judgement};
 use crate::workload::Subject;
 
 pub struct Decision {

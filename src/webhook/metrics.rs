@@ -14,9 +14,9 @@ use prometheus_client::registry::{Metric, Registry};
 
 use super::decision::{Decision, Fault, action_name};
 use crate::finding::Verdict;
-use crate::live::Cache;
 use crate::policy::Action;
 use crate::tls::Identity;
+use crate::watch::Cache;
 
 const LATENCY_BUCKETS: [f64; 13] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0];
@@ -162,7 +162,7 @@ impl Metrics {
         }
         // If the index is busy, the sizes of the last scrape stand.
         if let Some(cluster) = cache.read_until(Instant::now() + Duration::from_millis(10)) {
-            for &kind in crate::model::Kind::ALL.iter() {
+            for &kind in crate::api::Kind::ALL.iter() {
                 self.objects.get_or_create(&[("kind", kind.name())]).set(cluster.len(kind) as i64);
             }
         }

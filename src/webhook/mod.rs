@@ -7,14 +7,14 @@ mod admin;
 mod body;
 mod decision;
 mod events;
-mod lean;
 mod metrics;
-mod pace;
 mod protocol;
+mod prune;
 mod reload;
 mod reviewer;
 mod routes;
 mod server;
+mod timeouts;
 mod wording;
 
 pub use admin::Admin;

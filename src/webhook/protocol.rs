@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::lean;
+use super::prune;
 use crate::finding::Verdict;
 use crate::policy::User;
 
@@ -57,7 +57,7 @@ struct GroupVersionKind<'a> {
 impl<'a> Request<'a> {
     /// The error is for the sender, and is not to be logged: it may quote the body.
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
-        let review: Review = serde_json::from_slice(body).map_err(crate::mismatch::plain)?;
+        let review: Review = serde_json::from_slice(body).map_err(crate::text::serde_error::plain)?;
         if review.api_version != API_VERSION || review.kind != KIND {
             return Err(format!("its kind is {:?} and its apiVersion {:?}", review.kind, review.api_version));
         }
@@ -95,7 +95,7 @@ impl<'a> Request<'a> {
 
     fn value(&self, raw: &RawValue) -> serde_json::Result<Value> {
         let GroupVersionKind { group, version, kind } = &self.kind;
-        let mut object = lean::read(raw.get(), group.is_empty() && kind == "Pod")?;
+        let mut object = prune::read(raw.get(), group.is_empty() && kind == "Pod")?;
         // The API server names the kind in both places; a review written by hand may not.
         if !object.contains_key("kind") || !object.contains_key("apiVersion") {
             let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };

@@ -14,8 +14,8 @@ use super::decision::{Case, Decision, Fault};
 use super::protocol::Request;
 use super::server::threads;
 use crate::finding::Verdict;
-use crate::live::Cache;
 use crate::policy::{Action, Policy};
+use crate::watch::Cache;
 
 /// Nearly every review takes microseconds, less than handing it to another thread would. So it is first
 /// tried where it arrived, and only one that is large or outlasts this starts again on a thread of its own.

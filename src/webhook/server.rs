@@ -23,7 +23,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use super::pace::{Pace, Paced};
+use super::timeouts::{Pace, Paced};
 use crate::tls::Identity;
 
 const MOST_CONNECTIONS: usize = 1000;

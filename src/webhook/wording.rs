@@ -6,9 +6,9 @@ use jsonptr::Pointer;
 
 use super::protocol::{Cause, Denial, Details};
 use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::judge::Judgement;
 use crate::report::printable;
-use crate::verdict::Judgement;
-use crate::words;
+use crate::text::words;
 
 /// Once a request's warnings pass 4096 characters in all, the API server cuts each to 256. These leave
 /// room for the warnings of others.

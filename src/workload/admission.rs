@@ -4,13 +4,13 @@
 
 use super::reading::{invalid, suggesting};
 use super::{Subject, limit_range};
-use crate::cluster::Cluster;
-use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
-use crate::model::{
+use crate::api::{
     Effect, Kind, LimitRange, Namespace, Operator, Pod, PodSpec, PriorityClass, RuntimeClass, Taint, Toleration,
     annotation,
 };
-use crate::words;
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
+use crate::text::words;
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
 

@@ -2,7 +2,7 @@
 
 use jsonptr::Pointer;
 
-use crate::model::{Kind, api_group};
+use crate::api::{Kind, api_group};
 use crate::settings::Settings;
 
 /// What turns an object into pods.

@@ -3,9 +3,9 @@
 use jsonptr::PointerBuf;
 
 use super::Subject;
+use crate::api::quantity::Quantity;
+use crate::api::{LimitItem, LimitRange, PodSpec, Requirements, Version};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
-use crate::model::{LimitItem, LimitRange, PodSpec, Requirements, Version};
-use crate::quantity::Quantity;
 
 fn items<'a>(range: &'a LimitRange, kind: &'a str) -> impl Iterator<Item = &'a LimitItem> {
     range.spec.limits.iter().filter(move |item| item.r#type == kind)

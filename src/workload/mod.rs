@@ -17,9 +17,9 @@ pub use quota::{Cost, Ledger, Tightest, charge_released_claims};
 pub use running::{Member, Origin, Running};
 pub use subject::Subject;
 
+use crate::api::Pod;
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Verdict};
-use crate::model::Pod;
 
 impl Subject<'_> {
     /// Whether it is a Pod that the API server has already finished.

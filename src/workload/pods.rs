@@ -3,11 +3,11 @@
 use smol_str::format_smolstr;
 
 use super::{Controller, Subject};
-use crate::cluster::Cluster;
-use crate::model::{
+use crate::api::{
     Claim, ClaimSource, Effect, HorizontalAutoscaler, Meta, NodeSelector, NodeTerm, Owner, Pod, PodSpec, Requirement,
     Selector, Str, Taint, Toleration, Volume, Workload, label,
 };
+use crate::cluster::Cluster;
 
 const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 const POD_INDEX: &str = "apps.kubernetes.io/pod-index";

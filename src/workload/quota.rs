@@ -1,13 +1,13 @@
 //! The ResourceQuotas of a namespace, kept as accounts that pods are charged to.
 
 use super::Subject;
-use crate::cluster::{Change, Cluster};
-use crate::finding::{Finding, Rule, Severity, Verdict, at};
-use crate::model::{
+use crate::api::quantity::Quantity;
+use crate::api::{
     Claim, Kind, Object, Operator, PodSpec, QosClass, Quota, Requirement, Resources, StorageClass, Str, Version,
     resource,
 };
-use crate::quantity::Quantity;
+use crate::cluster::{Change, Cluster};
+use crate::finding::{Finding, Rule, Severity, Verdict, at};
 
 const CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
 const ONE: Quantity = Quantity::from_units(1);
@@ -166,7 +166,7 @@ pub(super) fn demand_values(subject: &Subject, spec: &PodSpec, cluster: &Cluster
                 let stated = if side == "limits" { &container.resources.limits } else { &container.resources.requests };
                 matches!((side, name), ("requests" | "limits", resource::CPU | resource::MEMORY)) && !stated.has(name)
             };
-            let missing = crate::words::list(quota.spec.hard.iter().map(|(key, _)| key).filter(is_missing), 6);
+            let missing = crate::text::words::list(quota.spec.hard.iter().map(|(key, _)| key).filter(is_missing), 6);
             if !missing.is_empty() {
                 let (title, name) = (&quota.metadata.name, &container.name);
                 let message =

@@ -4,9 +4,9 @@ use jsonptr::{Pointer, PointerBuf};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::api::quantity::Quantity;
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at, pointer_to};
-use crate::quantity::Quantity;
-use crate::{mismatch, words};
+use crate::text::{serde_error, words};
 
 /// Each fault costs another parse, so an object that is wrong throughout is given up on.
 const MOST_FAULTS: usize = 20;
@@ -88,7 +88,7 @@ fn unknown_word(pointer: PointerBuf, word: &str, choices: &str) -> Finding {
 }
 
 fn wrong_type(pointer: PointerBuf, value: &Value, expected: &str) -> Finding {
-    let wanted = mismatch::wanted(expected);
+    let wanted = serde_error::wanted(expected);
     let finding = invalid(pointer.clone(), format!("expected {wanted}, but found {}", shown(value)));
     let replace = |summary: &str, value: Value| [Fix::new(summary).replace(pointer.clone(), value)];
     match (value, expected) {

@@ -4,8 +4,8 @@ use smol_str::format_smolstr;
 
 use super::pods::job_selector;
 use super::{Controller, Subject};
+use crate::api::{Digest, Kind, Labels, Object, Owner, PodSpec, Str, Workload, annotation, label};
 use crate::cluster::{Cluster, PodId};
-use crate::model::{Digest, Kind, Labels, Object, Owner, PodSpec, Str, Workload, annotation, label};
 
 /// Where the object that is judged comes from.
 #[derive(Clone, Copy)]
@@ -118,7 +118,7 @@ impl<'c> Search<'c, '_> {
             let member = Member { name: &pod.name, spec: &pod.shape.spec, id: Some(id) };
             Candidate { member, labels: pod.labels(), owner: pod.owner.as_deref(), is_terminating: pod.terminating }
         };
-        let unbound = |pod: &'c crate::model::Pod| {
+        let unbound = |pod: &'c crate::api::Pod| {
             let (meta, member) = (&pod.metadata, Member { name: &pod.metadata.name, spec: &pod.spec, id: None });
             Candidate { member, labels: &meta.labels, owner: meta.controller(), is_terminating: meta.is_deleting() }
         };

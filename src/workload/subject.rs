@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::kinds::{Controller, Layout};
 use super::reading::read;
+use crate::api::{Meta, Str, Strategy, Template, Workload, WorkloadSpec, annotation};
 use crate::finding::{Finding, at};
-use crate::model::{Meta, Str, Strategy, Template, Workload, WorkloadSpec, annotation};
 use crate::settings::Settings;
 
 /// A Pod or a workload to be judged.

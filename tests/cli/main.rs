@@ -1,7 +1,7 @@
 //! Runs the built binary as its users do. Nothing here needs a control plane.
 
+mod inspect;
 mod lint;
-mod operator;
 mod project;
 mod recorded;
 mod serve;

@@ -5,19 +5,19 @@ mod declared;
 mod gke;
 mod karpenter;
 mod node_groups;
-mod passing;
 mod properties;
 mod serverless;
 mod starting;
+mod transient_taints;
 
 use serde_json::Value;
 
+use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::finding::Verdict;
+use crate::judge::Judge;
 use crate::manifest::Source;
-use crate::model::{Kind, Object};
 use crate::policy::{Action, Mode, Policy};
-use crate::verdict::Judge;
 use crate::workload::Subject;
 
 const ZONE: &str = "topology.kubernetes.io/zone";

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::passing::PASSING_TAINTS;
+use super::transient_taints::PASSING_TAINTS;
 use super::*;
 
 const LABELS: [&str; 5] =

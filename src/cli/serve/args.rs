@@ -8,8 +8,8 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use crate::cli::args::PolicyArgs;
-use crate::duration;
-use crate::live::Connection;
+use crate::text::duration;
+use crate::watch::Connection;
 
 #[derive(clap::Args)]
 pub struct Serve {

@@ -23,10 +23,10 @@ pub use args::Serve;
 use process::{Signals, Stop};
 
 use crate::cluster::Cluster;
-use crate::live::{Cache, Watching};
 use crate::policy::Policy;
 use crate::snapshot;
 use crate::tls::{self, Identity, Keeper, Pair};
+use crate::watch::{Cache, Watching};
 use crate::webhook::{self, Admin, Followed, Metrics, Phase, Recorder, Reviewer, SharedPolicy, Source, Timing};
 
 /// How long open requests get once the listener has closed.

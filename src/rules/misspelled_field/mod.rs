@@ -6,7 +6,7 @@ use jsonptr::{Pointer, PointerBuf, Token};
 use serde_json::{Map, Value};
 
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
-use crate::words;
+use crate::text::words;
 use crate::workload::Subject;
 use shape::{POD_FIELDS, Scheduling, Shape, TEMPLATE};
 

@@ -5,7 +5,7 @@ use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
 
-use crate::model::Affinity;
+use crate::api::Affinity;
 
 type Names = &'static [&'static str];
 

@@ -2,8 +2,8 @@
 
 use jsonptr::PointerBuf;
 
+use crate::api::{Affinity, Selector, Str, Version};
 use crate::finding::{Finding, Fix, at};
-use crate::model::{Affinity, Selector, Str, Version};
 use crate::workload::Subject;
 use crate::workload::reading::invalid;
 

@@ -11,8 +11,8 @@ use jsonptr::PointerBuf;
 
 use super::reading::invalid;
 use super::{Controller, Subject};
+use crate::api::{IntOrPercent, PodSpec, StrategyType, Version};
 use crate::finding::{Finding, Fix, at};
-use crate::model::{IntOrPercent, PodSpec, StrategyType, Version};
 
 pub use label_keys::check as check_label_keys;
 

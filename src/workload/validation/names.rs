@@ -1,8 +1,8 @@
 //! The syntax of label keys and values, and of the requirements made from them.
 
 use super::Place;
+use crate::api::{Labels, Operator, Requirement, Selector};
 use crate::finding::{Finding, Fix, at};
-use crate::model::{Labels, Operator, Requirement, Selector};
 use crate::workload::reading::{invalid, shown};
 
 const NAME_RULE: &str = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";

@@ -3,11 +3,11 @@
 use foldhash::HashSet;
 
 use super::{Place, names};
-use crate::finding::{Finding, Fix, at};
-use crate::model::{
+use crate::api::{
     Affinity, Effect, NodeTerm, Operator, PodSpec, PodTerm, Selector, Spread, Str, Toleration, TolerationOperator,
     Version,
 };
+use crate::finding::{Finding, Fix, at};
 use crate::workload::reading::invalid;
 
 pub(super) fn check(spec: &PodSpec, place: Place, version: Version, findings: &mut Vec<Finding>) {

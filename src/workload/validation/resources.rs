@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Place, names};
+use crate::api::quantity::Quantity;
+use crate::api::{PodSpec, Requirements, resource};
 use crate::finding::{Finding, Fix, at};
-use crate::model::{PodSpec, Requirements, resource};
-use crate::quantity::Quantity;
-use crate::words;
+use crate::text::words;
 use crate::workload::Subject;
 use crate::workload::reading::{invalid, shown};
 

@@ -1,0 +1,135 @@
+//! Node affinity, pod affinity and topology spread, as they are written.
+
+use serde::{Deserialize, Serialize};
+
+use super::declare::api;
+use super::{Labels, Operator, Requirement, Selector, Str, Version};
+
+api! {
+    struct Affinity {
+        node_affinity: NodeAffinity,
+        pod_affinity: PodAffinity,
+        pod_anti_affinity: PodAffinity,
+    }
+
+    struct NodeAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Option<NodeSelector>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: Vec<PreferredNodeTerm>,
+    }
+
+    /// A node must match one of the terms.
+    struct NodeSelector {
+        #[serde(rename = "nodeSelectorTerms")]
+        terms: Vec<NodeTerm>,
+    }
+
+    /// A node must match every requirement. An empty term matches no node.
+    struct NodeTerm {
+        match_expressions: Vec<Requirement>,
+        match_fields: Vec<Requirement>,
+    }
+
+    struct PreferredNodeTerm {
+        weight: i32,
+        preference: NodeTerm,
+    }
+
+    struct PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Vec<PodTerm>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: Vec<PreferredPodTerm>,
+    }
+
+    struct PodTerm {
+        // An absent selector matches no pod.
+        label_selector: Option<Selector>,
+        namespaces: Vec<Str>,
+        namespace_selector: Option<Selector>,
+        topology_key: Str,
+        match_label_keys: Vec<Str>,
+        mismatch_label_keys: Vec<Str>,
+    }
+
+    struct PreferredPodTerm {
+        weight: i32,
+        pod_affinity_term: PodTerm,
+    }
+
+    struct Spread {
+        max_skew: i32,
+        topology_key: Str,
+        when_unsatisfiable: Option<Unsatisfiable>,
+        label_selector: Option<Selector>,
+        min_domains: Option<i32>,
+        node_affinity_policy: Option<Inclusion>,
+        node_taints_policy: Option<Inclusion>,
+        match_label_keys: Vec<Str>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Unsatisfiable {
+    DoNotSchedule,
+    ScheduleAnyway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Inclusion {
+    Honor,
+    Ignore,
+}
+
+impl Affinity {
+    /// The field that holds the hard terms of each kind of affinity.
+    pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+    pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+    /// Every pod affinity and anti-affinity term, required or preferred.
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
+        [&self.pod_affinity, &self.pod_anti_affinity].into_iter().flat_map(|side| {
+            side.required.iter().chain(side.preferred.iter().map(|preferred| &preferred.pod_affinity_term))
+        })
+    }
+
+    /// Narrows each pod term by its owner's labels, as `matchLabelKeys` and `mismatchLabelKeys` ask.
+    pub fn merge_label_keys(&mut self, own: &Labels, version: Version) {
+        for term in self.pod_terms_mut().filter(|_| version.merges_affinity_label_keys()) {
+            if let Some(selector) = &mut term.label_selector {
+                selector.merge_keys(&term.match_label_keys, Operator::In, own);
+                selector.merge_keys(&term.mismatch_label_keys, Operator::NotIn, own);
+            }
+        }
+    }
+
+    fn pod_terms_mut(&mut self) -> impl Iterator<Item = &mut PodTerm> {
+        [&mut self.pod_affinity, &mut self.pod_anti_affinity].into_iter().flat_map(|side| {
+            side.required.iter_mut().chain(side.preferred.iter_mut().map(|preferred| &mut preferred.pod_affinity_term))
+        })
+    }
+
+    /// The preferred pod terms with their weights, negative for anti-affinity.
+    pub fn weighted_pod_terms(&self) -> impl Iterator<Item = (&PodTerm, i32)> {
+        [(&self.pod_affinity, 1), (&self.pod_anti_affinity, -1)].into_iter().flat_map(|(side, sign)| {
+            side.preferred.iter().map(move |term| (&term.pod_affinity_term, term.weight.saturating_mul(sign)))
+        })
+    }
+}
+
+impl NodeTerm {
+    pub fn of(match_expressions: Vec<Requirement>) -> Self {
+        Self { match_expressions, match_fields: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.match_expressions.is_empty() && self.match_fields.is_empty()
+    }
+}
+
+impl Spread {
+    pub fn is_hard(&self) -> bool {
+        self.when_unsatisfiable != Some(Unsatisfiable::ScheduleAnyway)
+    }
+}

@@ -1,0 +1,76 @@
+//! Kubernetes objects, reduced to the fields that scheduling reads.
+//!
+//! These types are the door: everything else in an object is passed over while it is parsed, so `env`,
+//! commands and most annotations are never held, and a snapshot (which serialises them) cannot leak any.
+
+mod affinity;
+mod classes;
+mod declare;
+mod demand;
+mod digest;
+mod kind;
+mod labels;
+mod meta;
+mod node;
+mod pod;
+mod pools;
+pub mod quantity;
+mod resources;
+mod storage;
+mod taints;
+mod version;
+mod workload;
+
+pub use affinity::{Affinity, Inclusion, NodeSelector, NodeTerm, PodTerm, Spread};
+pub use classes::{Budget, LimitItem, LimitRange, Namespace, PriorityClass, Quota, RuntimeClass, Service};
+pub use demand::Usage;
+pub use digest::Digest;
+pub use kind::{Key, Kind, Object, Stored, api_group, trim};
+pub use labels::{Labels, Operator, Requirement, Selector};
+pub use meta::{Condition, Meta, Owner, Time, annotation};
+pub use node::{Image, Node};
+pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, QosClass, Template};
+pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusMap};
+pub use resources::{Requirements, Resources, resource};
+pub use storage::{
+    Attachment, Claim, ClaimSource, CsiDriver, CsiNode, PersistentVolume, StorageCapacity, StorageClass, Volume,
+};
+pub use taints::{Effect, Taint, Toleration, TolerationOperator};
+pub use version::Version;
+pub use workload::{HorizontalAutoscaler, IntOrPercent, Strategy, StrategyType, Workload, WorkloadSpec};
+
+/// Most names and labels are short enough to be held inline, and a long one is shared by its clones.
+pub type Str = smol_str::SmolStr;
+
+/// The labels that Kubernetes itself gives a meaning.
+pub mod label {
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub const OS: &str = "kubernetes.io/os";
+    pub const ARCH: &str = "kubernetes.io/arch";
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+    pub const REGION: &str = "topology.kubernetes.io/region";
+    pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+    pub const BETA_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
+    pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+    pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+    pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+    pub const TEMPLATE_HASH: &str = "pod-template-hash";
+    pub const REVISION_HASH: &str = "controller-revision-hash";
+    pub const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
+    pub const JOB_NAME: &str = "job-name";
+    /// What the API server adds to a Job's template, to tell its pods from those of other Jobs.
+    pub const OF_JOB: [&str; 4] =
+        [JOB_NAME, "batch.kubernetes.io/job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
+
+    /// The label that has replaced a beta one, with the same values.
+    pub fn successor(key: &str) -> Option<&'static str> {
+        match key {
+            "beta.kubernetes.io/os" => Some(OS),
+            "beta.kubernetes.io/arch" => Some(ARCH),
+            BETA_INSTANCE_TYPE => Some(INSTANCE_TYPE),
+            BETA_ZONE => Some(ZONE),
+            BETA_REGION => Some(REGION),
+            _ => None,
+        }
+    }
+}

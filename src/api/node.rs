@@ -1,0 +1,35 @@
+//! Nodes.
+
+use super::declare::api;
+use super::{Meta, Resources, Str, Taint};
+
+api! {
+    struct Node {
+        metadata: Meta,
+        spec: NodeSpec,
+        status: NodeStatus,
+    }
+
+    struct NodeSpec {
+        unschedulable: bool,
+        taints: Vec<Taint>,
+    }
+
+    struct NodeStatus {
+        allocatable: Resources,
+        capacity: Resources,
+        images: Vec<Image>,
+    }
+
+    struct Image {
+        names: Vec<Str>,
+        size_bytes: i64,
+    }
+}
+
+impl Node {
+    /// The API server copies `capacity` where `allocatable` is wholly absent.
+    pub fn allocatable(&self) -> &Resources {
+        if self.status.allocatable.is_empty() { &self.status.capacity } else { &self.status.allocatable }
+    }
+}

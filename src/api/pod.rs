@@ -1,0 +1,176 @@
+//! Pods and pod templates.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::declare::api;
+use super::{Affinity, Condition, Labels, Meta, Requirements, Resources, Spread, Str, Time, Toleration, Volume};
+
+api! {
+    struct Pod {
+        metadata: Meta,
+        spec: PodSpec,
+        status: PodStatus,
+    }
+
+    struct Template {
+        metadata: Meta,
+        spec: PodSpec,
+    }
+
+    struct PodSpec {
+        containers: Vec<Container>,
+        init_containers: Vec<Container>,
+        resources: Option<Requirements>,
+        overhead: Resources,
+        node_name: Str,
+        node_selector: Labels,
+        affinity: Affinity,
+        tolerations: Vec<Toleration>,
+        topology_spread_constraints: Vec<Spread>,
+        volumes: Vec<Volume>,
+        host_network: bool,
+        priority: Option<i32>,
+        priority_class_name: Str,
+        preemption_policy: Option<PreemptionPolicy>,
+        runtime_class_name: Str,
+        scheduler_name: Str,
+        scheduling_gates: Vec<Named>,
+        resource_claims: Vec<Named>,
+        os: Named,
+        active_deadline_seconds: Option<i64>,
+    }
+
+    struct Named {
+        name: Str,
+    }
+
+    struct Container {
+        name: Str,
+        image: Str,
+        resources: Requirements,
+        ports: Vec<Port>,
+        restart_policy: Str,
+    }
+
+    struct Port {
+        container_port: i32,
+        host_port: i32,
+        #[serde(rename = "hostIP")]
+        host_ip: Str,
+        protocol: Protocol,
+    }
+
+    struct PodStatus {
+        phase: Str,
+        nominated_node_name: Str,
+        start_time: Option<Time>,
+        conditions: Vec<Condition>,
+        container_statuses: Vec<ContainerStatus>,
+        init_container_statuses: Vec<ContainerStatus>,
+    }
+
+    struct ContainerStatus {
+        name: Str,
+        resources: Option<Requirements>,
+        allocated_resources: Resources,
+        state: ContainerState,
+    }
+
+    struct ContainerState {
+        waiting: Waiting,
+    }
+
+    struct Waiting {
+        reason: Str,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Protocol {
+    #[default]
+    #[serde(alias = "")]
+    Tcp,
+    Udp,
+    Sctp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PreemptionPolicy {
+    #[default]
+    PreemptLowerPriority,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum QosClass {
+    Guaranteed,
+    Burstable,
+    BestEffort,
+}
+
+impl Pod {
+    /// The index of each volume that has a claim, and that claim's name. An ephemeral one is named after the pod.
+    pub fn claim_names(&self) -> impl Iterator<Item = (usize, Str)> {
+        let claimed = self.spec.volumes.iter().enumerate().filter(|(_, volume)| volume.has_claim());
+        claimed.map(|(index, volume)| match &volume.persistent_volume_claim {
+            Some(source) => (index, source.claim_name.clone()),
+            None => (index, smol_str::format_smolstr!("{}-{}", self.metadata.name, volume.name)),
+        })
+    }
+}
+
+impl PodSpec {
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> + Clone {
+        self.containers.iter().chain(&self.init_containers)
+    }
+
+    pub fn all_containers_mut(&mut self) -> impl Iterator<Item = &mut Container> {
+        self.containers.iter_mut().chain(&mut self.init_containers)
+    }
+
+    /// Each container with the field and index at which it is written.
+    pub fn located_containers(&self) -> impl Iterator<Item = (&'static str, usize, &Container)> {
+        [("containers", &self.containers), ("initContainers", &self.init_containers)]
+            .into_iter()
+            .flat_map(|(field, list)| list.iter().enumerate().map(move |(index, item)| (field, index, item)))
+    }
+
+    pub fn hard_spreads(&self) -> impl Iterator<Item = (usize, &Spread)> + Clone {
+        self.topology_spread_constraints.iter().enumerate().filter(|(_, spread)| spread.is_hard())
+    }
+
+    pub fn uses_default_scheduler(&self) -> bool {
+        matches!(self.scheduler_name.as_str(), "" | "default-scheduler")
+    }
+}
+
+impl Container {
+    /// For an init container: whether it goes on running beside the others.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl Port {
+    /// Whether both cannot be bound on one node. Only `0.0.0.0` is a wildcard; `::` is not.
+    pub fn clashes(&self, other: &Self) -> bool {
+        let wildcard = |port: &Self| matches!(port.host_ip.as_str(), "" | "0.0.0.0");
+        (self.host_port, self.protocol) == (other.host_port, other.protocol)
+            && (self.host_ip == other.host_ip || wildcard(self) || wildcard(other))
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.host_port, format!("{:?}", self.protocol).to_uppercase())
+    }
+}
+
+impl PodStatus {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase.as_str(), "Succeeded" | "Failed")
+    }
+}

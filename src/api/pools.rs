@@ -1,0 +1,118 @@
+//! The objects through which autoscalers show what they could add.
+
+mod status;
+
+use super::declare::api;
+use super::{Condition, Effect, Labels, Meta, Requirement, Resources, Str, Taint};
+
+pub use status::GroupStatus;
+use status::Status;
+
+api! {
+    /// Karpenter's.
+    struct NodePool {
+        metadata: Meta,
+        spec: NodePoolSpec,
+        status: NodePoolStatus,
+    }
+
+    struct NodePoolSpec {
+        template: NodeClaimTemplate,
+        limits: Resources,
+        replicas: Option<i64>,
+        weight: i32,
+    }
+
+    struct NodeClaimTemplate {
+        metadata: Meta,
+        spec: NodeClaimSpec,
+    }
+
+    struct NodeClaimSpec {
+        requirements: Vec<Requirement>,
+        taints: Vec<Taint>,
+        startup_taints: Vec<Taint>,
+        node_class_ref: NodeClassRef,
+    }
+
+    struct NodeClassRef {
+        group: Str,
+        kind: Str,
+        name: Str,
+    }
+
+    struct NodePoolStatus {
+        resources: Resources,
+        nodes: Option<i64>,
+        conditions: Vec<Condition>,
+    }
+
+    /// Karpenter's way to give instance types further resources.
+    struct NodeOverlay {
+        metadata: Meta,
+        spec: NodeOverlaySpec,
+    }
+
+    struct NodeOverlaySpec {
+        capacity: Resources,
+    }
+
+    /// GKE's.
+    struct ComputeClass {
+        metadata: Meta,
+        spec: ComputeClassSpec,
+    }
+
+    struct ComputeClassSpec {
+        priorities: Vec<NodeConfig>,
+        node_pool_config: NodeConfig,
+        node_pool_auto_creation: Enabled,
+        autopilot: Enabled,
+    }
+
+    struct NodeConfig {
+        node_labels: Labels,
+        taints: Vec<Taint>,
+    }
+
+    struct Enabled {
+        enabled: bool,
+    }
+
+    /// Cluster API's MachineDeployment, MachineSet or MachinePool.
+    struct MachineGroup {
+        metadata: Meta,
+        spec: MachineGroupSpec,
+    }
+
+    struct MachineGroupSpec {
+        replicas: Option<i64>,
+        template: MachineTemplate,
+    }
+
+    struct MachineTemplate {
+        metadata: Meta,
+        spec: MachineSpec,
+    }
+
+    struct MachineSpec {
+        taints: Vec<MachineTaint>,
+    }
+
+    struct MachineTaint {
+        key: Str,
+        value: Str,
+        effect: Effect,
+        propagation: Str,
+    }
+
+    /// The ConfigMap in which cluster-autoscaler writes its status.
+    struct StatusMap {
+        metadata: Meta,
+        data: StatusData,
+    }
+
+    struct StatusData {
+        status: Status,
+    }
+}

@@ -1,0 +1,182 @@
+//! The built-in controllers, which share one type, and the autoscaler that scales them.
+
+use std::fmt;
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::declare::api;
+use super::{Claim, Condition, Digest, Meta, Selector, Str, Template};
+
+api! {
+    struct Workload {
+        metadata: Meta,
+        spec: WorkloadSpec,
+        status: WorkloadStatus,
+        // Of the whole template, with the fields that are not kept here.
+        #[serde(skip)]
+        digest: Option<Digest>,
+        // Of the template in the manifest that `kubectl apply` was last given.
+        #[serde(skip)]
+        last_applied: Option<Digest>,
+    }
+
+    struct WorkloadSpec {
+        replicas: Option<i32>,
+        selector: OwnSelector,
+        template: Template,
+        // A Deployment's.
+        strategy: Strategy,
+        paused: bool,
+        // A StatefulSet's or a DaemonSet's.
+        update_strategy: Strategy,
+        // A StatefulSet's.
+        volume_claim_templates: Vec<Claim>,
+        ordinals: Ordinals,
+        pod_management_policy: Str,
+        // A Job's.
+        parallelism: Option<i32>,
+        completions: Option<i32>,
+        completion_mode: Str,
+        manual_selector: bool,
+        suspend: bool,
+        // A CronJob's.
+        job_template: Option<Box<Workload>>,
+    }
+
+    struct Strategy {
+        r#type: StrategyType,
+        rolling_update: RollingUpdate,
+    }
+
+    struct RollingUpdate {
+        max_surge: Option<IntOrPercent>,
+        max_unavailable: Option<IntOrPercent>,
+        partition: i32,
+    }
+
+    struct Ordinals {
+        start: i32,
+    }
+
+    struct WorkloadStatus {
+        update_revision: Str,
+        succeeded: i32,
+        conditions: Vec<Condition>,
+    }
+
+    struct HorizontalAutoscaler {
+        metadata: Meta,
+        spec: HorizontalAutoscalerSpec,
+    }
+
+    struct HorizontalAutoscalerSpec {
+        scale_target_ref: ScaleTarget,
+        min_replicas: Option<i32>,
+        max_replicas: i32,
+    }
+
+    struct ScaleTarget {
+        kind: Str,
+        name: Str,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum StrategyType {
+    #[default]
+    #[serde(alias = "")]
+    RollingUpdate,
+    Recreate,
+    OnDelete,
+}
+
+impl Workload {
+    pub fn is_finished(&self) -> bool {
+        let holds = |name| Condition::find(&self.status.conditions, name).is_some_and(|it| it.status == "True");
+        holds("Complete") || holds("Failed")
+    }
+}
+
+/// The selector of a workload's own pods. A ReplicationController writes it as plain labels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct OwnSelector(pub Selector);
+
+impl<'de> Deserialize<'de> for OwnSelector {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct EitherForm;
+
+        impl<'de> Visitor<'de> for EitherForm {
+            type Value = Selector;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a mapping")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Selector, A::Error> {
+                let mut selector = Selector::default();
+                while let Some(key) = map.next_key::<Str>()? {
+                    match key.as_str() {
+                        "matchLabels" => selector.match_labels = map.next_value::<Option<_>>()?.unwrap_or_default(),
+                        "matchExpressions" => {
+                            selector.match_expressions = map.next_value::<Option<_>>()?.unwrap_or_default();
+                        }
+                        _ if let Some(value) = map.next_value::<Option<Str>>()? => {
+                            selector.match_labels.insert(key, value);
+                        }
+                        _ => {}
+                    }
+                }
+                Ok(selector)
+            }
+        }
+
+        deserializer.deserialize_map(EitherForm).map(Self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntOrPercent {
+    Count(u32),
+    Percent(u32),
+}
+
+impl IntOrPercent {
+    pub fn rounded_up(self, total: u32) -> u32 {
+        self.of(total, 99)
+    }
+
+    pub fn rounded_down(self, total: u32) -> u32 {
+        self.of(total, 0)
+    }
+
+    fn of(self, total: u32, rounding: u64) -> u32 {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(percent) => {
+                ((u64::from(percent) * u64::from(total) + rounding) / 100).try_into().unwrap_or(u32::MAX)
+            }
+        }
+    }
+}
+
+impl Serialize for IntOrPercent {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Count(count) => serializer.serialize_u32(*count),
+            Self::Percent(percent) => serializer.collect_str(&format_args!("{percent}%")),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for IntOrPercent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let count = value.as_u64().and_then(|count| count.try_into().ok()).map(Self::Count);
+        let percent = || value.as_str()?.strip_suffix('%')?.parse().ok().map(Self::Percent);
+        count
+            .or_else(percent)
+            .ok_or_else(|| de::Error::custom(format!("{value} is not a count such as 1 or a share such as 25%")))
+    }
+}

@@ -1,0 +1,66 @@
+//! Models a group's next node on one of its present ones.
+
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+
+use super::node_template::Shape;
+use super::{Query, is_temporary};
+use crate::api::{NodeSelector, annotation, resource};
+use crate::cluster::NodeSet;
+
+/// What is worked out once for all groups, and only if there is one.
+pub struct Models<'a> {
+    query: Query<'a>,
+    preferences: OnceCell<Vec<NodeSet>>,
+    by_owner: OnceCell<HashMap<&'a str, NodeSet>>,
+}
+
+impl<'a> Models<'a> {
+    pub fn new(query: Query<'a>) -> Self {
+        Self { query, preferences: OnceCell::new(), by_owner: OnceCell::new() }
+    }
+
+    /// The shape of the member that suits the pod best, since a group may span zones and instance types.
+    pub fn of(&self, members: &NodeSet) -> Option<Shape<'a>> {
+        let mut best = members.clone();
+        for preferred in self.preferences.get_or_init(|| preferences(self.query)) {
+            let narrowed = best.clone().and(preferred);
+            if !narrowed.is_empty() {
+                best = narrowed;
+            }
+        }
+        let model = best.iter().next()?;
+        Some(Shape::of_present(self.query.cluster, model))
+    }
+
+    /// The nodes whose Machines belong to the Cluster API group `name`, or to one of its MachineSets.
+    pub fn machines(&self, name: &str) -> NodeSet {
+        let by_owner = self.by_owner.get_or_init(|| {
+            let mut by_owner = HashMap::<_, NodeSet>::default();
+            for (id, node) in self.query.cluster.nodes() {
+                if let Some(owner) = node.metadata.annotation(annotation::MACHINE_OWNER) {
+                    by_owner.entry(owner).or_default().insert(id);
+                }
+            }
+            by_owner
+        });
+        let is_own = |owner: &str| owner == name || owner.rsplit_once('-').is_some_and(|(stem, _)| stem == name);
+        let mut nodes = NodeSet::default();
+        by_owner.iter().filter(|(owner, _)| is_own(owner)).for_each(|(_, owned)| nodes.unite(owned));
+        nodes
+    }
+}
+
+/// The nodes that pass each of the pod's constraints, the lasting ones first.
+fn preferences(Query { cluster, settings, need }: Query) -> Vec<NodeSet> {
+    let spec = &need.pod.spec;
+    let mut tolerated = cluster.present().clone();
+    tolerated
+        .subtract(&cluster.nodes_repelling(|it| it.repels(&spec.tolerations) && !is_temporary(it, cluster, settings)));
+    let matching = |selector: &NodeSelector| cluster.nodes_matching(selector);
+    let asked = need.requests.iter().filter(|(name, _)| resource::is_scheduled(name));
+    let large = asked.map(|(name, quantity)| cluster.nodes_allocating(name, quantity.amount(name)));
+    let lasting = [cluster.nodes_for(spec), tolerated].into_iter().chain(need.lasting.iter().map(matching));
+    lasting.chain(large).chain(need.for_now.iter().map(matching)).collect()
+}

@@ -1,0 +1,189 @@
+//! `podfit why`, `podfit audit` and `podfit capacity`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+
+use super::args::{ClusterArgs, OutputArgs, PolicyArgs, Target};
+use super::console::tell;
+use super::input::InputArgs;
+use super::parallel;
+use super::release::Release;
+use crate::cluster::NodeSet;
+use crate::inspect::{self, Detail, Drain, NodeSelection, Scope};
+use crate::judge::Judge;
+use crate::report::Report;
+use crate::text::words::{agree, count};
+
+#[derive(Args)]
+struct ScopeArgs {
+    /// The namespace to report on [default: that of the context, or default with --cluster]
+    #[arg(long, short)]
+    namespace: Option<String>,
+
+    /// Report on every namespace
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+}
+
+impl ScopeArgs {
+    /// `None` for all of them. As in kubectl, `-A` overrides `-n`.
+    fn namespace(&self, target: &Target) -> Option<String> {
+        (!self.all_namespaces).then(|| target.namespace(self.namespace.as_deref()).to_owned())
+    }
+}
+
+/// The arguments that follow each command's own.
+#[derive(Args)]
+struct Common {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Common {
+    fn finish(&self, report: &Report, target: Target) -> Result<ExitCode> {
+        // The process is about to end, and freeing a large cluster object by object would only delay that.
+        std::mem::forget(target);
+        self.output.print(report)
+    }
+}
+
+#[derive(Args)]
+pub struct Why {
+    /// A pod, or a workload such as deployment/web [default: every Pending pod]
+    #[arg(value_name = "POD|KIND/NAME")]
+    target: Option<inspect::Target>,
+
+    #[command(flatten)]
+    scope: ScopeArgs,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Why {
+    pub fn run(self) -> Result<ExitCode> {
+        let policy = self.common.policy.load()?;
+        let target = self.common.cluster.load_or_connect()?;
+        let namespace = self.scope.namespace(&target);
+        let scope = namespace.as_deref().map_or(Scope::All, Scope::Only);
+        scope.doubt(&target.cluster).iter().for_each(|doubt| tell("warning", doubt));
+        let judge = Judge { nodes: self.common.output.nodes, ..Judge::new(policy.settings()) };
+        let answers = inspect::why(&target.cluster, &judge, scope, self.target.as_ref()).map_err(|why| anyhow!(why))?;
+
+        let elsewhere = inspect::pending_elsewhere(&target.cluster, scope);
+        if elsewhere > 0 && self.target.is_none() {
+            let (pods, are) = (count(elsewhere, "pod"), agree(elsewhere, "is", "are"));
+            tell("note", &format!("{pods} of other namespaces {are} Pending; -A shows all"));
+        }
+        let mut report = Report::new(if self.target.is_some() { "it has no Pending pod" } else { "no pod is Pending" });
+        let mut details = Vec::new();
+        for (mut judgement, stalls) in answers {
+            policy.grade(&mut judgement);
+            report.add(judgement, None);
+            details.push((!stalls.is_empty()).then_some(Detail::Pending(stalls)));
+        }
+        report.describe(details);
+        self.common.finish(&report, target)
+    }
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// Judge as if these nodes were gone: a label selector, or a node's name; may be repeated
+    #[arg(long, value_name = "SELECTOR")]
+    without: Vec<NodeSelection>,
+
+    #[command(flatten)]
+    scope: ScopeArgs,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Audit {
+    pub fn run(self) -> Result<ExitCode> {
+        let policy = self.common.policy.load()?;
+        let mut target = self.common.cluster.load_or_connect()?;
+        if target.cluster.present().is_empty() {
+            bail!("the cluster has no node that podfit can read, so there is nothing to audit against");
+        }
+        let namespace = self.scope.namespace(&target);
+        let scope = namespace.as_deref().map_or(Scope::All, Scope::Only);
+        scope.doubt(&target.cluster).iter().for_each(|doubt| tell("warning", doubt));
+
+        let mut gone = NodeSet::default();
+        for selection in &self.without {
+            gone.unite(&selection.nodes(&target.cluster).map_err(|why| anyhow!("--without: {why}"))?);
+        }
+        let drain = Drain::run(&mut target.cluster, &gone);
+        if !gone.is_empty() {
+            tell("note", &drain.summary(scope));
+        }
+        let audit = inspect::Audit::new(&target.cluster, &policy, scope, drain, self.common.output.nodes);
+        let mut report = match namespace.as_deref().filter(|_| audit.leaves_out_pods()) {
+            Some(namespace) => {
+                tell("note", &format!("only the namespace {namespace} is audited; -A covers all"));
+                Report::new("everything that runs in this namespace could be scheduled again")
+            }
+            None => Report::new("everything that runs could be scheduled again"),
+        };
+        let mut details = Vec::new();
+        for answer in parallel::map(audit.items(), 64, |item| audit.examine(item).map(Box::new)).into_iter().flatten() {
+            let (judgement, detail) = *answer;
+            report.add(judgement, None);
+            details.push(detail);
+        }
+        report.describe(details);
+        drop(audit);
+        self.common.finish(&report, target)
+    }
+}
+
+#[derive(Args)]
+pub struct Capacity {
+    #[command(flatten)]
+    input: InputArgs,
+
+    /// Accepted as kubectl accepts it; every object in the input is counted, whatever its namespace
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Capacity {
+    pub fn run(self) -> Result<ExitCode> {
+        let Common { cluster, policy, output } = &self.common;
+        if !cluster.is_given() {
+            bail!("capacity needs a cluster to count on; give --cluster FILE or --live");
+        }
+        let others: Vec<&Path> = cluster.files.iter().map(PathBuf::as_path).chain(policy.file()).collect();
+        let (policy, inputs) = (policy.load()?, self.input.read(&others)?);
+        let mut target = cluster.load()?;
+        let namespace = target.namespace(self.input.namespace.as_deref()).to_owned();
+
+        let release = Release::prepare(&inputs, &namespace, &policy, &mut target.cluster);
+        let answers = parallel::map(&release.candidates, 1, |manifest| {
+            let judge = Judge { nodes: output.nodes, ..Judge::new(policy.settings()) };
+            release.subject(&manifest.value()).map(|subject| inspect::room(&target.cluster, &judge, subject))
+        });
+        let (judgements, rooms): (Vec<_>, Vec<_>) = answers.into_iter().map(Option::unzip).unzip();
+        let is_empty = judgements.iter().all(Option::is_none);
+        let mut report = release.report(judgements);
+        if is_empty && !report.is_incomplete() {
+            bail!("the input holds no Pod or workload to count replicas of");
+        }
+        report.describe(rooms.into_iter().flatten().map(|room| room.map(Detail::Room)));
+        self.common.finish(&report, target)
+    }
+}

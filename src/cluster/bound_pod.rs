@@ -1,0 +1,141 @@
+//! A pod that is on a node. What replicas have in common is held once, so that each costs little more than its name.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use super::groups::Place;
+use super::{Epoch, NodeId};
+use crate::api::{
+    Labels, Meta, Owner, Pod, PodSpec, PodStatus, Resources, Str, Time, Usage, Version, Volume, annotation,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodId(pub(super) u32);
+
+#[derive(Debug)]
+pub struct Resident {
+    pub name: Str,
+    pub node: NodeId,
+    pub priority: i32,
+    pub start: Option<Time>,
+    pub terminating: bool,
+    pub mirror: bool,
+    /// Its controller.
+    pub owner: Option<Arc<Owner>>,
+    /// The claim of each volume that has one, in the order of the volumes.
+    pub claims: Box<[Str]>,
+    /// Its status, while its phase is still Pending.
+    pub waiting: Option<Box<PodStatus>>,
+    pub shape: Arc<Shape>,
+    pub(super) exemption: Option<Box<Str>>,
+    pub(super) identity: Arc<Identity>,
+    pub(super) place: Place,
+    pub(super) epoch: Epoch,
+}
+
+/// All that a selector can see of a pod.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub namespace: Str,
+    pub labels: Labels,
+}
+
+/// A pod's spec, less what differs between the pods of one template.
+#[derive(Debug, Default)]
+pub struct Shape {
+    pub spec: PodSpec,
+    pub requests: Resources,
+    pub usage: Usage,
+    /// What it holds, where a resize or an old scheduler makes that differ from what the spec says.
+    resized: Option<Usage>,
+}
+
+impl PartialEq for Shape {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.spec, &self.resized) == (&other.spec, &other.resized)
+    }
+}
+
+impl Eq for Shape {}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.spec, &self.resized).hash(state);
+    }
+}
+
+impl Shape {
+    /// Takes the spec out of `pod`. Finish a shape that is kept with [`Self::complete`].
+    pub(super) fn take(pod: &mut Pod, version: Version) -> Self {
+        let held = pod.held_otherwise(version);
+        let mut spec = std::mem::take(&mut pod.spec);
+        spec.node_name = Str::default();
+        for volume in &mut spec.volumes {
+            if let Some(source) = &mut volume.persistent_volume_claim {
+                source.claim_name = Str::default();
+            } else if volume.ephemeral.is_none() && !volume.is_inline_disk() {
+                // The token volume has a random name. It is blanked, not removed, so that indices stay true.
+                *volume = Volume::default();
+            }
+        }
+        if pod.metadata.controller().is_some_and(Owner::is_daemon_set) {
+            spec.affinity.node_affinity.required = None;
+        }
+        let resized = held.as_ref().map(|(_, usage)| usage.clone());
+        let (requests, usage) = held.unwrap_or_default();
+        Self { spec, requests, usage, resized }
+    }
+
+    pub(super) fn complete(&mut self) {
+        // A clone has no spare capacity, which parsing leaves plenty of.
+        let pod = Pod { spec: self.spec.clone(), ..Pod::default() };
+        if self.resized.is_none() {
+            (self.requests, self.usage) = pod.held();
+        }
+        self.spec = pod.spec;
+    }
+}
+
+impl Resident {
+    pub fn namespace(&self) -> &Str {
+        &self.identity.namespace
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.identity.labels
+    }
+
+    pub(super) fn volume_count(&self) -> usize {
+        self.claims.len() + self.shape.spec.volumes.iter().filter(|volume| volume.is_inline_disk()).count()
+    }
+
+    pub(super) fn to_pod(&self, node_name: &str) -> Pod {
+        let mut metadata = Meta {
+            name: self.name.clone(),
+            namespace: self.namespace().clone(),
+            labels: self.labels().clone(),
+            owner_references: self.owner.iter().map(|owner| Owner::clone(owner)).collect(),
+            deletion_timestamp: self.terminating.then_some(Time(0)),
+            ..Meta::default()
+        };
+        if self.mirror {
+            metadata.annotate(annotation::MIRROR, "true");
+        }
+        if let Some(reason) = &self.exemption {
+            metadata.annotate(annotation::IGNORE, reason);
+        }
+        let mut spec =
+            PodSpec { node_name: node_name.into(), priority: Some(self.priority), ..self.shape.spec.clone() };
+        let mut claims = self.claims.iter();
+        for (index, volume) in spec.volumes.iter_mut().enumerate() {
+            let claim = volume.has_claim().then(|| claims.next()).flatten();
+            if let Some((source, claim)) = volume.persistent_volume_claim.as_mut().zip(claim) {
+                source.claim_name = claim.clone();
+            } else if volume.name.is_empty() {
+                volume.name = format!("volume-{index}").into();
+            }
+        }
+        let running = || PodStatus { phase: "Running".into(), start_time: self.start, ..PodStatus::default() };
+        Pod { metadata, spec, status: self.waiting.as_deref().cloned().unwrap_or_else(running) }
+    }
+}

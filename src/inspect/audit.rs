@@ -1,0 +1,185 @@
+//! What runs today, but would not come back, would not roll out, or would be denied.
+
+use std::collections::BTreeMap;
+
+use jsonptr::PointerBuf;
+
+use super::drain::{Drain, is_alike};
+use super::existing_pods::{Real, fold, gravity, manifest, replacement};
+use super::findings::Troubled;
+use super::owners::Holder;
+use super::unreschedulable::{shunned, suspects};
+use super::{Detail, Scope};
+use crate::api::{Kind, Pod, Taint};
+use crate::cluster::{Cluster, PodId};
+use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::judge::{Judge, Judgement};
+use crate::policy::{Action, MODE_LABEL, Mode, Policy};
+use crate::scheduler::Overlay;
+use crate::workload::Subject;
+
+pub struct Audit<'a> {
+    cluster: &'a Cluster,
+    policy: &'a Policy,
+    leaves_out_pods: bool,
+    with_nodes: bool,
+    items: Vec<(Holder, Doubts)>,
+}
+
+/// The pods of one owner that need a closer look.
+#[derive(Default)]
+pub struct Doubts {
+    suspects: Vec<PodId>,
+    homeless: Vec<Pod>,
+    delayed: Vec<Pod>,
+    shunned: Vec<(Pod, Taint)>,
+}
+
+/// What came of scheduling an owner's pods again.
+struct Retried<'p> {
+    /// One judgement for all that have no place or would be denied.
+    pods: Option<Judgement>,
+    stuck: Vec<&'p Pod>,
+    is_denied: bool,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: Scope<'a>, drain: Drain, with_nodes: bool) -> Self {
+        let leaves_out_pods = cluster.inhabited_namespaces().any(|namespace| !scope.has(namespace))
+            || drain.homeless.iter().any(|pod| !scope.has(&pod.metadata.namespace));
+        let mut items = BTreeMap::<Holder, Doubts>::new();
+        for object in Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind)) {
+            let holder = Holder::new(object.kind(), &object.meta().namespace, &object.meta().name);
+            let is_over = object.meta().is_deleting() || object.workload().is_some_and(|it| it.is_finished());
+            if !is_over && holder.author(cluster).is_some() {
+                items.insert(holder, Doubts::default());
+            }
+        }
+        let mut suspects = suspects(cluster, policy.settings(), scope);
+        suspects.sort_unstable_by_key(|&id| &cluster.pod(id).name);
+        for id in suspects {
+            items.entry(Holder::of_resident(cluster, id)).or_default().suspects.push(id);
+        }
+        for pod in drain.homeless {
+            items.entry(Holder::of_pod(cluster, &pod)).or_default().homeless.push(pod);
+        }
+        for pod in drain.delayed {
+            items.entry(Holder::of_pod(cluster, &pod)).or_default().delayed.push(pod);
+        }
+        for (id, taint) in shunned(cluster, policy.settings()) {
+            let pod = cluster.whole_pod(id);
+            items.entry(Holder::of_pod(cluster, &pod)).or_default().shunned.push((pod, taint.clone()));
+        }
+        let items = items.into_iter().filter(|(holder, _)| scope.has(&holder.namespace)).collect();
+        Self { cluster, policy, leaves_out_pods, with_nodes, items }
+    }
+
+    /// Each can be examined apart from the others.
+    pub fn items(&self) -> &[(Holder, Doubts)] {
+        &self.items
+    }
+
+    pub fn leaves_out_pods(&self) -> bool {
+        self.leaves_out_pods
+    }
+
+    /// The result for an owner, if there is anything to say of it.
+    pub fn examine(&self, (holder, doubts): &(Holder, Doubts)) -> Option<(Judgement, Option<Detail>)> {
+        let (cluster, policy) = (self.cluster, self.policy);
+        let restarted: Vec<Pod> = doubts.suspects.iter().map(|&id| replacement(cluster, id)).collect();
+        let author = holder.author(cluster);
+        let shunned = doubts.shunned.iter().map(|(pod, _)| pod);
+        let any_pod = doubts.homeless.iter().chain(&doubts.delayed).chain(&restarted).chain(shunned).next();
+        let object = author.map_or_else(|| manifest(any_pod?), |author| author.to_value().ok())?;
+        let subject = Subject::read(&object, &holder.namespace, policy.settings())?;
+        // An exemption from the policy does not make a drain safe.
+        let is_exempt = policy.exemption(&subject, None).is_some();
+        let is_drained = !doubts.homeless.is_empty();
+
+        let suspects = doubts.suspects.iter().copied().zip(&restarted).filter(|_| !is_exempt && !is_drained);
+        let Retried { pods, stuck, mut is_denied } = self.retry(holder, &subject, &doubts.homeless, suspects)?;
+        let troubled = Troubled {
+            homeless: doubts.homeless.iter().collect(),
+            stuck,
+            delayed: doubts.delayed.iter().collect(),
+            shunned: if is_exempt { &[] } else { &doubts.shunned },
+        };
+
+        // Beside pods that a drain leaves without a place, the template could add only a denial.
+        let is_told = is_drained && pods.as_ref().is_some_and(|pods| !self.denies(&subject, pods));
+        let template = (author.is_some() && !is_exempt && !is_told).then(|| self.judge().restart(cluster, &subject));
+        is_denied |= template.as_ref().is_some_and(|template| self.denies(&subject, template));
+        // A Job's pods are meant to wait for their turn, and a workload that has never started is for `why`.
+        let may_wait = || holder.is(Kind::Job) || holder.is(Kind::CronJob) || !self.runs(&subject);
+        let template = template.filter(|it| is_denied || is_stuck(it) && !(it.verdict == Verdict::Waits && may_wait()));
+
+        let pod_verdict = pods.as_ref().map(|pods| pods.verdict);
+        let mut judgement = match (pods, template) {
+            (Some(pods), Some(template)) if is_drained || gravity(pods.verdict) > gravity(template.verdict) => pods,
+            (_, Some(judgement)) | (Some(judgement), None) => judgement,
+            (None, None) => troubled.waiting(holder, &subject)?,
+        };
+        judgement.findings.splice(..0, troubled.findings(&subject, pod_verdict.unwrap_or(Verdict::Waits)));
+        judgement.findings.extend(is_denied.then(|| self.would_deny(&subject, pod_verdict.is_none())));
+        policy.grade(&mut judgement);
+        (!judgement.findings.is_empty()).then(|| (judgement, troubled.detail()))
+    }
+
+    fn judge(&self) -> Judge<'a> {
+        Judge { nodes: self.with_nodes, ..Judge::new(self.policy.settings()) }
+    }
+
+    /// Judges the pods that a drain left without a place, and the replacement of each suspect once that has gone.
+    fn retry<'p>(
+        &self,
+        holder: &Holder,
+        subject: &Subject,
+        homeless: &'p [Pod],
+        suspects: impl Iterator<Item = (PodId, &'p Pod)>,
+    ) -> Option<Retried<'p>> {
+        let (cluster, judge) = (self.cluster, &self.judge());
+        let real = |pod, count, overlay| Real { cluster, judge, holder, pod, count, overlay }.judgement();
+        let (mut parts, mut stuck, mut is_denied) = (Vec::new(), Vec::new(), false);
+        for alike in homeless.chunk_by(is_alike) {
+            parts.extend(real(&alike[0], u32::try_from(alike.len()).unwrap_or(u32::MAX), Overlay::default()));
+        }
+        for (id, pod) in suspects {
+            let mut overlay = Overlay::default();
+            overlay.evict(id);
+            let judgement = real(pod, 1, overlay)?;
+            is_denied |= holder.is(Kind::Pod) && self.denies(subject, &judgement);
+            stuck.extend(is_stuck(&judgement).then_some(pod));
+            parts.extend((is_denied || is_stuck(&judgement)).then_some(judgement));
+        }
+        Some(Retried { pods: fold(parts), stuck, is_denied })
+    }
+
+    /// What `enforce` would do to the object if it were new. A namespace that has opted out stays out.
+    fn denies(&self, subject: &Subject, judgement: &Judgement) -> bool {
+        let is_off = self.cluster.namespace_label(&subject.namespace, MODE_LABEL) == Some("off");
+        !is_off && self.policy.action(subject, judgement, Mode::Enforce) == Action::Deny
+    }
+
+    fn runs(&self, subject: &Subject) -> bool {
+        let selector = &subject.spec().selector.0;
+        !selector.is_empty() && self.cluster.pods_matching(&subject.namespace, selector).next().is_some()
+    }
+
+    fn would_deny(&self, subject: &Subject, no_pod_is_stuck: bool) -> Finding {
+        let message = "in enforce mode the policy would deny it, if it were created anew";
+        let finding = Finding::new(Rule::WouldDeny, Severity::Error, PointerBuf::new(), message);
+        finding.with_help(if no_pod_is_stuck && self.runs(subject) && subject.kind != Kind::DaemonSet.name() {
+            "its running pods would be placed again; if admission adds what the template lacks, set denyWorkloads: false".into()
+        } else {
+            self.policy.override_hint()
+        })
+    }
+}
+
+fn is_stuck(judgement: &Judgement) -> bool {
+    match judgement.verdict {
+        Verdict::Waits | Verdict::Never | Verdict::Invalid => true,
+        Verdict::Unknown => judgement.no_present_node_fits,
+        Verdict::Fits | Verdict::Preempts | Verdict::ScalesUp | Verdict::Skipped => false,
+    }
+}

@@ -1,0 +1,87 @@
+//! What keeps a pod Pending when the filters do not.
+
+use jsonptr::PointerBuf;
+
+use super::existing_pods;
+use super::owners::Holder;
+use crate::api::{Condition, Pod, Str};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity, Verdict, at};
+use crate::judge::{Judge, Judgement, Replicas};
+use crate::text::words::{agree, count, list};
+use crate::workload::Subject;
+
+/// What holds a pod back beside the filters.
+pub fn unplaced(pod: &Pod, verdict: Verdict, feasible: usize) -> Option<Finding> {
+    let finding = |message: String| Finding::new(Rule::NotStarted, Severity::Warning, PointerBuf::new(), message);
+    let nominated = &pod.status.nominated_node_name;
+    if !nominated.is_empty() {
+        let message = format!(
+            "{} is nominated to {nominated}, and waits for the pods that it preempted there to end",
+            pod.metadata.name
+        );
+        return Some(finding(message).with_help("a pod may take its whole terminationGracePeriodSeconds to end"));
+    }
+    let nodes = format!("{} would take it", count(feasible, "node"));
+    (verdict == Verdict::Fits).then(|| match Condition::find(&pod.status.conditions, "PodScheduled") {
+        None => finding(format!("{nodes}, but the scheduler has not tried it yet"))
+            .with_help("if that lasts, see whether kube-scheduler runs and holds its lease"),
+        Some(_) => finding(format!("{nodes} now, but none did when the scheduler last tried")).with_help(
+            "it tries again within five minutes; if that fails too, a plugin or extender of its own is in the way",
+        ),
+    })
+}
+
+/// The container that holds the others back, and the kubelet's reason.
+pub fn waiting(pod: &Pod) -> Option<(&Str, &Str)> {
+    let statuses = pod.status.init_container_statuses.iter().chain(&pod.status.container_statuses);
+    let waiting = statuses.map(|it| (&it.name, &it.state.waiting.reason)).filter(|(_, reason)| !reason.is_empty());
+    waiting.min_by_key(|(_, reason)| matches!(reason.as_str(), "PodInitializing" | "ContainerCreating"))
+}
+
+/// The result for pods that have their nodes.
+pub fn not_started(cluster: &Cluster, judge: &Judge, holder: &Holder, group: &[&Pod]) -> Option<Judgement> {
+    let (pod, object) =
+        (group[0], holder.author(cluster).map_or_else(|| existing_pods::manifest(group[0]), |it| it.to_value().ok())?);
+    let subject = Subject::read(&object, &holder.namespace, judge.settings)?;
+    let mut nodes: Vec<&Str> = group.iter().map(|pod| &pod.spec.node_name).collect();
+    nodes.sort_unstable();
+    nodes.dedup();
+    let is_present = cluster.node_id(&pod.spec.node_name).is_some();
+    let (state, help) = match waiting(pod) {
+        _ if !is_present => {
+            ("no such node exists".to_owned(), "unless the node joins, the pod is deleted after a while")
+        }
+        None => ("the kubelet has not reported on any container".to_owned(), "see whether the node is Ready"),
+        Some((_, reason)) if reason == "PodInitializing" => {
+            ("an init container has not finished".to_owned(), "see its logs")
+        }
+        Some((container, reason)) => (format!("container {container} is waiting with {reason}"), advice(reason)),
+    };
+    let mut containers = subject.template().spec.located_containers();
+    let place = containers.find(|(.., it)| waiting(pod).is_some_and(|(name, _)| *name == it.name));
+    let pointer = place
+        .map_or_else(|| subject.pod_spec_pointer(), |(field, index, _)| at!(subject.pod_spec_pointer(), field, index));
+    let (pods, are) = (count(group.len(), "pod"), agree(group.len(), "is", "are"));
+    let message = format!("{pods} {are} bound to {}, but {state}", list(nodes, 3));
+
+    let mut judgement = Judgement::new(&subject, if is_present { Verdict::Fits } else { Verdict::Waits });
+    let wanted = u32::try_from(group.len()).unwrap_or(u32::MAX);
+    (judgement.kind, judgement.name) = (holder.kind.clone(), holder.name.clone());
+    judgement.replicas = Replicas { wanted, fit: if is_present { wanted } else { 0 } };
+    judgement.qos_class = Some(pod.spec.qos_class(cluster.version()));
+    judgement.findings.push(Finding::new(Rule::NotStarted, Severity::Warning, pointer, message).with_help(help));
+    Some(judgement)
+}
+
+fn advice(reason: &str) -> &'static str {
+    match reason {
+        "ImagePullBackOff" | "ErrImagePull" | "ErrImageNeverPull" | "InvalidImageName" => {
+            "check the image's name and tag, and the pull secrets"
+        }
+        "CreateContainerConfigError" => "a ConfigMap or Secret that it reads, or a key of one, is likely missing",
+        "ContainerCreating" => "if that lasts, the pod's events say which volume, image or network is not ready",
+        "CrashLoopBackOff" => "see its logs, with --previous",
+        _ => "the pod's events say more",
+    }
+}

@@ -1,0 +1,106 @@
+//! What keeps the Pending pods from running.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Scope;
+use super::existing_pods::{self, Real};
+use super::funnel::{Step, funnel};
+use super::nearest_nodes::{self, Miss};
+use super::not_started::{not_started, unplaced, waiting};
+use super::owners::Holder;
+use super::target::{Target, without_pending_pods};
+use crate::api::{Pod, Str, label};
+use crate::cluster::Cluster;
+use crate::judge::{Judge, Judgement};
+use crate::scheduler::Overlay;
+
+/// Pods of one owner that are Pending for one reason.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stall {
+    pub pods: Vec<Str>,
+    /// Empty if the pods have their nodes.
+    pub funnel: Vec<Step>,
+    pub nearest_misses: Vec<Miss>,
+}
+
+/// Those with no node, and those whose containers have not started on theirs.
+fn pending(cluster: &Cluster) -> impl Iterator<Item = Pod> {
+    let bound = cluster.pods().filter(|(_, pod)| pod.waiting.is_some()).map(|(id, _)| cluster.whole_pod(id));
+    cluster.pending().cloned().chain(bound).filter(|pod| !pod.metadata.is_deleting())
+}
+
+pub fn pending_elsewhere(cluster: &Cluster, scope: Scope) -> usize {
+    pending(cluster).filter(|pod| !scope.has(&pod.metadata.namespace)).count()
+}
+
+/// A result for each owner of Pending pods. The error says that the target does not exist.
+pub fn why(
+    cluster: &Cluster,
+    judge: &Judge,
+    scope: Scope,
+    target: Option<&Target>,
+) -> Result<Vec<(Judgement, Vec<Stall>)>, String> {
+    let mut owners = BTreeMap::<Holder, Vec<Pod>>::new();
+    for pod in pending(cluster).filter(|pod| scope.has(&pod.metadata.namespace)) {
+        let holder = Holder::of_pod(cluster, &pod);
+        if target.is_none_or(|target| target.covers(&pod, &holder)) {
+            owners.entry(holder).or_default().push(pod);
+        }
+    }
+    match target {
+        Some(target) if owners.is_empty() => {
+            Ok(without_pending_pods(cluster, judge, scope, target)?.into_iter().map(|it| (it, Vec::new())).collect())
+        }
+        _ => Ok(owners.into_iter().filter_map(|(holder, pods)| explain(cluster, judge, &holder, pods)).collect()),
+    }
+}
+
+fn explain(cluster: &Cluster, judge: &Judge, holder: &Holder, mut pods: Vec<Pod>) -> Option<(Judgement, Vec<Stall>)> {
+    pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
+    let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
+    pods.iter().for_each(|pod| groups.entry(cause(cluster, pod)).or_default().push(pod));
+    let mut groups: Vec<Vec<&Pod>> = groups.into_values().collect();
+    groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].metadata.name));
+
+    let (mut judgements, mut stalls) = (Vec::new(), Vec::new());
+    for group in groups {
+        let (pod, count) = (group[0], u32::try_from(group.len()).unwrap_or(u32::MAX));
+        let names = group.iter().map(|pod| pod.metadata.name.clone()).collect();
+        let mut stall = Stall { pods: names, funnel: Vec::new(), nearest_misses: Vec::new() };
+        if pod.spec.node_name.is_empty() {
+            let mut judgement = Real { cluster, judge, holder, pod, count, overlay: Overlay::default() }.judgement()?;
+            let probe =
+                existing_pods::probe(cluster, Overlay::default(), existing_pods::incoming(cluster, pod.clone()));
+            let (sieves, feasible) = (probe.sieves(), probe.feasible().len());
+            stall.funnel = funnel(&probe, &sieves);
+            // A fault in its claims holds on every node alike.
+            if feasible == 0 && probe.rejection().is_none() {
+                stall.nearest_misses = nearest_nodes::nearest(&probe, &sieves);
+            }
+            judgement.findings.splice(..0, unplaced(pod, judgement.verdict, feasible));
+            judgements.push(judgement);
+        } else {
+            judgements.push(not_started(cluster, judge, holder, &group)?);
+        }
+        stalls.push(stall);
+    }
+    Some((existing_pods::fold(judgements)?, stalls))
+}
+
+/// What pods must share to be explained together.
+fn cause(cluster: &Cluster, pod: &Pod) -> (String, Vec<Str>) {
+    if !pod.spec.node_name.is_empty() {
+        let reason = waiting(pod).map(|(_, reason)| reason.clone()).unwrap_or_default();
+        return (cluster.node_id(&pod.spec.node_name).is_some().to_string(), vec![reason]);
+    }
+    let probe = existing_pods::probe(cluster, Overlay::default(), existing_pods::incoming(cluster, pod.clone()));
+    let revision =
+        [label::TEMPLATE_HASH, label::REVISION_HASH].map(|key| pod.metadata.labels.get(key).unwrap_or_default().into());
+    let gates = pod.spec.scheduling_gates.iter().map(|gate| gate.name.clone());
+    let controller = pod.metadata.controller().map(|owner| owner.name.clone());
+    let holds = [pod.spec.scheduler_name.clone(), pod.status.nominated_node_name.clone()];
+    (probe.message().unwrap_or_default(), revision.into_iter().chain(holds).chain(controller).chain(gates).collect())
+}

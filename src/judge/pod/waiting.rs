@@ -1,0 +1,147 @@
+//! Why the nodes that could run the pod do not take it now.
+
+use super::eligibility::Lasting;
+use super::phrases::Among;
+use super::{Case, warning};
+use crate::api::{Effect, Taint, resource};
+use crate::autoscaler::no_spare_room;
+use crate::cluster::NodeSet;
+use crate::finding::{Finding, Rule};
+use crate::scheduler::{Constraint, Sieve};
+use crate::text::words::agree;
+
+const MOST_FINDINGS: usize = 3;
+
+/// All that is known about a pod that waits.
+pub(super) struct Wait<'w> {
+    pub lasting: &'w Lasting,
+    pub sieves: &'w [Sieve],
+    /// The nodes that it may use.
+    pub among: Among<'w>,
+}
+
+impl Case<'_> {
+    pub(super) fn waiting(&self, lasting: &Lasting) -> Vec<Finding> {
+        let mut sieves = self.probe.sieves();
+        // A cordon comes with a taint that says the same.
+        if let Some(taints) = sieves.iter_mut().find(|sieve| sieve.constraint == Constraint::Taints) {
+            let tainted =
+                self.cluster().nodes_repelling(|it| it.key != Taint::UNSCHEDULABLE && self.probe.repelled_by(it));
+            let is_held = self.probe.repelled_by(&Taint::new(Taint::UNSCHEDULABLE, "", Effect::NoSchedule));
+            if is_held {
+                taints.passing.unite(&self.cluster().cordoned().clone().minus(&tainted));
+            }
+        }
+        let wait = Wait { lasting, sieves: &sieves, among: self.usable(lasting, &lasting.nodes) };
+        let blockers = blockers(&sieves, &lasting.nodes).into_iter().take(MOST_FINDINGS);
+        let mut findings = self.faulty_claims();
+        if findings.is_empty() {
+            findings.extend(blockers.filter_map(|(constraint, blocked)| self.obstacle(constraint, &blocked, &wait)));
+        }
+        findings.extend(self.narrowing_volume(lasting));
+        findings
+    }
+
+    fn obstacle(&self, constraint: &Constraint, blocked: &NodeSet, wait: &Wait) -> Option<Finding> {
+        let among = &wait.among;
+        Some(match constraint {
+            Constraint::Taints => self.passing_taints(among, blocked),
+            Constraint::Resource(name) => self.no_room(name, among, blocked),
+            Constraint::Ports => self.port_taken(among, blocked),
+            Constraint::Skew(index) => self.skewed(*index, blocked, wait)?,
+            Constraint::Affinity => self.no_companion(among, blocked),
+            Constraint::AntiAffinity(index) => self.avoids(*index, among, blocked),
+            Constraint::Repelled => self.repelled(among, blocked),
+            Constraint::Disks
+            | Constraint::ClaimInUse(_)
+            | Constraint::AttachLimit
+            | Constraint::VolumeAffinity(_)
+            | Constraint::VolumeBinding(_)
+            | Constraint::VolumeCapacity(_)
+            | Constraint::VolumeZone(_) => self.volume_obstacle(constraint, among, blocked),
+            Constraint::Nominated
+            | Constraint::Cordon
+            | Constraint::Closed
+            | Constraint::NodeName
+            | Constraint::Os
+            | Constraint::NodeAffinity
+            | Constraint::SpreadKey(_) => {
+                let rule = if *constraint == Constraint::Nominated { Rule::NoRoom } else { Rule::NodeUnavailable };
+                warning(
+                    rule,
+                    self.spec_pointer(),
+                    format!("{} {}", among.part(blocked), self.state(constraint, blocked)),
+                )
+            }
+        })
+    }
+
+    /// In short, how these nodes fail a constraint: "are cordoned".
+    pub(super) fn state(&self, constraint: &Constraint, nodes: &NodeSet) -> String {
+        let verb = |one, many| agree(nodes.len(), one, many);
+        let (is, has, does) = (verb("is", "are"), verb("has", "have"), verb("does", "do"));
+        match constraint {
+            Constraint::Cordon => format!("{is} cordoned"),
+            Constraint::Closed if no_spare_room(self.cluster()).overlaps(nodes) => {
+                format!("{is} on Fargate, where a node runs only the pod that it was made for")
+            }
+            Constraint::Closed => format!("{is} closed to new pods"),
+            Constraint::Nominated => format!("{is} held for a pending pod that has preempted others there"),
+            Constraint::Taints => {
+                format!("{has} {}", super::taints::phrase(&self.taints_on(nodes, |it| self.probe.repelled_by(it))))
+            }
+            Constraint::Resource(name) if name == resource::PODS => format!("{has} no room for another pod"),
+            Constraint::Resource(name) => format!("{has} too little {name} free"),
+            Constraint::Ports => format!("{has} its host port taken"),
+            Constraint::NodeName | Constraint::Os | Constraint::NodeAffinity => format!("{does} not match it"),
+            Constraint::SpreadKey(_) => format!("{} a topology key that it spreads over", verb("lacks", "lack")),
+            Constraint::Skew(_) => format!("{is} ruled out by another spread constraint"),
+            Constraint::Affinity => format!("{is} ruled out by its pod affinity"),
+            Constraint::AntiAffinity(_) => format!("{is} ruled out by its pod anti-affinity"),
+            Constraint::Repelled => format!("{is} ruled out by another pod's anti-affinity"),
+            Constraint::AttachLimit => "cannot attach another volume".to_owned(),
+            Constraint::Disks
+            | Constraint::ClaimInUse(_)
+            | Constraint::VolumeAffinity(_)
+            | Constraint::VolumeBinding(_)
+            | Constraint::VolumeCapacity(_)
+            | Constraint::VolumeZone(_) => "cannot give it its volumes".to_owned(),
+        }
+    }
+}
+
+/// The constraints to report, each with the nodes that fail it.
+///
+/// First come those that are all that stands in the way on some node, since lifting one is enough. The rest
+/// follow in the scheduler's order, until every node is accounted for.
+fn blockers<'s>(sieves: &'s [Sieve], usable: &NodeSet) -> Vec<(&'s Constraint, NodeSet)> {
+    let failing = sieves.iter().map(|sieve| (&sieve.constraint, usable.clone().minus(&sieve.passing)));
+    let mut failing: Vec<_> = failing.filter(|(_, nodes)| !nodes.is_empty()).collect();
+    let (mut once, mut twice) = (NodeSet::default(), NodeSet::default());
+    for (_, nodes) in &failing {
+        twice.unite(&nodes.clone().and(&once));
+        once.unite(nodes);
+    }
+    let alone = |nodes: &NodeSet| nodes.clone().minus(&twice).len();
+    failing.sort_by_cached_key(|(_, nodes)| std::cmp::Reverse(alone(nodes)));
+    let mut left = usable.clone();
+    failing.retain(|(_, nodes)| {
+        let is_news = left.overlaps(nodes);
+        left.subtract(nodes);
+        is_news
+    });
+    // Where one constraint covers every node but is nowhere alone, lifting it would only show the next.
+    if let [(first, _)] = failing.as_slice()
+        && twice == *usable
+    {
+        // Replicas that keep apart fail in both directions for one cause.
+        let keeps_apart =
+            |it: &Sieve| matches!(it.constraint, Constraint::AntiAffinity(_)) && !usable.overlaps(&it.passing);
+        let is_mirror = |it: &Constraint| *it == Constraint::Repelled && sieves.iter().any(keeps_apart);
+        let next = sieves.iter().filter(|sieve| sieve.constraint != **first && !is_mirror(&sieve.constraint));
+        let next = next.map(|sieve| (&sieve.constraint, usable.clone().minus(&sieve.passing)));
+        let next: Vec<_> = next.filter(|(_, nodes)| !nodes.is_empty()).collect();
+        failing.extend(next);
+    }
+    failing
+}

@@ -1,0 +1,129 @@
+//! Many objects that are applied together, and share the cluster's room.
+
+use std::cmp::Reverse;
+
+use super::replicas::Purpose;
+use super::{Judge, Judgement};
+use crate::api::{Kind, Object, PodTerm};
+use crate::cluster::{Change, Cluster};
+use crate::finding::{Rule, Verdict};
+use crate::workload::{Controller, Origin, Running, Subject};
+
+/// How often those that wait are tried again. Each round lets a chain of workloads that free each other go one step.
+const ROUNDS: usize = 3;
+
+impl Judge<'_> {
+    /// One judgement for each subject, in their order. The cluster is left as the release would leave it.
+    pub fn release(&self, cluster: &mut Cluster, subjects: &[Subject]) -> Vec<Judgement> {
+        if subjects.len() == 1 {
+            return vec![self.alone(cluster, &subjects[0])];
+        }
+        announce_daemons(cluster, subjects);
+        let order = order(cluster, subjects);
+        let mut judgements: Vec<Option<Judgement>> = vec![None; subjects.len()];
+        // Each is stamped with the step at which it was judged, to tell whether room has been freed since.
+        let (mut step, mut last_freed, mut judged_at) = (0, 0, vec![0; subjects.len()]);
+        for _ in 0..=ROUNDS {
+            let began = step;
+            for &index in &order {
+                let (subject, earlier) = (&subjects[index], &mut judgements[index]);
+                let may_gain = last_freed > judged_at[index] || (step > judged_at[index] && depends_on_others(subject));
+                if earlier.as_ref().is_some_and(|earlier| !waits_for_others(earlier) || !may_gain) {
+                    continue;
+                }
+                // A CronJob's pods come later, and go again.
+                let purpose = if subject.controller == Controller::CronJob { Purpose::Count } else { Purpose::Commit };
+                let (judgement, changes) = self.with_fixes(cluster, subject, Origin::File, purpose);
+                if earlier.as_ref().is_none_or(|earlier| judgement.replicas.fit > earlier.replicas.fit) {
+                    step += 1;
+                    if changes.iter().any(|change| matches!(change, Change::Delete(_))) {
+                        last_freed = step;
+                    }
+                    changes.into_iter().for_each(|change| cluster.apply(change));
+                    *earlier = Some(judgement);
+                }
+                judged_at[index] = step;
+            }
+            if step == began {
+                break;
+            }
+        }
+        let mut judgements: Vec<Judgement> = judgements.into_iter().flatten().collect();
+        for (subject, judgement) in subjects.iter().zip(&mut judgements) {
+            self.add_headroom(cluster, subject, judgement);
+        }
+        judgements
+    }
+
+    /// An autoscaler's maximum must fit in what the whole release leaves.
+    fn add_headroom(&self, cluster: &Cluster, subject: &Subject, judgement: &mut Judgement) {
+        if matches!(judgement.verdict, Verdict::Fits | Verdict::Preempts) && subject.autoscaler(cluster).is_some() {
+            let (again, _) = Self { nodes: false, ..*self }.judge(cluster, subject, Origin::File, Purpose::Count);
+            judgement.findings.extend(again.findings.into_iter().filter(|it| it.rule == Rule::AutoscalerMaximum));
+        }
+    }
+}
+
+/// A new DaemonSet takes its share of each node that an autoscaler adds, wherever it stands in the release.
+fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
+    for subject in subjects.iter().filter(|subject| subject.controller == Controller::DaemonSet) {
+        // Stored beside pods that it already has, the manifest would pass for the template that they were made from.
+        let is_new = subject.stored(cluster).is_none() && Running::find(cluster, subject, Origin::File).old.is_empty();
+        if is_new && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.object, &subject.namespace) {
+            cluster.apply(Change::Release(object));
+        }
+    }
+}
+
+/// A rollout that waits for a person gains nothing from room, and has been committed as if it had gone on.
+fn waits_for_others(judgement: &Judgement) -> bool {
+    judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::RolloutHeld)
+}
+
+fn needs<'s>(subject: &'s Subject) -> &'s [PodTerm] {
+    &subject.template().spec.affinity.pod_affinity.required
+}
+
+/// Whether other pods can make a place for its own by arriving.
+fn depends_on_others(subject: &Subject) -> bool {
+    !needs(subject).is_empty() || subject.template().spec.hard_spreads().next().is_some()
+}
+
+/// The order in which the pods get their nodes: that of the input, but by priority, as the scheduler's queue is,
+/// and each after the workloads whose pods it must be near.
+fn order(cluster: &Cluster, subjects: &[Subject]) -> Vec<usize> {
+    let mut queue: Vec<usize> = (0..subjects.len()).collect();
+    queue.sort_by_cached_key(|&index| {
+        let (subject, spec) = (&subjects[index], &subjects[index].template().spec);
+        let priority = cluster.priority_class(&spec.priority_class_name).map_or(0, |(priority, _)| priority);
+        (subject.controller == Controller::CronJob, spec.node_name.is_empty(), Reverse(priority))
+    });
+    let (mut order, mut is_placed) = (Vec::new(), vec![false; subjects.len()]);
+    let mut held: Vec<(usize, Vec<usize>)> = Vec::new();
+    for index in queue {
+        held.push((index, targets(subjects, index)));
+        while let Some(ready) = held.iter().position(|(_, targets)| targets.iter().all(|&target| is_placed[target])) {
+            let (index, _) = held.remove(ready);
+            is_placed[index] = true;
+            order.push(index);
+        }
+    }
+    // These wait for each other.
+    order.extend(held.into_iter().map(|(index, _)| index));
+    order
+}
+
+fn targets(subjects: &[Subject], follower: usize) -> Vec<usize> {
+    let own = &subjects[follower];
+    let is_target = |other: &Subject, term: &PodTerm| {
+        let is_covered = term.namespace_selector.is_some()
+            || term.namespaces.contains(&other.namespace)
+            || (term.namespaces.is_empty() && other.namespace == own.namespace);
+        is_covered && term.label_selector.as_ref().is_some_and(|it| it.matches(&other.template().metadata.labels))
+    };
+    // A pod that meets its own terms needs no other to go first.
+    if needs(own).iter().all(|term| is_target(own, term)) {
+        return Vec::new();
+    }
+    (0..subjects.len()).filter(|&other| needs(own).iter().all(|term| is_target(&subjects[other], term))).collect()
+}

@@ -1,0 +1,90 @@
+//! A number for each domain of one topology key.
+
+use crate::api::Str;
+use crate::cluster::{Cluster, DomainId, Group, NodeId, NodeSet, Topology};
+
+#[derive(Clone, Debug)]
+pub struct Tally<'c> {
+    pub topology: &'c Topology,
+    /// Empty until something is counted.
+    counts: Vec<i32>,
+    is_touched: Vec<bool>,
+    /// Each domain that was ever counted in, so that nothing has to visit the rest.
+    touched: Vec<DomainId>,
+}
+
+impl<'c> Tally<'c> {
+    pub fn new(cluster: &'c Cluster, key: &str) -> Self {
+        Self { topology: cluster.topology(key), counts: Vec::new(), is_touched: Vec::new(), touched: Vec::new() }
+    }
+
+    /// Adds to the node's domain. A node without the key has none.
+    pub fn add(&mut self, node: NodeId, amount: i32) {
+        self.add_all([node], amount);
+    }
+
+    /// Adds `each` for every one of `nodes`, which may repeat.
+    pub fn add_all(&mut self, nodes: impl IntoIterator<Item = NodeId>, each: i32) {
+        if self.counts.is_empty() {
+            (self.counts, self.is_touched) = (vec![0; self.topology.width()], vec![false; self.topology.width()]);
+        }
+        let (counts, is_touched) = (self.counts.as_mut_slice(), self.is_touched.as_mut_slice());
+        for domain in self.topology.domains_of(nodes) {
+            let before = counts[domain.index()];
+            counts[domain.index()] = before.wrapping_add(each);
+            if before == 0 && !std::mem::replace(&mut is_touched[domain.index()], true) {
+                self.touched.push(domain);
+            }
+        }
+    }
+
+    /// Adds `each` for every pod of the groups.
+    pub fn add_groups(&mut self, groups: &[&Group], each: i32) {
+        groups.iter().for_each(|group| self.add_all(group.members.iter().map(|member| member.node), each));
+    }
+
+    pub fn of(&self, domain: DomainId) -> i32 {
+        self.counts.get(domain.index()).copied().unwrap_or(0)
+    }
+
+    /// The number of the node's domain, if it has one.
+    pub fn at(&self, node: NodeId) -> Option<i32> {
+        self.topology.domain_of(node).map(|domain| self.of(domain))
+    }
+
+    pub fn is_occupied(&self, node: NodeId) -> bool {
+        self.at(node).is_some_and(|count| count > 0)
+    }
+
+    /// The domains whose number is not zero.
+    pub fn counted(&self) -> impl Iterator<Item = (DomainId, i32)> {
+        self.touched.iter().map(|&domain| (domain, self.of(domain))).filter(|&(_, count)| count != 0)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counted().next().is_none()
+    }
+
+    /// The nodes of the domains whose number is above `limit`, which is not negative.
+    pub fn above(&self, limit: i32) -> NodeSet {
+        self.topology.nodes_in(self.counted().filter(|&(_, count)| count > limit).map(|(domain, _)| domain))
+    }
+}
+
+/// A tally for each key that has come up.
+#[derive(Clone, Debug, Default)]
+pub struct Tallies<'c>(Vec<(Str, Tally<'c>)>);
+
+impl<'c> Tallies<'c> {
+    pub fn of(&mut self, cluster: &'c Cluster, key: &Str) -> &mut Tally<'c> {
+        let index = self.0.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
+            self.0.push((key.clone(), Tally::new(cluster, key)));
+            self.0.len() - 1
+        });
+        &mut self.0[index].1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Tally<'c>> {
+        self.0.iter().map(|(_, tally)| tally)
+    }
+}

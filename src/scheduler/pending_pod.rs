@@ -1,0 +1,36 @@
+//! The pod that is being scheduled.
+
+use crate::api::{Claim, Pod, Resources, Selector, Str, Usage, Version};
+
+/// A finished pod: defaults and admission have been applied, and its label keys merged.
+#[derive(Clone, Debug)]
+pub struct Incoming {
+    pub pod: Pod,
+    /// Its effective requests.
+    pub requests: Resources,
+    /// Claims that are made with it if they do not exist, as a StatefulSet's are. Ephemeral volumes need none.
+    pub claims: Vec<Claim>,
+    /// The selector of its controller, whose pods the default spread keeps apart.
+    pub siblings: Option<Selector>,
+    pub(super) usage: Usage,
+    pub(super) claim_names: Vec<Str>,
+}
+
+impl Incoming {
+    pub fn new(mut pod: Pod, version: Version) -> Self {
+        if !version.has_pod_level_resources() {
+            pod.spec.resources = None;
+        }
+        // A resize is a matter between a pod and the node that it was on.
+        pod.status.container_statuses.clear();
+        pod.status.init_container_statuses.clear();
+        let (requests, usage) = pod.held_otherwise(version).unwrap_or_else(|| pod.held());
+        let claim_names = pod.claim_names().map(|(_, name)| name).collect();
+        Self { pod, requests, claims: Vec::new(), siblings: None, usage, claim_names }
+    }
+
+    /// Whether it names its node, so that the scheduler never sees it.
+    pub fn is_pinned(&self) -> bool {
+        !self.pod.spec.node_name.is_empty()
+    }
+}

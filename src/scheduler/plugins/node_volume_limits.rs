@@ -1,0 +1,76 @@
+//! NodeVolumeLimits: a CSI driver attaches only so many volumes to a node.
+
+use foldhash::HashMap;
+
+use super::{Check, Constraint, Filter, Motive, Scene, Storage, Tenant, Test};
+use crate::api::{Kind, PersistentVolume, Str};
+use crate::cluster::{Cluster, NodeId, NodeSet};
+use crate::scheduler::volumes::{Handle, handles};
+
+#[derive(Clone)]
+pub struct AttachLimit {
+    wanted: Vec<Handle>,
+    /// What the pods that have come (1) and gone (-1) attach.
+    moved: HashMap<NodeId, Vec<(Handle, i32)>>,
+}
+
+pub fn check(scene: Scene, storage: &Storage) -> Option<Check<'static>> {
+    scene.cluster.objects(Kind::CsiNode).next()?;
+    let filter = AttachLimit { wanted: storage.handles(scene, 0), moved: HashMap::default() };
+    (!filter.wanted.is_empty()).then(|| Check { constraint: Constraint::AttachLimit, test: Test::AttachLimit(filter) })
+}
+
+impl AttachLimit {
+    fn is_within(&self, cluster: &Cluster, node: NodeId, driver: &Str, limit: usize) -> bool {
+        let (seat, moved) = (cluster.seat(node), self.moved.get(&node).map_or(&[][..], Vec::as_slice));
+        // Looking up every claim on every node is slow, and few nodes are anywhere near their limit.
+        if seat.volumes + seat.attachments.len() + moved.len() + self.wanted.len() <= limit {
+            return true;
+        }
+        let running = cluster.pods_on(node).flat_map(|id| handles(cluster, &Tenant::resident(cluster, id)));
+        let mut users = HashMap::<Str, i32>::default();
+        for (handle, sign) in running.map(|handle| (handle, 1)).chain(moved.iter().cloned()) {
+            if handle.driver == *driver {
+                *users.entry(handle.id).or_default() += sign;
+            }
+        }
+        users.retain(|_, users| *users > 0);
+        let new = self.wanted.iter().filter(|it| it.driver == *driver && !users.contains_key(&it.id)).count();
+        for (_, volume) in seat.attachments.iter().filter(|(attacher, _)| attacher == driver) {
+            let source = cluster.get::<PersistentVolume>("", volume).and_then(|volume| volume.spec.csi.as_ref());
+            let source = source.filter(|_| cluster.version().counts_volume_attachments());
+            users.extend(source.map(|source| (source.volume_handle.clone(), 1)));
+        }
+        new == 0 || users.len() + new <= limit
+    }
+
+    /// A driver that cannot attach the pod's volumes to the node, and its limit there.
+    pub fn exhausted<'c>(&self, cluster: &'c Cluster, node: NodeId) -> Option<&'c (Str, i32)> {
+        let mut limits = cluster.seat(node).attach_limits.iter().filter(|(driver, _)| self.wants(driver));
+        limits.find(|(driver, limit)| !self.is_within(cluster, node, driver, (*limit).try_into().unwrap_or(0)))
+    }
+
+    fn wants(&self, driver: &str) -> bool {
+        self.wanted.iter().any(|handle| handle.driver == driver)
+    }
+}
+
+impl Filter<'_> for AttachLimit {
+    fn admits(&self, Scene { cluster, .. }: Scene, node: NodeId) -> bool {
+        self.exhausted(cluster, node).is_none()
+    }
+
+    fn narrow(&self, scene: Scene, nodes: &mut NodeSet) {
+        *nodes = nodes.iter().filter(|&node| self.admits(scene, node)).collect();
+    }
+
+    fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, _: Motive) {
+        for handle in handles(scene.cluster, tenant) {
+            self.moved.entry(tenant.node).or_default().push((handle, sign));
+        }
+    }
+
+    fn blames(&self, scene: Scene, tenant: &Tenant, node: NodeId) -> bool {
+        tenant.node == node && handles(scene.cluster, tenant).iter().any(|handle| self.wants(&handle.driver))
+    }
+}

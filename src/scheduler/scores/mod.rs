@@ -1,0 +1,104 @@
+//! The scores, at the default weights. Each plugin gives every feasible node 0 to 100.
+
+mod image_locality;
+mod inter_pod_affinity;
+mod node_points;
+mod node_resources;
+mod pod_topology_spread;
+
+use super::Tenant;
+use super::pod_context::Scene;
+use crate::cluster::{NodeId, NodeSet};
+
+const MAX_SCORE: i64 = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Score {
+    pub total: i64,
+    /// Each plugin's name and weighted score.
+    pub parts: Vec<(&'static str, i64)>,
+}
+
+pub struct Scorer<'c> {
+    taints: node_points::Points,
+    node_affinity: node_points::Points,
+    spread: pod_topology_spread::Crowding<'c>,
+    pod_affinity: inter_pod_affinity::Company<'c>,
+    resources: node_resources::Load,
+    images: image_locality::Locality,
+}
+
+impl<'c> Scorer<'c> {
+    pub fn new(scene: Scene<'c, '_>) -> Self {
+        Self {
+            taints: node_points::taints(scene),
+            node_affinity: node_points::node_affinity(scene),
+            spread: pod_topology_spread::Crowding::new(scene),
+            pod_affinity: inter_pod_affinity::Company::new(scene),
+            resources: node_resources::Load::new(scene),
+            images: image_locality::Locality::new(scene),
+        }
+    }
+
+    /// Follows a pod that comes (`sign` 1) or goes (-1).
+    pub fn shift(&mut self, scene: Scene<'c, '_>, tenant: &Tenant, sign: i32) {
+        self.spread.shift(scene, tenant, sign);
+        self.pod_affinity.shift(scene, tenant, sign);
+        self.resources.shift(tenant, sign);
+    }
+
+    /// Hands `take` each plugin's name and weight, and its score for each of `nodes`, which are those of `feasible`.
+    fn run(&self, feasible: &NodeSet, nodes: &[NodeId], mut take: impl FnMut(&'static str, i64, &[i64])) {
+        let mut scores = vec![0; nodes.len()];
+        let mut run = |name, weight, plugin: &dyn Fn(&mut [i64])| {
+            scores.fill(0);
+            plugin(&mut scores);
+            take(name, weight, &scores);
+        };
+        run("TaintToleration", 3, &|scores| self.taints.fewest_first(nodes, scores));
+        run("NodeAffinity", 2, &|scores| self.node_affinity.most_first(nodes, scores));
+        run("PodTopologySpread", 2, &|scores| self.spread.score(feasible, nodes, scores));
+        run("InterPodAffinity", 2, &|scores| self.pod_affinity.score(nodes, scores));
+        run("NodeResourcesFit", 1, &|scores| self.resources.least_allocated(nodes, scores));
+        run("NodeResourcesBalancedAllocation", 1, &|scores| self.resources.balanced(nodes, scores));
+        run("ImageLocality", 1, &|scores| self.images.score(nodes, scores));
+    }
+
+    pub fn best(&self, feasible: &NodeSet) -> NodeSet {
+        let nodes: Vec<NodeId> = feasible.iter().collect();
+        let mut totals = vec![0; nodes.len()];
+        self.run(feasible, &nodes, |_, weight, scores| {
+            totals.iter_mut().zip(scores).for_each(|(total, score)| *total += weight * score);
+        });
+        let top = totals.iter().max();
+        nodes.iter().zip(&totals).filter(|&(_, total)| Some(total) == top).map(|(&node, _)| node).collect()
+    }
+
+    pub fn scores(&self, feasible: &NodeSet) -> Vec<(NodeId, Score)> {
+        let nodes: Vec<NodeId> = feasible.iter().collect();
+        let mut all = vec![Score::default(); nodes.len()];
+        self.run(feasible, &nodes, |name, weight, scores| {
+            for (Score { total, parts }, score) in all.iter_mut().zip(scores) {
+                *total += weight * score;
+                parts.push((name, weight * score));
+            }
+        });
+        nodes.into_iter().zip(all).collect()
+    }
+}
+
+/// Sets each node's score to what `of` gives it.
+fn each(nodes: &[NodeId], scores: &mut [i64], of: impl Fn(NodeId) -> i64) {
+    scores.iter_mut().zip(nodes).for_each(|(score, &node)| *score = of(node));
+}
+
+/// Maps raw scores to final ones. They repeat a great deal, and a division is dear.
+fn normalise(scores: &mut [i64], scale: impl Fn(i64) -> i64) {
+    let mut known = [None; 64];
+    for score in scores {
+        let slot = &mut known[*score as usize % 64];
+        let (_, scaled) =
+            *slot.insert(slot.filter(|&(raw, _)| raw == *score).unwrap_or_else(|| (*score, scale(*score))));
+        *score = scaled;
+    }
+}

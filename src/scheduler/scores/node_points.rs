@@ -1,0 +1,53 @@
+//! TaintToleration and NodeAffinity: points that depend on the node alone, scaled by the most that any node has.
+
+use super::{MAX_SCORE, Scene, each, normalise};
+use crate::api::Effect;
+use crate::cluster::{NodeId, NodeSet};
+
+/// By node, or empty if no node has any.
+pub struct Points(Vec<i64>);
+
+/// One point for each `PreferNoSchedule` taint that the pod does not tolerate.
+pub fn taints(scene: Scene) -> Points {
+    let tolerations = &scene.spec().tolerations;
+    let taints =
+        scene.cluster.taints_where(|it| it.effect == Effect::PreferNoSchedule && !it.is_tolerated(tolerations));
+    Points::sum(scene, taints.map(|(_, nodes)| (nodes, 1)))
+}
+
+/// The weight of each preferred term that the node matches.
+pub fn node_affinity(scene: Scene) -> Points {
+    let terms = scene.spec().affinity.node_affinity.preferred.iter();
+    Points::sum(scene, terms.map(|term| (scene.cluster.nodes_in_term(&term.preference), term.weight.into())))
+}
+
+impl Points {
+    pub fn sum(scene: Scene, awards: impl Iterator<Item = (NodeSet, i64)>) -> Self {
+        let mut points = Vec::new();
+        for (nodes, award) in awards {
+            points.resize(scene.cluster.width(), 0_i64);
+            nodes.iter().for_each(|node| points[node.index()] = points[node.index()].saturating_add(award));
+        }
+        Self(points)
+    }
+
+    /// Writes the points as they are, and returns whether there are any.
+    pub fn raw(&self, nodes: &[NodeId], scores: &mut [i64]) -> bool {
+        if !self.0.is_empty() {
+            each(nodes, scores, |node| self.0[node.index()]);
+        }
+        !self.0.is_empty()
+    }
+
+    pub fn most_first(&self, nodes: &[NodeId], scores: &mut [i64]) {
+        if self.raw(nodes, scores) {
+            let most = scores.iter().copied().max().unwrap_or(0).max(1);
+            normalise(scores, |points| MAX_SCORE * points / most);
+        }
+    }
+
+    pub fn fewest_first(&self, nodes: &[NodeId], scores: &mut [i64]) {
+        self.most_first(nodes, scores);
+        scores.iter_mut().for_each(|score| *score = MAX_SCORE - *score);
+    }
+}

@@ -1,0 +1,262 @@
+//! The requests that podfit makes. Answers stay raw JSON until `Object::read` shrinks them, so no whole
+//! object is ever built.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use futures::AsyncBufRead;
+use kube::Client;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::Mutex;
+
+use super::describe;
+use super::page::Page;
+use crate::api::{Key, Kind, Object};
+
+const PAGE_SIZE: usize = 500;
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long the list of API groups is shared between the kinds that wait for their CRD.
+pub const GROUPS_LAST: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("the API server does not serve it")]
+    NotFound,
+    /// The history that the request builds on is gone, and only a new list helps.
+    #[error("the resource version has expired")]
+    Expired,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Failure {
+    pub fn of_status(code: u16, message: String) -> Self {
+        match code {
+            403 => Self::Forbidden(message),
+            404 => Self::NotFound,
+            410 => Self::Expired,
+            // After etcd is restored from a backup, the version that we hold lies in the future.
+            _ if message.contains("Too large resource version") => Self::Expired,
+            401 => Self::Other("the API server refused the credentials".to_owned()),
+            _ => Self::Other(message),
+        }
+    }
+
+    pub fn other(error: impl Into<anyhow::Error>) -> Self {
+        Self::Other(describe(&error.into()))
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::of_status(status.code, status.message),
+            error => Self::other(error),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Other(format!("the answer is not what a Kubernetes API server sends: {error}"))
+    }
+}
+
+impl From<tokio::time::error::Elapsed> for Failure {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::other(anyhow!("the API server did not answer in time"))
+    }
+}
+
+/// The objects of one kind, in one version.
+pub struct Collection {
+    pub api_version: String,
+    /// Ends in `?` or `&`, ready for more parameters.
+    url: String,
+}
+
+impl Collection {
+    /// `api_version` is `v1` or `group/version`.
+    fn of(kind: Kind, api_version: &str) -> Self {
+        let mut url = format!("{}/{}?", root(api_version), kind.plural());
+        if let Some(name) = kind.only_name() {
+            // An autoscaler may be installed in any namespace. RBAC can still hold such a list to the one name.
+            url += &format!("fieldSelector=metadata.name%3D{name}&");
+        } else if kind == Kind::Pod {
+            // A finished pod takes no room, and a cluster that runs Jobs has many of them.
+            url += "fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&";
+        }
+        Self { api_version: api_version.to_owned(), url }
+    }
+}
+
+/// Where a page of a list begins.
+pub enum Start {
+    Latest,
+    /// What the API server has in its cache, which may lag. That spares etcd, and comes as one page of any length.
+    Cached,
+    /// The `next_page` of the one before.
+    After(String),
+}
+
+fn root(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+/// The part of an object that can be read even when the rest cannot.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Header {
+    namespace: String,
+    name: String,
+    pub resource_version: String,
+}
+
+impl Header {
+    pub fn of(object: &RawValue) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Whole {
+            metadata: Header,
+        }
+        serde_json::from_str(object.get()).map(|whole: Whole| whole.metadata)
+    }
+
+    pub fn key(&self, kind: Kind) -> Key {
+        Key { kind, namespace: self.namespace.as_str().into(), name: self.name.as_str().into() }
+    }
+}
+
+pub struct Unreadable {
+    pub key: Key,
+    /// Names the object and the cause.
+    pub problem: String,
+}
+
+pub fn read(kind: Kind, object: &RawValue) -> Result<Object, Unreadable> {
+    Object::read(kind, &mut serde_json::Deserializer::from_str(object.get())).map_err(|error| {
+        let header = Header::of(object).unwrap_or_default();
+        let slash = if header.namespace.is_empty() { "" } else { "/" };
+        let error = crate::text::serde_error::plain(error);
+        let problem = format!("the {} {}{slash}{} cannot be read: {error}", kind.name(), header.namespace, header.name);
+        Unreadable { key: header.key(kind), problem }
+    })
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+#[derive(Clone)]
+pub struct Api {
+    client: Client,
+    groups: Arc<Mutex<Option<Groups>>>,
+}
+
+struct Groups {
+    asked: Instant,
+    names: Vec<Named>,
+}
+
+impl Api {
+    pub fn new(client: Client) -> Self {
+        Self { client, groups: Arc::default() }
+    }
+
+    pub async fn version(&self) -> Result<String, Failure> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Info {
+            git_version: String,
+        }
+        Ok(serde_json::from_str::<Info>(&self.get("/version").await?)?.git_version)
+    }
+
+    /// Fails with `NotFound` if the kind's CRD is absent. Discovery has to say so, because a list of such a
+    /// kind is forbidden, rather than not found, to an account that has no rule for it.
+    pub async fn locate(&self, kind: Kind) -> Result<Collection, Failure> {
+        #[derive(Deserialize)]
+        struct Resources {
+            resources: Vec<Named>,
+        }
+        let group = kind.group();
+        if kind.is_custom() && !self.has_group(group).await? {
+            return Err(Failure::NotFound);
+        }
+        for version in kind.versions() {
+            let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };
+            if !kind.is_custom() {
+                return Ok(Collection::of(kind, &api_version));
+            }
+            let served: Resources = match self.get(&root(&api_version)).await {
+                Err(Failure::NotFound) => continue,
+                answer => serde_json::from_str(&answer?)?,
+            };
+            if served.resources.iter().any(|resource| resource.name == kind.plural()) {
+                return Ok(Collection::of(kind, &api_version));
+            }
+        }
+        Err(Failure::NotFound)
+    }
+
+    async fn has_group(&self, group: &str) -> Result<bool, Failure> {
+        #[derive(Deserialize)]
+        struct List {
+            groups: Vec<Named>,
+        }
+        let mut groups = self.groups.lock().await;
+        if groups.as_ref().is_none_or(|groups| groups.asked.elapsed() >= GROUPS_LAST) {
+            let asked = Instant::now();
+            let list: List = serde_json::from_str(&self.get("/apis").await?)?;
+            *groups = Some(Groups { asked, names: list.groups });
+        }
+        Ok(groups.iter().flat_map(|groups| &groups.names).any(|known| known.name == group))
+    }
+
+    pub async fn page(&self, collection: &Collection, start: &Start) -> Result<Page, Failure> {
+        let start = match start {
+            Start::Latest => String::new(),
+            Start::Cached => "&resourceVersion=0".to_owned(),
+            Start::After(token) => format!("&continue={}", escape(token)),
+        };
+        let request = request(&format!("{}limit={PAGE_SIZE}{start}", collection.url))?;
+        Ok(Page::new(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_stream(request)).await??))
+    }
+
+    /// One event a line. The API server ends the stream after `lasting`.
+    pub async fn watch(
+        &self,
+        collection: &Collection,
+        from: &str,
+        lasting: Duration,
+    ) -> Result<impl AsyncBufRead + use<>, Failure> {
+        let (from, seconds) = (escape(from), lasting.as_secs().max(1));
+        let url = &collection.url;
+        let url = format!("{url}watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}");
+        Ok(self.client.request_stream(request(&url)?).await?)
+    }
+
+    async fn get(&self, url: &str) -> Result<String, Failure> {
+        Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_text(request(url)?)).await??)
+    }
+}
+
+fn request(url: &str) -> Result<http::Request<Vec<u8>>, Failure> {
+    http::Request::get(url).header(http::header::ACCEPT, "application/json").body(Vec::new()).map_err(Failure::other)
+}
+
+/// Tokens and resource versions are opaque, so nothing is assumed about their alphabet.
+fn escape(value: &str) -> String {
+    value.bytes().fold(String::new(), |mut escaped, byte| {
+        match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' => escaped.push(char::from(byte)),
+            _ => _ = write!(escaped, "%{byte:02X}"),
+        }
+        escaped
+    })
+}

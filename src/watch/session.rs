@@ -1,0 +1,109 @@
+//! Reads a cluster once, for a command that then ends.
+
+use anyhow::{Context, Result, bail};
+use serde_json::value::RawValue;
+use tokio::runtime::{Builder, Runtime};
+
+use super::Connection;
+use super::api::{self, Api, Failure, Start};
+use crate::api::{Kind, Version};
+use crate::cluster::{Change, Cluster};
+
+/// A blocking connection to an API server that has answered at least once.
+pub struct Session {
+    api: Api,
+    runtime: Runtime,
+    server: String,
+    /// The namespace of the kubeconfig context, or `default`.
+    pub namespace: String,
+    /// As the server gives it, such as `v1.34.3-eks-1`.
+    pub version: String,
+}
+
+/// How a list ended, short of an error.
+#[derive(Debug, PartialEq)]
+pub enum Listing {
+    Complete,
+    /// With the API server's explanation.
+    Forbidden(String),
+    /// The kind's CRD is absent.
+    Unserved,
+}
+
+impl Session {
+    pub fn open(connection: &Connection) -> Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build().context("cannot start the network client")?;
+        let (client, server) = runtime.block_on(connection.client())?;
+        let namespace = client.default_namespace().to_owned();
+        let api = Api::new(client);
+        let version =
+            runtime.block_on(api.version()).with_context(|| format!("cannot reach the cluster at {server}"))?;
+        Ok(Self { api, runtime, server, namespace, version })
+    }
+
+    /// Calls `each` with the `apiVersion` and the JSON of every object of the kind, page by page.
+    /// Pods that have finished are left out.
+    pub fn list(&self, kind: Kind, each: impl FnMut(&str, &RawValue) -> Result<()>) -> Result<Listing> {
+        match self.runtime.block_on(self.pages(kind, each)) {
+            Ok(taken) => taken.map(|()| Listing::Complete),
+            Err(Failure::Forbidden(why)) => Ok(Listing::Forbidden(why)),
+            Err(Failure::NotFound) => Ok(Listing::Unserved),
+            Err(failure) => bail!("cannot list {} at {}: {failure}", kind.plural(), self.server),
+        }
+    }
+
+    /// Fills `cluster` with every kind, and returns a sentence for each thing that could not be read.
+    pub fn load(&self, cluster: &mut Cluster) -> Result<Vec<String>> {
+        let mut gaps = Vec::new();
+        if let Some(version) = Version::parse(&self.version) {
+            cluster.apply(Change::Version(version));
+        }
+        for &kind in Kind::ALL.iter() {
+            let earlier = gaps.len();
+            cluster.apply(Change::Listing(kind));
+            let listing = self.list(kind, |_, object| {
+                match api::read(kind, object) {
+                    Ok(object) => cluster.apply(Change::Put(object)),
+                    Err(unreadable) => gaps.push(unreadable.problem),
+                }
+                Ok(())
+            })?;
+            match listing {
+                Listing::Complete => {
+                    cluster.apply(Change::Listed(kind));
+                    if let Some(problem) = gaps.get(earlier).filter(|_| kind.offers_nodes()) {
+                        cluster.apply(Change::Lost(kind, problem.clone()));
+                    }
+                }
+                Listing::Forbidden(why) if kind == Kind::Node => bail!("cannot list nodes at {}: {why}", self.server),
+                Listing::Forbidden(why) => {
+                    cluster.apply(Change::Lost(kind, format!("podfit is forbidden to list {}", kind.plural())));
+                    gaps.push(why);
+                }
+                Listing::Unserved => cluster.apply(Change::Unserved(kind)),
+            }
+        }
+        Ok(gaps)
+    }
+
+    /// The inner error is that of `each`.
+    async fn pages(
+        &self,
+        kind: Kind,
+        mut each: impl FnMut(&str, &RawValue) -> Result<()>,
+    ) -> Result<Result<()>, Failure> {
+        let (collection, mut start) = (self.api.locate(kind).await?, Start::Latest);
+        loop {
+            let mut page = self.api.page(&collection, &start).await?;
+            while let Some(items) = page.items().await? {
+                if let Err(error) = items.into_iter().try_for_each(|object| each(&collection.api_version, object)) {
+                    return Ok(Err(error));
+                }
+            }
+            start = match page.end()?.next_page {
+                token if token.is_empty() => return Ok(Ok(())),
+                token => Start::After(token),
+            };
+        }
+    }
+}
