@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::declare::api;
-use super::{Labels, Operator, Requirement, Selector, Str, Version};
+use super::{LabelSelector, Labels, Operator, Requirement, Str, Version};
 
 api! {
     struct Affinity {
@@ -16,56 +16,56 @@ api! {
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
         required: Option<NodeSelector>,
         #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-        preferred: Vec<PreferredNodeTerm>,
+        preferred: Vec<PreferredSchedulingTerm>,
     }
 
     /// A node must match one of the terms.
     struct NodeSelector {
         #[serde(rename = "nodeSelectorTerms")]
-        terms: Vec<NodeTerm>,
+        terms: Vec<NodeSelectorTerm>,
     }
 
     /// A node must match every requirement. An empty term matches no node.
-    struct NodeTerm {
+    struct NodeSelectorTerm {
         match_expressions: Vec<Requirement>,
         match_fields: Vec<Requirement>,
     }
 
-    struct PreferredNodeTerm {
+    struct PreferredSchedulingTerm {
         weight: i32,
-        preference: NodeTerm,
+        preference: NodeSelectorTerm,
     }
 
     struct PodAffinity {
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-        required: Vec<PodTerm>,
+        required: Vec<PodAffinityTerm>,
         #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-        preferred: Vec<PreferredPodTerm>,
+        preferred: Vec<WeightedPodAffinityTerm>,
     }
 
-    struct PodTerm {
+    struct PodAffinityTerm {
         // An absent selector matches no pod.
-        label_selector: Option<Selector>,
+        label_selector: Option<LabelSelector>,
         namespaces: Vec<Str>,
-        namespace_selector: Option<Selector>,
+        namespace_selector: Option<LabelSelector>,
         topology_key: Str,
         match_label_keys: Vec<Str>,
         mismatch_label_keys: Vec<Str>,
     }
 
-    struct PreferredPodTerm {
+    struct WeightedPodAffinityTerm {
         weight: i32,
-        pod_affinity_term: PodTerm,
+        pod_affinity_term: PodAffinityTerm,
     }
 
-    struct Spread {
+    struct TopologySpreadConstraint {
         max_skew: i32,
         topology_key: Str,
         when_unsatisfiable: Option<Unsatisfiable>,
-        label_selector: Option<Selector>,
+        label_selector: Option<LabelSelector>,
         min_domains: Option<i32>,
-        node_affinity_policy: Option<Inclusion>,
-        node_taints_policy: Option<Inclusion>,
+        node_affinity_policy: Option<NodeInclusionPolicy>,
+        node_taints_policy: Option<NodeInclusionPolicy>,
         match_label_keys: Vec<Str>,
     }
 }
@@ -77,7 +77,7 @@ pub enum Unsatisfiable {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Inclusion {
+pub enum NodeInclusionPolicy {
     Honor,
     Ignore,
 }
@@ -88,7 +88,7 @@ impl Affinity {
     pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
     /// Every pod affinity and anti-affinity term, required or preferred.
-    pub fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodAffinityTerm> {
         [&self.pod_affinity, &self.pod_anti_affinity].into_iter().flat_map(|side| {
             side.required.iter().chain(side.preferred.iter().map(|preferred| &preferred.pod_affinity_term))
         })
@@ -104,21 +104,21 @@ impl Affinity {
         }
     }
 
-    fn pod_terms_mut(&mut self) -> impl Iterator<Item = &mut PodTerm> {
+    fn pod_terms_mut(&mut self) -> impl Iterator<Item = &mut PodAffinityTerm> {
         [&mut self.pod_affinity, &mut self.pod_anti_affinity].into_iter().flat_map(|side| {
             side.required.iter_mut().chain(side.preferred.iter_mut().map(|preferred| &mut preferred.pod_affinity_term))
         })
     }
 
     /// The preferred pod terms with their weights, negative for anti-affinity.
-    pub fn weighted_pod_terms(&self) -> impl Iterator<Item = (&PodTerm, i32)> {
+    pub fn weighted_pod_terms(&self) -> impl Iterator<Item = (&PodAffinityTerm, i32)> {
         [(&self.pod_affinity, 1), (&self.pod_anti_affinity, -1)].into_iter().flat_map(|(side, sign)| {
             side.preferred.iter().map(move |term| (&term.pod_affinity_term, term.weight.saturating_mul(sign)))
         })
     }
 }
 
-impl NodeTerm {
+impl NodeSelectorTerm {
     pub fn of(match_expressions: Vec<Requirement>) -> Self {
         Self { match_expressions, match_fields: Vec::new() }
     }
@@ -128,7 +128,7 @@ impl NodeTerm {
     }
 }
 
-impl Spread {
+impl TopologySpreadConstraint {
     pub fn is_hard(&self) -> bool {
         self.when_unsatisfiable != Some(Unsatisfiable::ScheduleAnyway)
     }

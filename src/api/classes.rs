@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::declare::api;
-use super::{Labels, Meta, PreemptionPolicy, Resources, Selector, Str, Toleration};
+use super::{LabelSelector, Labels, ObjectMeta, PreemptionPolicy, Resources, Str, Toleration};
 
 api! {
     struct Namespace {
-        metadata: Meta,
+        metadata: ObjectMeta,
     }
 
     struct PriorityClass {
-        metadata: Meta,
+        metadata: ObjectMeta,
         value: i32,
         global_default: bool,
         preemption_policy: PreemptionPolicy,
     }
 
     struct RuntimeClass {
-        metadata: Meta,
+        metadata: ObjectMeta,
         overhead: Overhead,
         scheduling: RuntimeScheduling,
     }
@@ -33,15 +33,15 @@ api! {
     }
 
     struct LimitRange {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: LimitRangeSpec,
     }
 
     struct LimitRangeSpec {
-        limits: Vec<LimitItem>,
+        limits: Vec<LimitRangeItem>,
     }
 
-    struct LimitItem {
+    struct LimitRangeItem {
         r#type: Str,
         min: Resources,
         max: Resources,
@@ -50,13 +50,13 @@ api! {
         max_limit_request_ratio: Resources,
     }
 
-    struct Quota {
-        metadata: Meta,
-        spec: QuotaSpec,
-        status: QuotaStatus,
+    struct ResourceQuota {
+        metadata: ObjectMeta,
+        spec: ResourceQuotaSpec,
+        status: ResourceQuotaStatus,
     }
 
-    struct QuotaSpec {
+    struct ResourceQuotaSpec {
         hard: Resources,
         scopes: Vec<Str>,
         scope_selector: ScopeSelector,
@@ -72,29 +72,29 @@ api! {
         values: Vec<Str>,
     }
 
-    struct QuotaStatus {
+    struct ResourceQuotaStatus {
         used: Resources,
     }
 
     /// A PodDisruptionBudget.
-    struct Budget {
-        metadata: Meta,
-        spec: BudgetSpec,
-        status: BudgetStatus,
+    struct PodDisruptionBudget {
+        metadata: ObjectMeta,
+        spec: PodDisruptionBudgetSpec,
+        status: PodDisruptionBudgetStatus,
     }
 
-    struct BudgetSpec {
-        selector: Option<Selector>,
+    struct PodDisruptionBudgetSpec {
+        selector: Option<LabelSelector>,
     }
 
-    struct BudgetStatus {
+    struct PodDisruptionBudgetStatus {
         disruptions_allowed: i32,
         disrupted_pods: BTreeMap<Str, Str>,
     }
 
     /// Its selector decides which pods the default spread keeps apart.
     struct Service {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: ServiceSpec,
     }
 

@@ -1,6 +1,9 @@
 //! What a pod asks of a node: its requests, limits, host ports and QoS class.
 
-use super::{Condition, Container, Pod, PodSpec, Port, QosClass, Requirements, Resources, Str, Version, resource};
+use super::{
+    Condition, Container, ContainerPort, Pod, PodSpec, QosClass, ResourceRequirements, Resources, Str, Version,
+    resource,
+};
 use crate::api::quantity::Quantity;
 
 /// What the LeastAllocated score charges a container that states no cpu or no memory request.
@@ -12,7 +15,7 @@ impl PodSpec {
     pub fn apply_field_defaults(&mut self, version: Version) {
         let host_network = self.host_network;
         for container in self.all_containers_mut() {
-            let Requirements { requests, limits } = &mut container.resources;
+            let ResourceRequirements { requests, limits } = &mut container.resources;
             requests.fill(limits);
             for port in container.ports.iter_mut().filter(|port| host_network && port.host_port == 0) {
                 port.host_port = port.container_port;
@@ -22,11 +25,11 @@ impl PodSpec {
         self.resources = own.map(|own| self.with_pod_level_defaults(own));
     }
 
-    fn with_pod_level_defaults(&self, mut own: Requirements) -> Requirements {
+    fn with_pod_level_defaults(&self, mut own: ResourceRequirements) -> ResourceRequirements {
         let only = |all: Resources, keep: &dyn Fn(&str) -> bool| -> Resources {
             all.iter().filter(|(name, _)| keep(name)).map(|(name, quantity)| (name.clone(), quantity)).collect()
         };
-        if own != Requirements::default() {
+        if own != ResourceRequirements::default() {
             let limited = self.aggregate(|container| &container.resources.limits);
             own.limits.fill(&only(limited, &|name| resource::is_hugepages(name) && !own.requests.has(name)));
         }
@@ -76,7 +79,12 @@ impl PodSpec {
         limits.iter().map(|(name, limit)| (name.clone(), limit + overhead(name, limit))).collect()
     }
 
-    fn with_own(&self, mut total: Resources, version: Version, list: fn(&Requirements) -> &Resources) -> Resources {
+    fn with_own(
+        &self,
+        mut total: Resources,
+        version: Version,
+        list: fn(&ResourceRequirements) -> &Resources,
+    ) -> Resources {
         let own = self.resources.iter().filter(|_| version.has_pod_level_resources()).flat_map(|own| list(own).iter());
         for (name, quantity) in own.filter(|(name, _)| resource::is_pod_level(name)) {
             total.set(name.clone(), quantity);
@@ -91,7 +99,7 @@ impl PodSpec {
         STAND_INS.map(|(name, _)| total.amount(name))
     }
 
-    pub fn host_ports(&self, version: Version) -> impl Iterator<Item = &Port> + Clone {
+    pub fn host_ports(&self, version: Version) -> impl Iterator<Item = &ContainerPort> + Clone {
         let sidecars = self.init_containers.iter().filter(move |it| it.is_sidecar() && version.counts_sidecar_ports());
         self.containers.iter().chain(sidecars).flat_map(|it| &it.ports).filter(|port| port.host_port > 0)
     }
@@ -102,7 +110,7 @@ impl PodSpec {
         let (mut any, mut guaranteed) = (false, true);
         for name in [resource::CPU, resource::MEMORY] {
             let (mut requested, mut limited) = (Quantity::ZERO, Quantity::ZERO);
-            for Requirements { requests, limits } in containers.clone().chain(own) {
+            for ResourceRequirements { requests, limits } in containers.clone().chain(own) {
                 let [request, limit] = [requests, limits].map(|list| list.get(name).unwrap_or_default());
                 (requested, limited) = (requested + request, limited + limit);
                 guaranteed &= limit > Quantity::ZERO;

@@ -6,9 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
 use super::{
-    Attachment, Budget, Claim, ComputeClass, CsiDriver, CsiNode, Digest, HorizontalAutoscaler, LimitRange,
-    MachineGroup, Meta, Namespace, Node, NodeOverlay, NodePool, PersistentVolume, Pod, PriorityClass, Quota,
-    RuntimeClass, Service, StatusMap, StorageCapacity, StorageClass, Str, Workload,
+    ComputeClass, CsiDriver, CsiNode, CsiStorageCapacity, Digest, HorizontalPodAutoscaler, LimitRange, MachineGroup,
+    Namespace, Node, NodeOverlay, NodePool, ObjectMeta, PersistentVolume, PersistentVolumeClaim, Pod,
+    PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, Service, StatusConfigMap, StorageClass, Str,
+    VolumeAttachment, Workload,
 };
 
 /// Declares [`Kind`] and [`Object`] from one table: variant, type, kind, group, versions, plural, namespaced.
@@ -59,11 +60,11 @@ macro_rules! kinds {
                 match self { $(Self::$variant(_) => Kind::$variant,)+ }
             }
 
-            pub fn meta(&self) -> &Meta {
+            pub fn meta(&self) -> &ObjectMeta {
                 match self { $(Self::$variant(object) => &object.metadata,)+ }
             }
 
-            pub fn meta_mut(&mut self) -> &mut Meta {
+            pub fn meta_mut(&mut self) -> &mut ObjectMeta {
                 match self { $(Self::$variant(object) => &mut object.metadata,)+ }
             }
         }
@@ -77,16 +78,16 @@ kinds! {
     Node(Node) "Node" "" ["v1"] "nodes" false,
     Pod(Pod) "Pod" "" ["v1"] "pods" true,
     LimitRange(LimitRange) "LimitRange" "" ["v1"] "limitranges" true,
-    Quota(Quota) "ResourceQuota" "" ["v1"] "resourcequotas" true,
+    ResourceQuota(ResourceQuota) "ResourceQuota" "" ["v1"] "resourcequotas" true,
     Service(Service) "Service" "" ["v1"] "services" true,
-    Budget(Budget) "PodDisruptionBudget" "policy" ["v1"] "poddisruptionbudgets" true,
-    Claim(Claim) "PersistentVolumeClaim" "" ["v1"] "persistentvolumeclaims" true,
+    PodDisruptionBudget(PodDisruptionBudget) "PodDisruptionBudget" "policy" ["v1"] "poddisruptionbudgets" true,
+    PersistentVolumeClaim(PersistentVolumeClaim) "PersistentVolumeClaim" "" ["v1"] "persistentvolumeclaims" true,
     PersistentVolume(PersistentVolume) "PersistentVolume" "" ["v1"] "persistentvolumes" false,
     StorageClass(StorageClass) "StorageClass" "storage.k8s.io" ["v1"] "storageclasses" false,
     CsiDriver(CsiDriver) "CSIDriver" "storage.k8s.io" ["v1"] "csidrivers" false,
     CsiNode(CsiNode) "CSINode" "storage.k8s.io" ["v1"] "csinodes" false,
-    StorageCapacity(StorageCapacity) "CSIStorageCapacity" "storage.k8s.io" ["v1"] "csistoragecapacities" true,
-    Attachment(Attachment) "VolumeAttachment" "storage.k8s.io" ["v1"] "volumeattachments" false,
+    CsiStorageCapacity(CsiStorageCapacity) "CSIStorageCapacity" "storage.k8s.io" ["v1"] "csistoragecapacities" true,
+    VolumeAttachment(VolumeAttachment) "VolumeAttachment" "storage.k8s.io" ["v1"] "volumeattachments" false,
     Deployment(Workload) "Deployment" "apps" ["v1"] "deployments" true,
     ReplicaSet(Workload) "ReplicaSet" "apps" ["v1"] "replicasets" true,
     StatefulSet(Workload) "StatefulSet" "apps" ["v1"] "statefulsets" true,
@@ -94,8 +95,8 @@ kinds! {
     ReplicationController(Workload) "ReplicationController" "" ["v1"] "replicationcontrollers" true,
     Job(Workload) "Job" "batch" ["v1"] "jobs" true,
     CronJob(Workload) "CronJob" "batch" ["v1"] "cronjobs" true,
-    HorizontalAutoscaler(HorizontalAutoscaler) "HorizontalPodAutoscaler" "autoscaling" ["v2"] "horizontalpodautoscalers" true,
-    StatusMap(StatusMap) "ConfigMap" "" ["v1"] "configmaps" true,
+    HorizontalPodAutoscaler(HorizontalPodAutoscaler) "HorizontalPodAutoscaler" "autoscaling" ["v2"] "horizontalpodautoscalers" true,
+    StatusConfigMap(StatusConfigMap) "ConfigMap" "" ["v1"] "configmaps" true,
     NodePool(NodePool) "NodePool" "karpenter.sh" ["v1", "v1beta1"] "nodepools" false,
     NodeOverlay(NodeOverlay) "NodeOverlay" "karpenter.sh" ["v1alpha1"] "nodeoverlays" false,
     ComputeClass(ComputeClass) "ComputeClass" "cloud.google.com" ["v1"] "computeclasses" false,
@@ -124,8 +125,8 @@ macro_rules! stored {
 }
 
 stored! {
-    Namespace PriorityClass RuntimeClass LimitRange Quota Service Budget Claim PersistentVolume StorageClass CsiDriver
-    CsiNode StorageCapacity Attachment HorizontalAutoscaler StatusMap NodePool NodeOverlay ComputeClass
+    Namespace PriorityClass RuntimeClass LimitRange ResourceQuota Service PodDisruptionBudget PersistentVolumeClaim PersistentVolume StorageClass CsiDriver
+    CsiNode CsiStorageCapacity VolumeAttachment HorizontalPodAutoscaler StatusConfigMap NodePool NodeOverlay ComputeClass
 }
 
 impl Kind {
@@ -176,7 +177,7 @@ impl Kind {
 
     /// Whether an autoscaler shows through it which nodes it could add.
     pub fn describes_pools(self) -> bool {
-        self.is_custom() || self == Self::StatusMap
+        self.is_custom() || self == Self::StatusConfigMap
     }
 
     /// Whether one object of it can be all that stands between a pod and `never`. While one cannot be read, the whole
@@ -187,7 +188,7 @@ impl Kind {
 
     /// The name of the only objects of this kind that matter, in whichever namespace.
     pub fn only_name(self) -> Option<&'static str> {
-        (self == Self::StatusMap).then_some("cluster-autoscaler-status")
+        (self == Self::StatusConfigMap).then_some("cluster-autoscaler-status")
     }
 }
 
@@ -244,7 +245,7 @@ impl Object {
             meta.namespace = namespace.into();
         }
         // Only a claim's uid is ever compared, and only classes are ordered by age.
-        if kind != Kind::Claim {
+        if kind != Kind::PersistentVolumeClaim {
             meta.uid = Str::default();
         }
         if kind != Kind::StorageClass {

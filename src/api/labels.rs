@@ -124,7 +124,7 @@ api! {
     }
 
     /// A selector of pods, namespaces or volumes. An empty one matches everything.
-    struct Selector {
+    struct LabelSelector {
         match_labels: Labels,
         match_expressions: Vec<Requirement>,
     }
@@ -199,7 +199,7 @@ impl fmt::Display for Requirement {
     }
 }
 
-impl Selector {
+impl LabelSelector {
     pub fn of(labels: Labels) -> Self {
         Self { match_labels: labels, match_expressions: Vec::new() }
     }
@@ -234,7 +234,7 @@ impl Selector {
     }
 }
 
-impl fmt::Display for Selector {
+impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_empty() {
             return f.write_str("any labels");

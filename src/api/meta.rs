@@ -44,18 +44,18 @@ pub mod annotation {
 }
 
 api! {
-    struct Meta {
+    struct ObjectMeta {
         name: Str,
         namespace: Str,
         uid: Str,
         labels: Labels,
         annotations: Annotations,
-        owner_references: Vec<Owner>,
+        owner_references: Vec<OwnerReference>,
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
     }
 
-    struct Owner {
+    struct OwnerReference {
         api_version: Str,
         kind: Str,
         name: Str,
@@ -69,7 +69,7 @@ api! {
     }
 }
 
-impl Meta {
+impl ObjectMeta {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.0.get(key)
     }
@@ -78,7 +78,7 @@ impl Meta {
         self.annotations.0.insert(key, value);
     }
 
-    pub fn controller(&self) -> Option<&Owner> {
+    pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
@@ -87,7 +87,7 @@ impl Meta {
     }
 }
 
-impl Owner {
+impl OwnerReference {
     pub fn is_daemon_set(&self) -> bool {
         self.kind == "DaemonSet"
     }

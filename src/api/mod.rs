@@ -21,23 +21,28 @@ mod taints;
 mod version;
 mod workload;
 
-pub use affinity::{Affinity, Inclusion, NodeSelector, NodeTerm, PodTerm, Spread};
-pub use classes::{Budget, LimitItem, LimitRange, Namespace, PriorityClass, Quota, RuntimeClass, Service};
+pub use affinity::{
+    Affinity, NodeInclusionPolicy, NodeSelector, NodeSelectorTerm, PodAffinityTerm, TopologySpreadConstraint,
+};
+pub use classes::{
+    LimitRange, LimitRangeItem, Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, Service,
+};
 pub use demand::Usage;
 pub use digest::Digest;
 pub use kind::{Key, Kind, Object, Stored, api_group, trim};
-pub use labels::{Labels, Operator, Requirement, Selector};
-pub use meta::{Condition, Meta, Owner, Time, annotation};
+pub use labels::{LabelSelector, Labels, Operator, Requirement};
+pub use meta::{Condition, ObjectMeta, OwnerReference, Time, annotation};
 pub use node::{Image, Node};
-pub use pod::{Container, Pod, PodSpec, PodStatus, Port, PreemptionPolicy, QosClass, Template};
-pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusMap};
-pub use resources::{Requirements, Resources, resource};
+pub use pod::{Container, ContainerPort, Pod, PodSpec, PodStatus, PodTemplateSpec, PreemptionPolicy, QosClass};
+pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusConfigMap};
+pub use resources::{ResourceRequirements, Resources, resource};
 pub use storage::{
-    Attachment, Claim, ClaimSource, CsiDriver, CsiNode, PersistentVolume, StorageCapacity, StorageClass, Volume,
+    CsiDriver, CsiNode, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimVolumeSource,
+    StorageClass, Volume, VolumeAttachment,
 };
 pub use taints::{Effect, Taint, Toleration, TolerationOperator};
 pub use version::Version;
-pub use workload::{HorizontalAutoscaler, IntOrPercent, Strategy, StrategyType, Workload, WorkloadSpec};
+pub use workload::{HorizontalPodAutoscaler, IntOrPercent, Strategy, StrategyType, Workload, WorkloadSpec};
 
 /// Most names and labels are short enough to be held inline, and a long one is shared by its clones.
 pub type Str = smol_str::SmolStr;

@@ -1,11 +1,11 @@
 //! Nodes.
 
 use super::declare::api;
-use super::{Meta, Resources, Str, Taint};
+use super::{ObjectMeta, Resources, Str, Taint};
 
 api! {
     struct Node {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: NodeSpec,
         status: NodeStatus,
     }

@@ -5,30 +5,33 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::declare::api;
-use super::{Affinity, Condition, Labels, Meta, Requirements, Resources, Spread, Str, Time, Toleration, Volume};
+use super::{
+    Affinity, Condition, Labels, ObjectMeta, ResourceRequirements, Resources, Str, Time, Toleration,
+    TopologySpreadConstraint, Volume,
+};
 
 api! {
     struct Pod {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: PodSpec,
         status: PodStatus,
     }
 
-    struct Template {
-        metadata: Meta,
+    struct PodTemplateSpec {
+        metadata: ObjectMeta,
         spec: PodSpec,
     }
 
     struct PodSpec {
         containers: Vec<Container>,
         init_containers: Vec<Container>,
-        resources: Option<Requirements>,
+        resources: Option<ResourceRequirements>,
         overhead: Resources,
         node_name: Str,
         node_selector: Labels,
         affinity: Affinity,
         tolerations: Vec<Toleration>,
-        topology_spread_constraints: Vec<Spread>,
+        topology_spread_constraints: Vec<TopologySpreadConstraint>,
         volumes: Vec<Volume>,
         host_network: bool,
         priority: Option<i32>,
@@ -49,12 +52,12 @@ api! {
     struct Container {
         name: Str,
         image: Str,
-        resources: Requirements,
-        ports: Vec<Port>,
+        resources: ResourceRequirements,
+        ports: Vec<ContainerPort>,
         restart_policy: Str,
     }
 
-    struct Port {
+    struct ContainerPort {
         container_port: i32,
         host_port: i32,
         #[serde(rename = "hostIP")]
@@ -73,7 +76,7 @@ api! {
 
     struct ContainerStatus {
         name: Str,
-        resources: Option<Requirements>,
+        resources: Option<ResourceRequirements>,
         allocated_resources: Resources,
         state: ContainerState,
     }
@@ -138,7 +141,7 @@ impl PodSpec {
             .flat_map(|(field, list)| list.iter().enumerate().map(move |(index, item)| (field, index, item)))
     }
 
-    pub fn hard_spreads(&self) -> impl Iterator<Item = (usize, &Spread)> + Clone {
+    pub fn hard_spreads(&self) -> impl Iterator<Item = (usize, &TopologySpreadConstraint)> + Clone {
         self.topology_spread_constraints.iter().enumerate().filter(|(_, spread)| spread.is_hard())
     }
 
@@ -154,7 +157,7 @@ impl Container {
     }
 }
 
-impl Port {
+impl ContainerPort {
     /// Whether both cannot be bound on one node. Only `0.0.0.0` is a wildcard; `::` is not.
     pub fn clashes(&self, other: &Self) -> bool {
         let wildcard = |port: &Self| matches!(port.host_ip.as_str(), "" | "0.0.0.0");
@@ -163,7 +166,7 @@ impl Port {
     }
 }
 
-impl fmt::Display for Port {
+impl fmt::Display for ContainerPort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.host_port, format!("{:?}", self.protocol).to_uppercase())
     }

@@ -3,7 +3,7 @@
 mod status;
 
 use super::declare::api;
-use super::{Condition, Effect, Labels, Meta, Requirement, Resources, Str, Taint};
+use super::{Condition, Effect, Labels, ObjectMeta, Requirement, Resources, Str, Taint};
 
 pub use status::GroupStatus;
 use status::Status;
@@ -11,7 +11,7 @@ use status::Status;
 api! {
     /// Karpenter's.
     struct NodePool {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: NodePoolSpec,
         status: NodePoolStatus,
     }
@@ -24,7 +24,7 @@ api! {
     }
 
     struct NodeClaimTemplate {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: NodeClaimSpec,
     }
 
@@ -49,7 +49,7 @@ api! {
 
     /// Karpenter's way to give instance types further resources.
     struct NodeOverlay {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: NodeOverlaySpec,
     }
 
@@ -59,7 +59,7 @@ api! {
 
     /// GKE's.
     struct ComputeClass {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: ComputeClassSpec,
     }
 
@@ -81,7 +81,7 @@ api! {
 
     /// Cluster API's MachineDeployment, MachineSet or MachinePool.
     struct MachineGroup {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: MachineGroupSpec,
     }
 
@@ -91,7 +91,7 @@ api! {
     }
 
     struct MachineTemplate {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: MachineSpec,
     }
 
@@ -107,8 +107,8 @@ api! {
     }
 
     /// The ConfigMap in which cluster-autoscaler writes its status.
-    struct StatusMap {
-        metadata: Meta,
+    struct StatusConfigMap {
+        metadata: ObjectMeta,
         data: StatusData,
     }
 

@@ -48,7 +48,7 @@ pub struct Resources(Vec<(Str, Quantity)>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "WrittenRequirements")]
-pub struct Requirements {
+pub struct ResourceRequirements {
     #[serde(skip_serializing_if = "Resources::is_empty")]
     pub requests: Resources,
     #[serde(skip_serializing_if = "Resources::is_empty")]
@@ -66,7 +66,7 @@ api! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct WithoutNulls(Resources);
 
-impl From<WrittenRequirements> for Requirements {
+impl From<WrittenRequirements> for ResourceRequirements {
     fn from(WrittenRequirements { requests, limits }: WrittenRequirements) -> Self {
         Self { requests, limits: limits.0 }
     }

@@ -2,7 +2,8 @@
 
 use super::declare::api;
 use super::{
-    Meta, NodeSelector, NodeTerm, Operator, Requirement, Requirements, Resources, Selector, Str, annotation, resource,
+    LabelSelector, NodeSelector, NodeSelectorTerm, ObjectMeta, Operator, Requirement, ResourceRequirements, Resources,
+    Str, annotation, resource,
 };
 use crate::api::quantity::Quantity;
 
@@ -10,7 +11,7 @@ api! {
     /// A pod's volume. Sources that do not bear on scheduling leave only the name.
     struct Volume {
         name: Str,
-        persistent_volume_claim: Option<ClaimSource>,
+        persistent_volume_claim: Option<PersistentVolumeClaimVolumeSource>,
         ephemeral: Option<Box<Ephemeral>>,
         aws_elastic_block_store: Option<Box<Disk>>,
         gce_persistent_disk: Option<Box<Disk>>,
@@ -21,12 +22,12 @@ api! {
         rbd: Option<Box<Disk>>,
     }
 
-    struct ClaimSource {
+    struct PersistentVolumeClaimVolumeSource {
         claim_name: Str,
     }
 
     struct Ephemeral {
-        volume_claim_template: Claim,
+        volume_claim_template: PersistentVolumeClaim,
     }
 
     /// The fields that identify a disk, of whichever in-tree source.
@@ -43,16 +44,16 @@ api! {
         read_only: bool,
     }
 
-    struct Claim {
-        metadata: Meta,
-        spec: ClaimSpec,
+    struct PersistentVolumeClaim {
+        metadata: ObjectMeta,
+        spec: PersistentVolumeClaimSpec,
         status: Phase,
     }
 
-    struct ClaimSpec {
+    struct PersistentVolumeClaimSpec {
         access_modes: Vec<Str>,
-        resources: Requirements,
-        selector: Option<Selector>,
+        resources: ResourceRequirements,
+        selector: Option<LabelSelector>,
         storage_class_name: Option<Str>,
         volume_attributes_class_name: Str,
         volume_mode: Str,
@@ -64,7 +65,7 @@ api! {
     }
 
     struct PersistentVolume {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: PersistentVolumeSpec,
         status: Phase,
     }
@@ -101,7 +102,7 @@ api! {
     }
 
     struct StorageClass {
-        metadata: Meta,
+        metadata: ObjectMeta,
         provisioner: Str,
         volume_binding_mode: Str,
         allowed_topologies: Vec<TopologyTerm>,
@@ -117,7 +118,7 @@ api! {
     }
 
     struct CsiDriver {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: CsiDriverSpec,
     }
 
@@ -126,7 +127,7 @@ api! {
     }
 
     struct CsiNode {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: CsiNodeSpec,
     }
 
@@ -144,26 +145,26 @@ api! {
         count: Option<i32>,
     }
 
-    struct StorageCapacity {
-        metadata: Meta,
+    struct CsiStorageCapacity {
+        metadata: ObjectMeta,
         storage_class_name: Str,
-        node_topology: Option<Selector>,
+        node_topology: Option<LabelSelector>,
         capacity: Option<Quantity>,
         maximum_volume_size: Option<Quantity>,
     }
 
-    struct Attachment {
-        metadata: Meta,
-        spec: AttachmentSpec,
+    struct VolumeAttachment {
+        metadata: ObjectMeta,
+        spec: VolumeAttachmentSpec,
     }
 
-    struct AttachmentSpec {
+    struct VolumeAttachmentSpec {
         attacher: Str,
         node_name: Str,
-        source: AttachmentSource,
+        source: VolumeAttachmentSource,
     }
 
-    struct AttachmentSource {
+    struct VolumeAttachmentSource {
         persistent_volume_name: Str,
     }
 }
@@ -229,7 +230,7 @@ impl Volume {
     }
 }
 
-impl Claim {
+impl PersistentVolumeClaim {
     /// `None` if the claim leaves its class to the cluster's default.
     pub fn class(&self) -> Option<&str> {
         self.metadata.annotation(annotation::STORAGE_CLASS).or(self.spec.storage_class_name.as_deref())
@@ -298,9 +299,11 @@ impl StorageClass {
     pub fn topologies(&self) -> Option<NodeSelector> {
         let term = |term: &TopologyTerm| {
             let listed = term.match_label_expressions.iter();
-            NodeTerm::of(listed.map(|it| Requirement::new(it.key.clone(), Operator::In, it.values.clone())).collect())
+            NodeSelectorTerm::of(
+                listed.map(|it| Requirement::new(it.key.clone(), Operator::In, it.values.clone())).collect(),
+            )
         };
-        let terms: Vec<NodeTerm> = self.allowed_topologies.iter().map(term).collect();
+        let terms: Vec<NodeSelectorTerm> = self.allowed_topologies.iter().map(term).collect();
         (!terms.is_empty()).then_some(NodeSelector { terms })
     }
 }

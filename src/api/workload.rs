@@ -7,11 +7,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::declare::api;
-use super::{Claim, Condition, Digest, Meta, Selector, Str, Template};
+use super::{Condition, Digest, LabelSelector, ObjectMeta, PersistentVolumeClaim, PodTemplateSpec, Str};
 
 api! {
     struct Workload {
-        metadata: Meta,
+        metadata: ObjectMeta,
         spec: WorkloadSpec,
         status: WorkloadStatus,
         // Of the whole template, with the fields that are not kept here.
@@ -25,14 +25,14 @@ api! {
     struct WorkloadSpec {
         replicas: Option<i32>,
         selector: OwnSelector,
-        template: Template,
+        template: PodTemplateSpec,
         // A Deployment's.
         strategy: Strategy,
         paused: bool,
         // A StatefulSet's or a DaemonSet's.
         update_strategy: Strategy,
         // A StatefulSet's.
-        volume_claim_templates: Vec<Claim>,
+        volume_claim_templates: Vec<PersistentVolumeClaim>,
         ordinals: Ordinals,
         pod_management_policy: Str,
         // A Job's.
@@ -66,12 +66,12 @@ api! {
         conditions: Vec<Condition>,
     }
 
-    struct HorizontalAutoscaler {
-        metadata: Meta,
-        spec: HorizontalAutoscalerSpec,
+    struct HorizontalPodAutoscaler {
+        metadata: ObjectMeta,
+        spec: HorizontalPodAutoscalerSpec,
     }
 
-    struct HorizontalAutoscalerSpec {
+    struct HorizontalPodAutoscalerSpec {
         scale_target_ref: ScaleTarget,
         min_replicas: Option<i32>,
         max_replicas: i32,
@@ -101,21 +101,21 @@ impl Workload {
 
 /// The selector of a workload's own pods. A ReplicationController writes it as plain labels.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
-pub struct OwnSelector(pub Selector);
+pub struct OwnSelector(pub LabelSelector);
 
 impl<'de> Deserialize<'de> for OwnSelector {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct EitherForm;
 
         impl<'de> Visitor<'de> for EitherForm {
-            type Value = Selector;
+            type Value = LabelSelector;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("a mapping")
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Selector, A::Error> {
-                let mut selector = Selector::default();
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<LabelSelector, A::Error> {
+                let mut selector = LabelSelector::default();
                 while let Some(key) = map.next_key::<Str>()? {
                     match key.as_str() {
                         "matchLabels" => selector.match_labels = map.next_value::<Option<_>>()?.unwrap_or_default(),

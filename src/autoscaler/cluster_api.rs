@@ -1,18 +1,19 @@
 //! Cluster API's MachineDeployments, MachineSets and MachinePools that cluster-autoscaler scales.
 
 use super::labels::Offer;
-use super::node_template::Shape;
+use super::node_template::NodeTemplate;
 use super::pool::{Pool, Standing};
-use super::template_from_node::Models;
+use super::template_from_node::TemplateNodes;
 use crate::api::annotation::{CAPACITY_PREFIX, GROUP_SIZE_PREFIX};
 use crate::api::quantity::Quantity;
 use crate::api::{Kind, Labels, MachineGroup, Resources, Str, Taint, resource};
 use crate::cluster::Cluster;
 
-pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
+pub fn pools<'a>(cluster: &'a Cluster, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
     let pool = |(kind, group, max_nodes): (Kind, &'a MachineGroup, u32)| {
         let meta = &group.metadata;
-        let shapes: Vec<Shape> = models.of(&models.machines(&meta.name)).into_iter().chain(shape(group)).collect();
+        let shapes: Vec<NodeTemplate> =
+            models.of(&models.machines(&meta.name)).into_iter().chain(shape(group)).collect();
         let nodes = u32::try_from(group.spec.replicas.unwrap_or(0)).unwrap_or(0);
         Pool {
             names: vec![meta.name.clone(), id(kind, group)],
@@ -29,7 +30,7 @@ pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
     scaled(cluster).map(pool).collect()
 }
 
-pub fn shapes(cluster: &Cluster) -> impl Iterator<Item = Shape<'_>> {
+pub fn shapes(cluster: &Cluster) -> impl Iterator<Item = NodeTemplate<'_>> {
     scaled(cluster).filter_map(|(_, group, _)| shape(group))
 }
 
@@ -54,7 +55,7 @@ fn scaled(cluster: &Cluster) -> impl Iterator<Item = (Kind, &MachineGroup, u32)>
 }
 
 /// What the scale-from-zero annotations describe. Cpu and memory are the least that they must give.
-fn shape(group: &MachineGroup) -> Option<Shape<'_>> {
+fn shape(group: &MachineGroup) -> Option<NodeTemplate<'_>> {
     let text = |name: &str| group.metadata.annotation(&format!("{CAPACITY_PREFIX}{name}"));
     let quantity = |name: &str| text(name)?.trim().parse::<Quantity>().ok().filter(|it| *it > Quantity::ZERO);
     let items = |name: &str| text(name).into_iter().flat_map(|list| list.split(',')).map(str::trim);
@@ -75,7 +76,7 @@ fn shape(group: &MachineGroup) -> Option<Shape<'_>> {
     let kept = template.spec.taints.iter().filter(|taint| taint.propagation != "OnInitialization");
     let kept = kept.map(|taint| Taint::new(&taint.key, &taint.value, taint.effect));
     let taints: Vec<Taint> = kept.chain(items("taints").filter_map(Taint::parse)).collect();
-    Some(Shape::described(Offer::described(&labels, &[], []), taints, size))
+    Some(NodeTemplate::described(Offer::described(&labels, &[], []), taints, size))
 }
 
 /// Whether Cluster API copies this label of a Machine to its Node.

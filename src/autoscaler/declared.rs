@@ -1,7 +1,7 @@
 //! The pools that the policy declares.
 
 use super::labels::Offer;
-use super::node_template::{Shape, selects};
+use super::node_template::{NodeTemplate, selects};
 use super::pool::Pool;
 use super::{Query, karpenter, node_groups};
 use crate::settings::DeclaredPool;
@@ -33,7 +33,7 @@ pub fn replacing<'a>(Query { cluster, settings, need }: Query<'a>, mut found: Ve
     pools
 }
 
-pub fn shape(declared: &DeclaredPool) -> Shape<'_> {
+pub fn shape(declared: &DeclaredPool) -> NodeTemplate<'_> {
     let taints: Vec<_> = declared.taints.iter().map(|taint| taint.0.clone()).collect();
-    Shape::described(Offer::described(&declared.labels, &[], []), taints, declared.allocatable.clone())
+    NodeTemplate::described(Offer::described(&declared.labels, &[], []), taints, declared.allocatable.clone())
 }

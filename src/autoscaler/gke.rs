@@ -1,10 +1,10 @@
 //! GKE: node auto-provisioning, Autopilot, compute classes and its scheduler names.
 
 use super::labels::Offer;
-use super::node_template::{Daemons, Fit, Shape, selects};
+use super::node_template::{Daemons, Fit, NodeTemplate, selects};
 use super::pool::{Pool, Standing};
-use super::template_from_node::Models;
-use super::{Need, Outlook, Query};
+use super::template_from_node::TemplateNodes;
+use super::{NodeRequest, Outlook, Query};
 use crate::api::{
     ComputeClass, Kind, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label, resource,
 };
@@ -62,7 +62,7 @@ pub fn pools(Query { cluster, settings, need }: Query<'_>) -> Vec<Pool<'_>> {
         let help = "if it cannot, set `noOtherPools: true` in the policy, and declare any pool that is at zero".into();
         let mut shape = provisioned(&Labels::default(), &[], spec);
         // The autoscaler is built in, and only its status tells of the pools that are at zero.
-        if !cluster.knows(Kind::StatusMap) {
+        if !cluster.knows(Kind::StatusConfigMap) {
             shape.labels.unset(POOL_LABEL);
         }
         pools.push(pool(shape, Standing::Unsure { why, help }));
@@ -71,7 +71,7 @@ pub fn pools(Query { cluster, settings, need }: Query<'_>) -> Vec<Pool<'_>> {
 }
 
 /// The shapes of every compute class.
-pub fn shapes(cluster: &Cluster) -> impl Iterator<Item = Shape<'_>> {
+pub fn shapes(cluster: &Cluster) -> impl Iterator<Item = NodeTemplate<'_>> {
     static NO_POD: std::sync::LazyLock<PodSpec> = std::sync::LazyLock::new(PodSpec::default);
     cluster.all::<ComputeClass>().flat_map(|class| class_pool(class, &NO_POD).shapes)
 }
@@ -94,8 +94,8 @@ pub fn tolerated_at_admission(query: Query, daemons: &Daemons) -> Option<Outlook
     let first = taints.first()?;
     let mut pod = need.pod.clone();
     pod.spec.tolerations.extend(taints.iter().map(|taint| Toleration::exists(&taint.key, taint.effect)));
-    let admitted = Query { need: &Need { pod: &pod, ..*need }, ..query };
-    let model = Models::new(admitted).of(&cluster.nodes_repelling(is_selected).and(&own))?;
+    let admitted = Query { need: &NodeRequest { pod: &pod, ..*need }, ..query };
+    let model = TemplateNodes::new(admitted).of(&cluster.nodes_repelling(is_selected).and(&own))?;
     (!matches!(model.fit(admitted, daemons), Fit::RuledOut(_))).then(|| Outlook::Unreadable {
         message: format!("GKE gives its pods a toleration for {first} as they are created"),
         help: format!("tolerate {} in the template, and podfit can count its replicas", first.key),
@@ -124,7 +124,7 @@ fn class_pool<'a>(class: &'a ComputeClass, spec: &'a PodSpec) -> Pool<'a> {
 }
 
 /// A node of a pool that GKE makes for the pod. It gets any custom label that the pod both selects and tolerates.
-fn provisioned<'a>(labels: &Labels, taints: &[Taint], spec: &'a PodSpec) -> Shape<'a> {
+fn provisioned<'a>(labels: &Labels, taints: &[Taint], spec: &'a PodSpec) -> NodeTemplate<'a> {
     let agrees = |key: &str, value: &str| spec.node_selector.get(key).is_none_or(|selected| selected == value);
     let tolerated =
         spec.tolerations.iter().filter(|it| it.operator != TolerationOperator::Equal || agrees(&it.key, &it.value));
@@ -133,5 +133,5 @@ fn provisioned<'a>(labels: &Labels, taints: &[Taint], spec: &'a PodSpec) -> Shap
     let mut labels = Offer::described(labels, &[], WELL_KNOWN.into_iter().chain(separated));
     // The new pool's name is GKE's to choose.
     labels.set(POOL_LABEL, "nap-*");
-    Shape { devices: DEVICES.to_vec(), ..Shape::described(labels, taints.to_vec(), Resources::default()) }
+    NodeTemplate { devices: DEVICES.to_vec(), ..NodeTemplate::described(labels, taints.to_vec(), Resources::default()) }
 }

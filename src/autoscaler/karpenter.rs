@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::labels::Offer;
-use super::node_template::{Origin, Shape, SizeLabel};
+use super::node_template::{NodeTemplate, SizeLabel, TemplateSource};
 use super::pool::{Pool, Standing};
 use crate::api::quantity::{Quantity, show};
 use crate::api::{Condition, NodeOverlay, NodePool, Resources, resource};
@@ -111,7 +111,7 @@ fn pool<'a>(cluster: &'a Cluster, object: &'a NodePool) -> Pool<'a> {
 }
 
 /// The resource whose limit is exceeded, or leaves too little for even the smallest node.
-fn exhausted<'a>(shape: &Shape, left: &'a Resources) -> Option<&'a str> {
+fn exhausted<'a>(shape: &NodeTemplate, left: &'a Resources) -> Option<&'a str> {
     let smallest = |name: &str| {
         let label = shape.size_labels.iter().find(|label| label.resource == name && resource::is_pod_level(name));
         let floor = label.and_then(|label| Some(label.unit.times(shape.labels.floor(label.key)?)));
@@ -120,7 +120,7 @@ fn exhausted<'a>(shape: &Shape, left: &'a Resources) -> Option<&'a str> {
     left.iter().find(|(name, left)| *left < smallest(name)).map(|(name, _)| name.as_str())
 }
 
-fn shape<'a>(cluster: &'a Cluster, object: &'a NodePool) -> Shape<'a> {
+fn shape<'a>(cluster: &'a Cluster, object: &'a NodePool) -> NodeTemplate<'a> {
     let template = &object.spec.template;
     let class = &template.spec.node_class_ref;
     // A pool that names no NodeClass, or that of another cloud, may be like any of the known ones.
@@ -152,8 +152,8 @@ fn shape<'a>(cluster: &'a Cluster, object: &'a NodePool) -> Shape<'a> {
     let limited = object.spec.limits.iter().map(|(name, _)| name.as_str()).filter(|name| resource::is_extended(name));
     let provided = providers.iter().flat_map(|provider| provider.devices).copied();
     let devices = GPUS.into_iter().chain(provided).chain(limited).chain(overlaid).collect();
-    let described = Shape::described(labels, template.spec.taints.as_slice(), size);
-    Shape { devices, size_labels, origin: Origin::Machine, ..described }
+    let described = NodeTemplate::described(labels, template.spec.taints.as_slice(), size);
+    NodeTemplate { devices, size_labels, origin: TemplateSource::Machine, ..described }
 }
 
 fn size_labels(provider: &Provider) -> [SizeLabel; 4] {

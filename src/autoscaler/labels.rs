@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::api::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Str, label};
+use crate::api::{Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, Str, label};
 use crate::text::wildcard;
 
 /// The name of a node that is yet to come, and a value that no selector lists: neither can be a valid one.
@@ -229,7 +229,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn choose_term(&mut self, term: &'a NodeTerm) -> bool {
+    fn choose_term(&mut self, term: &'a NodeSelectorTerm) -> bool {
         let other_name = term.match_fields.iter().find(|requirement| !requirement.accepts(Some(self.offer.name)));
         self.unmet = self.unmet.or(other_name);
         !term.is_empty() && other_name.is_none() && term.match_expressions.iter().all(|it| self.choose(it))

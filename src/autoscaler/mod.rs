@@ -22,16 +22,16 @@ use crate::api::{Kind, NodeSelector, Pod, PodSpec, Resources, Str, Taint};
 use crate::cluster::Cluster;
 use crate::settings::Settings;
 use crate::text::words::list;
-use node_template::{Daemons, Fit, Shape};
+use node_template::{Daemons, Fit, NodeTemplate};
 use pool::{Answer, Pool};
-use template_from_node::Models;
+use template_from_node::TemplateNodes;
 
 pub use gke::is_default_scheduler;
 pub use serverless::{no_spare_room, virtual_nodes};
 pub use transient_taints::is_temporary;
 
 /// What pods that fit no present node ask of a new one.
-pub struct Need<'a> {
+pub struct NodeRequest<'a> {
     pub pod: &'a Pod,
     pub requests: &'a Resources,
     pub replicas: u32,
@@ -64,11 +64,11 @@ pub enum Outlook {
 struct Query<'a> {
     cluster: &'a Cluster,
     settings: &'a Settings,
-    need: &'a Need<'a>,
+    need: &'a NodeRequest<'a>,
 }
 
 /// The best that any pool offers the pod.
-pub fn outlook(cluster: &Cluster, settings: &Settings, need: &Need) -> Outlook {
+pub fn outlook(cluster: &Cluster, settings: &Settings, need: &NodeRequest) -> Outlook {
     // A pod that names its node is never seen as unschedulable, so nothing is added for it.
     if !need.pod.spec.node_name.is_empty() {
         return Outlook::RuledOut(Vec::new());
@@ -118,7 +118,7 @@ pub fn outlook(cluster: &Cluster, settings: &Settings, need: &Need) -> Outlook {
 
 /// Every pool, the declared ones first, in a fixed order.
 fn pools(query: Query<'_>) -> Vec<Pool<'_>> {
-    let models = Models::new(query);
+    let models = TemplateNodes::new(query);
     let mut found = karpenter::pools(query.cluster);
     found.extend(cluster_api::pools(query.cluster, &models));
     found.extend(node_groups::pools(query.cluster, &models));
@@ -128,8 +128,9 @@ fn pools(query: Query<'_>) -> Vec<Pool<'_>> {
 
 /// A pool that is being replaced, or that has shrunk to nothing, may bring such a node back.
 fn remembered(query: Query, daemons: &Daemons) -> Option<String> {
-    let mut departed = query.cluster.departed();
-    let node = departed.find(|node| !matches!(Shape::of_same(node).fit(query, daemons), Fit::RuledOut(_)))?;
+    let mut removed_nodes = query.cluster.removed_nodes();
+    let node =
+        removed_nodes.find(|node| !matches!(NodeTemplate::of_same(node).fit(query, daemons), Fit::RuledOut(_)))?;
     Some(format!("node {} could run it and left only lately, so one like it may come back", node.metadata.name))
 }
 
@@ -163,7 +164,7 @@ pub fn untolerated(cluster: &Cluster, settings: &Settings, spec: &PodSpec, reque
     })
 }
 
-fn offered<T: Ord>(cluster: &Cluster, settings: &Settings, read: impl Fn(&Shape) -> Vec<T>) -> Vec<T> {
+fn offered<T: Ord>(cluster: &Cluster, settings: &Settings, read: impl Fn(&NodeTemplate) -> Vec<T>) -> Vec<T> {
     let pools = karpenter::pools(cluster).into_iter().flat_map(|pool| pool.shapes);
     let shapes = pools.chain(cluster_api::shapes(cluster)).chain(gke::shapes(cluster));
     let mut found: Vec<T> = shapes.chain(settings.pools.iter().map(declared::shape)).flat_map(|it| read(&it)).collect();

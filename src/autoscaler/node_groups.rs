@@ -5,9 +5,9 @@
 use foldhash::HashMap;
 
 use super::pool::{Pool, Standing};
-use super::template_from_node::Models;
+use super::template_from_node::TemplateNodes;
 use super::{cluster_api, gke, karpenter, serverless};
-use crate::api::{GroupStatus, Requirement, StatusMap, Str};
+use crate::api::{GroupStatus, Requirement, StatusConfigMap, Str};
 use crate::cluster::{Cluster, NodeSet};
 
 /// The labels in which providers and installers put the name of a node's pool.
@@ -25,9 +25,9 @@ pub const POOL_LABELS: [&str; 11] = [
     "worker.gardener.cloud/pool",
 ];
 
-pub fn pools<'a>(cluster: &'a Cluster, models: &Models<'a>) -> Vec<Pool<'a>> {
+pub fn pools<'a>(cluster: &'a Cluster, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
     let (mut pools, mut groups) = (Vec::new(), Vec::new());
-    for map in cluster.all::<StatusMap>() {
+    for map in cluster.all::<StatusConfigMap>() {
         match &map.data.status.groups {
             Some(listed) => groups.extend(listed),
             None => pools.push(unreadable_status()),
@@ -91,7 +91,7 @@ fn unclaimed(cluster: &Cluster) -> NodeSet {
 }
 
 /// The nodes of each group, by the label of their pool or else by their names.
-fn members(cluster: &Cluster, models: &Models, groups: &[&GroupStatus]) -> Vec<NodeSet> {
+fn members(cluster: &Cluster, models: &TemplateNodes, groups: &[&GroupStatus]) -> Vec<NodeSet> {
     let labelled = POOL_LABELS.iter().flat_map(|&key| cluster.label_values(key).map(move |(value, _)| (value, key)));
     let keys: HashMap<&str, &str> = labelled.collect();
     let mut members = vec![NodeSet::default(); groups.len()];

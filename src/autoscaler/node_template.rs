@@ -8,13 +8,14 @@ use super::labels::{Offer, Search};
 use super::transient_taints::{is_temporary, is_temporary_anywhere};
 use crate::api::quantity::{Quantity, show};
 use crate::api::{
-    Kind, Node, NodeSelector, NodeTerm, Operator, PodSpec, Port, Requirement, Resources, Taint, resource,
+    ContainerPort, Kind, Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Resources, Taint,
+    resource,
 };
 use crate::cluster::{Cluster, NodeId};
 use crate::text::wildcard;
 
 #[derive(Clone, Debug)]
-pub struct Shape<'a> {
+pub struct NodeTemplate<'a> {
     pub labels: Offer<'a>,
     pub taints: Cow<'a, [Taint]>,
     /// The most that one node has. Cpu, memory, ephemeral storage and pods are unbounded where they are absent.
@@ -23,11 +24,11 @@ pub struct Shape<'a> {
     pub devices: Vec<&'a str>,
     /// The labels by which a pod can choose its node's size.
     pub size_labels: Vec<SizeLabel>,
-    pub origin: Origin,
+    pub origin: TemplateSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum TemplateSource {
     /// A description, whose size is what a node allocates.
     Described,
     /// A description whose size is the whole machine's, of which the system keeps some.
@@ -56,23 +57,23 @@ pub enum Fit {
     RuledOut(String),
 }
 
-impl<'a> Shape<'a> {
+impl<'a> NodeTemplate<'a> {
     pub fn described(labels: Offer<'a>, taints: impl Into<Cow<'a, [Taint]>>, size: Resources) -> Self {
         let (taints, size) = (taints.into(), Cow::Owned(size));
-        Self { labels, taints, size, devices: Vec::new(), size_labels: Vec::new(), origin: Origin::Described }
+        Self { labels, taints, size, devices: Vec::new(), size_labels: Vec::new(), origin: TemplateSource::Described }
     }
 
     pub fn of_present(cluster: &'a Cluster, id: NodeId) -> Self {
         let node = cluster.node(id);
-        Self::of_node(node, Offer::like(&node.metadata.labels), Origin::Copy(id))
+        Self::of_node(node, Offer::like(&node.metadata.labels), TemplateSource::Copy(id))
     }
 
     /// The very node, and not a new one like it.
     pub fn of_same(node: &'a Node) -> Self {
-        Self::of_node(node, Offer::returning(&node.metadata.name, &node.metadata.labels), Origin::Same)
+        Self::of_node(node, Offer::returning(&node.metadata.name, &node.metadata.labels), TemplateSource::Same)
     }
 
-    fn of_node(node: &'a Node, labels: Offer<'a>, origin: Origin) -> Self {
+    fn of_node(node: &'a Node, labels: Offer<'a>, origin: TemplateSource) -> Self {
         let size = Cow::Borrowed(node.allocatable());
         Self { size, origin, ..Self::described(labels, node.spec.taints.as_slice(), Resources::default()) }
     }
@@ -130,8 +131,8 @@ impl<'a> Shape<'a> {
 
     fn lasts(&self, taint: &Taint, Query { cluster, settings, .. }: Query) -> bool {
         match self.origin {
-            Origin::Described | Origin::Machine => !is_temporary_anywhere(taint, settings),
-            Origin::Copy(_) | Origin::Same => !is_temporary(taint, cluster, settings),
+            TemplateSource::Described | TemplateSource::Machine => !is_temporary_anywhere(taint, settings),
+            TemplateSource::Copy(_) | TemplateSource::Same => !is_temporary(taint, cluster, settings),
         }
     }
 
@@ -149,7 +150,7 @@ impl<'a> Shape<'a> {
 
     fn too_small(&self, requests: &Resources) -> Option<String> {
         let asked = requests.iter().filter(|(name, _)| resource::is_scheduled(name) && requests.amount(name) > 0);
-        let is_copy = matches!(self.origin, Origin::Copy(_) | Origin::Same);
+        let is_copy = matches!(self.origin, TemplateSource::Copy(_) | TemplateSource::Same);
         asked.map(|(name, _)| name.as_str()).find_map(|name| match self.size.get(name).map(|has| has.amount(name)) {
             Some(has) if has >= requests.amount(name) => None,
             // A device plugin that restarts lists its device at 0.
@@ -176,13 +177,13 @@ impl<'a> Shape<'a> {
             }
             taken.add(&daemon.requests);
         }
-        if let Origin::Copy(model) = self.origin {
+        if let TemplateSource::Copy(model) = self.origin {
             taken.raise(&resident(cluster, model));
         }
         let mut holds = if need.one_per_node { 1 } else { i64::from(u32::MAX) };
         for (name, size) in self.size.iter() {
             let asked = if name == resource::PODS { 1 } else { need.requests.amount(name) };
-            let kept = i64::from(self.origin == Origin::Machine && resource::is_pod_level(name));
+            let kept = i64::from(self.origin == TemplateSource::Machine && resource::is_pod_level(name));
             let left = size.amount(name).saturating_sub(taken.amount(name)).max(0);
             match (left - kept).checked_div(asked).filter(|_| resource::is_scheduled(name) || name == resource::PODS) {
                 None => {}
@@ -206,7 +207,7 @@ impl<'a> Shape<'a> {
     }
 
     fn is_target_of(&self, daemon: &PodSpec) -> bool {
-        let matches = |term: &NodeTerm| {
+        let matches = |term: &NodeSelectorTerm| {
             let mut requirements = term.match_expressions.iter();
             !term.is_empty() && term.match_fields.is_empty() && requirements.all(|it| self.labels.surely_meets(it))
         };
@@ -229,7 +230,7 @@ fn resident(cluster: &Cluster, node: NodeId) -> Resources {
     let mut total = Resources::default();
     for pod in cluster.pods_on(node).map(|id| cluster.pod(id)).filter(|pod| !pod.terminating) {
         if pod.mirror || pod.owner.as_ref().is_some_and(|owner| owner.is_daemon_set()) {
-            total.add(&pod.shape.requests);
+            total.add(&pod.shared.requests);
             total.add(&one_pod());
         }
     }
@@ -247,7 +248,7 @@ pub struct Daemons(OnceCell<Vec<Daemon>>);
 struct Daemon {
     spec: PodSpec,
     requests: Resources,
-    ports: Vec<Port>,
+    ports: Vec<ContainerPort>,
 }
 
 impl Daemons {

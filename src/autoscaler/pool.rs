@@ -1,7 +1,7 @@
 //! A source of new nodes, whichever autoscaler runs it.
 
 use super::Query;
-use super::node_template::{Daemons, Fit, Shape};
+use super::node_template::{Daemons, Fit, NodeTemplate};
 use crate::api::quantity::show;
 use crate::api::{Resources, Str, Taint};
 use crate::text::words::count;
@@ -16,7 +16,7 @@ pub struct Pool<'a> {
     /// How a message names it.
     pub title: String,
     /// The kinds of node that it makes. With none, they cannot be read.
-    pub shapes: Vec<Shape<'a>>,
+    pub shapes: Vec<NodeTemplate<'a>>,
     pub standing: Standing,
     pub nodes: u32,
     pub max_nodes: Option<u32>,

@@ -1,7 +1,7 @@
 //! Nodes that stand for a service: EKS Fargate and virtual-kubelet.
 
 use super::{Outlook, Query};
-use crate::api::{Owner, Requirement};
+use crate::api::{OwnerReference, Requirement};
 use crate::cluster::{Cluster, NodeSet};
 use crate::text::wildcard;
 
@@ -21,7 +21,7 @@ pub fn virtual_nodes(cluster: &Cluster) -> NodeSet {
 pub fn fargate(Query { cluster, settings, need }: Query) -> Option<Outlook> {
     let namespace = &need.pod.metadata.namespace;
     let (message, help) = match &settings.fargate_namespaces {
-        _ if need.pod.metadata.controller().is_some_and(Owner::is_daemon_set) => return None,
+        _ if need.pod.metadata.controller().is_some_and(OwnerReference::is_daemon_set) => return None,
         Some(listed) if wildcard::any(listed, namespace) => (
             format!("a Fargate profile covers the namespace {namespace}, and may give the pod a node of its own"),
             "remove the namespace from `fargateNamespaces` in the policy if no profile covers it",

@@ -1,8 +1,8 @@
 //! Nodes that have joined, but are yet to get some of their labels or their device.
 
 use super::labels::{Offer, is_driver_zone};
-use super::node_template::{Daemons, Fit, Shape};
-use super::{Need, Query, is_temporary};
+use super::node_template::{Daemons, Fit, NodeTemplate};
+use super::{NodeRequest, Query, is_temporary};
 use crate::api::{Node, Str, label, resource};
 use crate::cluster::{Cluster, NodeId, NodeSet};
 use crate::text::wildcard;
@@ -57,28 +57,28 @@ pub fn node(query: Query, daemons: &Daemons, is_growing: bool) -> Option<String>
     }
     unlabelled.unite(&unequipped);
 
-    let suits = |shape: Shape| !matches!(shape.fit(query, daemons), Fit::RuledOut(_));
+    let suits = |shape: NodeTemplate| !matches!(shape.fit(query, daemons), Fit::RuledOut(_));
     let is_promising = |&id: &NodeId| {
         let node = cluster.node(id);
         let devices = devices(need).filter(|name| unequipped.contains(id) && is_marked(node, name)).collect();
         let late =
             LATE_LABELS.iter().filter(|(key, _)| has_taint(node, key)).flat_map(|(_, late)| late.iter().copied());
         let labels = Offer::unfinished(&node.metadata.name, &node.metadata.labels, late);
-        suits(Shape { labels, devices, ..Shape::of_same(node) }) && !suits(Shape::of_same(node))
+        suits(NodeTemplate { labels, devices, ..NodeTemplate::of_same(node) }) && !suits(NodeTemplate::of_same(node))
     };
     let name = cluster.node_name(unlabelled.iter().find(is_promising)?);
     Some(format!("node {name} is still starting, and may suit it once it has all its labels and devices"))
 }
 
 /// Every node label that the pod or its volumes ask about.
-fn keys<'a>(need: &Need<'a>) -> impl Iterator<Item = &'a Str> {
+fn keys<'a>(need: &NodeRequest<'a>) -> impl Iterator<Item = &'a Str> {
     let spec = &need.pod.spec;
     let terms = spec.affinity.node_affinity.required.iter().chain(need.lasting).flat_map(|selector| &selector.terms);
     let required = terms.flat_map(|term| &term.match_expressions).map(|requirement| &requirement.key);
     spec.node_selector.iter().map(|(key, _)| key).chain(required).chain(need.keys)
 }
 
-fn devices<'a>(need: &Need<'a>) -> impl Iterator<Item = &'a str> {
+fn devices<'a>(need: &NodeRequest<'a>) -> impl Iterator<Item = &'a str> {
     need.requests.iter().map(|(name, _)| name.as_str()).filter(|name| resource::is_extended(name))
 }
 

@@ -4,25 +4,25 @@ use std::cell::OnceCell;
 
 use foldhash::HashMap;
 
-use super::node_template::Shape;
+use super::node_template::NodeTemplate;
 use super::{Query, is_temporary};
 use crate::api::{NodeSelector, annotation, resource};
 use crate::cluster::NodeSet;
 
 /// What is worked out once for all groups, and only if there is one.
-pub struct Models<'a> {
+pub struct TemplateNodes<'a> {
     query: Query<'a>,
     preferences: OnceCell<Vec<NodeSet>>,
     by_owner: OnceCell<HashMap<&'a str, NodeSet>>,
 }
 
-impl<'a> Models<'a> {
+impl<'a> TemplateNodes<'a> {
     pub fn new(query: Query<'a>) -> Self {
         Self { query, preferences: OnceCell::new(), by_owner: OnceCell::new() }
     }
 
     /// The shape of the member that suits the pod best, since a group may span zones and instance types.
-    pub fn of(&self, members: &NodeSet) -> Option<Shape<'a>> {
+    pub fn of(&self, members: &NodeSet) -> Option<NodeTemplate<'a>> {
         let mut best = members.clone();
         for preferred in self.preferences.get_or_init(|| preferences(self.query)) {
             let narrowed = best.clone().and(preferred);
@@ -31,7 +31,7 @@ impl<'a> Models<'a> {
             }
         }
         let model = best.iter().next()?;
-        Some(Shape::of_present(self.query.cluster, model))
+        Some(NodeTemplate::of_present(self.query.cluster, model))
     }
 
     /// The nodes whose Machines belong to the Cluster API group `name`, or to one of its MachineSets.

@@ -14,8 +14,9 @@ use crate::cluster::Cluster;
 use crate::finding::Severity;
 use crate::policy::Policy;
 use crate::report::{Format, Options, Report};
+use crate::snapshot;
+use crate::text::{duration, words};
 use crate::watch::{Connection, Session};
-use crate::text::{duration, snapshot, words};
 
 const POLICY_FILE: &str = ".podfit.yaml";
 

@@ -102,7 +102,7 @@ fn role(manifest: &Manifest, namespace: &str) -> Result<Role, Box<Finding>> {
     }
     match Kind::of(&manifest.api_version, &manifest.kind) {
         // The one ConfigMap that matters is written by an autoscaler, never by a release.
-        Some(Kind::StatusMap) => Ok(Role::Bystander),
+        Some(Kind::StatusConfigMap) => Ok(Role::Bystander),
         Some(kind) if kind != Kind::Pod && !Kind::WORKLOADS.contains(&kind) => {
             let value = manifest.value();
             Object::read_in(kind, &value, namespace).map(Role::Support).map_err(|error| bad_field(kind, &value, &error))

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use super::groups::Place;
 use super::{Epoch, NodeId};
 use crate::api::{
-    Labels, Meta, Owner, Pod, PodSpec, PodStatus, Resources, Str, Time, Usage, Version, Volume, annotation,
+    Labels, ObjectMeta, OwnerReference, Pod, PodSpec, PodStatus, Resources, Str, Time, Usage, Version, Volume,
+    annotation,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId(pub(super) u32);
 
 #[derive(Debug)]
-pub struct Resident {
+pub struct BoundPod {
     pub name: Str,
     pub node: NodeId,
     pub priority: i32,
@@ -21,12 +22,12 @@ pub struct Resident {
     pub terminating: bool,
     pub mirror: bool,
     /// Its controller.
-    pub owner: Option<Arc<Owner>>,
+    pub owner: Option<Arc<OwnerReference>>,
     /// The claim of each volume that has one, in the order of the volumes.
     pub claims: Box<[Str]>,
     /// Its status, while its phase is still Pending.
     pub waiting: Option<Box<PodStatus>>,
-    pub shape: Arc<Shape>,
+    pub shared: Arc<SharedSpec>,
     pub(super) exemption: Option<Box<Str>>,
     pub(super) identity: Arc<Identity>,
     pub(super) place: Place,
@@ -42,7 +43,7 @@ pub struct Identity {
 
 /// A pod's spec, less what differs between the pods of one template.
 #[derive(Debug, Default)]
-pub struct Shape {
+pub struct SharedSpec {
     pub spec: PodSpec,
     pub requests: Resources,
     pub usage: Usage,
@@ -50,21 +51,21 @@ pub struct Shape {
     resized: Option<Usage>,
 }
 
-impl PartialEq for Shape {
+impl PartialEq for SharedSpec {
     fn eq(&self, other: &Self) -> bool {
         (&self.spec, &self.resized) == (&other.spec, &other.resized)
     }
 }
 
-impl Eq for Shape {}
+impl Eq for SharedSpec {}
 
-impl Hash for Shape {
+impl Hash for SharedSpec {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.spec, &self.resized).hash(state);
     }
 }
 
-impl Shape {
+impl SharedSpec {
     /// Takes the spec out of `pod`. Finish a shape that is kept with [`Self::complete`].
     pub(super) fn take(pod: &mut Pod, version: Version) -> Self {
         let held = pod.held_otherwise(version);
@@ -78,7 +79,7 @@ impl Shape {
                 *volume = Volume::default();
             }
         }
-        if pod.metadata.controller().is_some_and(Owner::is_daemon_set) {
+        if pod.metadata.controller().is_some_and(OwnerReference::is_daemon_set) {
             spec.affinity.node_affinity.required = None;
         }
         let resized = held.as_ref().map(|(_, usage)| usage.clone());
@@ -96,7 +97,7 @@ impl Shape {
     }
 }
 
-impl Resident {
+impl BoundPod {
     pub fn namespace(&self) -> &Str {
         &self.identity.namespace
     }
@@ -106,17 +107,17 @@ impl Resident {
     }
 
     pub(super) fn volume_count(&self) -> usize {
-        self.claims.len() + self.shape.spec.volumes.iter().filter(|volume| volume.is_inline_disk()).count()
+        self.claims.len() + self.shared.spec.volumes.iter().filter(|volume| volume.is_inline_disk()).count()
     }
 
     pub(super) fn to_pod(&self, node_name: &str) -> Pod {
-        let mut metadata = Meta {
+        let mut metadata = ObjectMeta {
             name: self.name.clone(),
             namespace: self.namespace().clone(),
             labels: self.labels().clone(),
-            owner_references: self.owner.iter().map(|owner| Owner::clone(owner)).collect(),
+            owner_references: self.owner.iter().map(|owner| OwnerReference::clone(owner)).collect(),
             deletion_timestamp: self.terminating.then_some(Time(0)),
-            ..Meta::default()
+            ..ObjectMeta::default()
         };
         if self.mirror {
             metadata.annotate(annotation::MIRROR, "true");
@@ -125,7 +126,7 @@ impl Resident {
             metadata.annotate(annotation::IGNORE, reason);
         }
         let mut spec =
-            PodSpec { node_name: node_name.into(), priority: Some(self.priority), ..self.shape.spec.clone() };
+            PodSpec { node_name: node_name.into(), priority: Some(self.priority), ..self.shared.spec.clone() };
         let mut claims = self.claims.iter();
         for (index, volume) in spec.volumes.iter_mut().enumerate() {
             let claim = volume.has_claim().then(|| claims.next()).flatten();

@@ -2,7 +2,7 @@
 
 use super::store::Entry;
 use super::{Cluster, Epoch};
-use crate::api::{Key, Kind, Object, Pod, Template, Version};
+use crate::api::{Key, Kind, Object, Pod, PodTemplateSpec, Version};
 
 #[derive(Debug)]
 pub enum Change {
@@ -57,7 +57,7 @@ impl Cluster {
             Change::Unserved(kind) => self.account_mut(kind).unserved = true,
             Change::Version(version) => self.set_version(version),
             Change::Trimmed => self.trimmed = true,
-            Change::Tick { now, remember_for } => self.departed.tick(now, remember_for),
+            Change::Tick { now, remember_for } => self.removed_nodes.tick(now, remember_for),
         }
     }
 
@@ -69,7 +69,7 @@ impl Cluster {
         let epoch = self.account(Kind::Pod).epoch;
         for id in self.pods().map(|(id, _)| id).collect::<Vec<_>>() {
             let mut pod = self.whole_pod(id);
-            pod.spec.priority = self.pod(id).shape.spec.priority;
+            pod.spec.priority = self.pod(id).shared.spec.priority;
             self.put_pod(Box::new(pod), epoch);
         }
     }
@@ -85,7 +85,7 @@ impl Cluster {
                 if let Object::ReplicaSet(owned) | Object::Job(owned) = &mut object
                     && owned.metadata.controller().is_some_and(|it| matches!(&*it.kind, "Deployment" | "CronJob"))
                 {
-                    owned.spec.template = Template::default();
+                    owned.spec.template = PodTemplateSpec::default();
                 }
                 self.shelve(Entry { object, epoch, is_new });
             }
@@ -124,9 +124,11 @@ impl Cluster {
         let Key { kind, namespace, name } = object.key();
         let old = self.account(kind).shelf.get(&namespace, &name).filter(|entry| !entry.is_new);
         match (&mut object, old.map(|entry| &entry.object)) {
-            (Object::Claim(_) | Object::PersistentVolume(_), Some(_)) => return,
-            (Object::Quota(new), Some(Object::Quota(old))) => new.status = old.status.clone(),
-            (Object::Budget(new), Some(Object::Budget(old))) => new.status = old.status.clone(),
+            (Object::PersistentVolumeClaim(_) | Object::PersistentVolume(_), Some(_)) => return,
+            (Object::ResourceQuota(new), Some(Object::ResourceQuota(old))) => new.status = old.status.clone(),
+            (Object::PodDisruptionBudget(new), Some(Object::PodDisruptionBudget(old))) => {
+                new.status = old.status.clone()
+            }
             (Object::NodePool(new), Some(Object::NodePool(old))) => new.status = old.status.clone(),
             (Object::Namespace(new), Some(Object::Namespace(old))) => {
                 let labels = old.metadata.labels.iter().chain(new.metadata.labels.iter());
@@ -141,7 +143,7 @@ impl Cluster {
 
     fn delete(&mut self, key: &Key) {
         match key.kind {
-            Kind::Node => self.nodes.remove(&key.name).into_iter().for_each(|node| self.departed.remember(node)),
+            Kind::Node => self.nodes.remove(&key.name).into_iter().for_each(|node| self.removed_nodes.remember(node)),
             Kind::Pod if let Some(id) = self.pods.find(&key.namespace, &key.name) => {
                 self.pods.remove(id, &mut self.nodes)
             }
@@ -202,7 +204,7 @@ impl Cluster {
                 let drivers = node.spec.drivers.iter().filter(|_| comes);
                 seat.attach_limits = drivers.filter_map(|it| Some((it.name.clone(), it.allocatable.count?))).collect();
             }),
-            Object::Attachment(attachment) => self.nodes.edit(&attachment.spec.node_name, |seat| {
+            Object::VolumeAttachment(attachment) => self.nodes.edit(&attachment.spec.node_name, |seat| {
                 let pair = (attachment.spec.attacher.clone(), attachment.spec.source.persistent_volume_name.clone());
                 if comes {
                     seat.attachments.push(pair);

@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::postings::Postings;
 use super::{Identity, NodeId, PodId};
-use crate::api::{Selector, Str};
+use crate::api::{LabelSelector, Str};
 
 #[derive(Debug)]
 pub struct Group {
@@ -90,7 +90,7 @@ impl Groups {
         self.spaces.keys()
     }
 
-    pub fn matching(&self, namespace: &str, selector: &Selector) -> Vec<&Group> {
+    pub fn matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&Group> {
         let Some(space) = self.spaces.get(namespace) else { return Vec::new() };
         let labels = |(key, values): (&Str, &[Str])| -> Vec<(Str, Str)> {
             values.iter().map(|value| (key.clone(), value.clone())).collect()

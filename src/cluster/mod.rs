@@ -22,27 +22,27 @@ use std::collections::BTreeSet;
 use crate::api::{Kind, Node, Pod, Str, Version};
 use nodes::Nodes;
 use pods::Pods;
-use removed_nodes::Departed;
-use store::Shelf;
+use removed_nodes::RemovedNodes;
+use store::Store;
 
-pub use affinity_index::{Holders, Pull, Stance};
-pub use bound_pod::{Identity, PodId, Resident, Shape};
+pub use affinity_index::{Holders, IndexedTerm, TermEffect};
+pub use bound_pod::{BoundPod, Identity, PodId, SharedSpec};
 pub use change::Change;
 pub use groups::Group;
 pub use node_set::{NodeId, NodeSet};
-pub use nodes::Seat;
+pub use nodes::NodeEntry;
 pub use topology::{DomainId, Topology};
 
 #[derive(Debug, Default)]
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
-    accounts: [Account; Kind::ALL.len()],
+    accounts: [KindState; Kind::ALL.len()],
     /// The namespace and name of each pending pod that has a nominated node.
     nominated: BTreeSet<(Str, Str)>,
     /// The namespace and name in each PersistentVolume's `claimRef`, then its own name.
     reservations: BTreeSet<(Str, Str, Str)>,
-    departed: Departed,
+    removed_nodes: RemovedNodes,
     blank_node: Node,
     version: Version,
     trimmed: bool,
@@ -51,8 +51,8 @@ pub struct Cluster {
 
 /// The objects of one kind, and how far they can be trusted.
 #[derive(Debug, Default)]
-struct Account {
-    shelf: Shelf,
+struct KindState {
+    shelf: Store,
     epoch: Epoch,
     known: bool,
     unserved: bool,
@@ -87,7 +87,7 @@ impl Cluster {
         self.account(kind).shelf.len()
             + match kind {
                 Kind::Node => self.present().len(),
-                Kind::Pod => self.pods.residents.len(),
+                Kind::Pod => self.pods.bound_pods.len(),
                 _ => 0,
             }
     }
@@ -109,8 +109,8 @@ impl Cluster {
     }
 
     /// The nodes that have gone lately, the latest first.
-    pub fn departed(&self) -> impl Iterator<Item = &Node> {
-        self.departed.iter()
+    pub fn removed_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.removed_nodes.iter()
     }
 
     /// The priority that a pod states, or else that of its class.
@@ -119,11 +119,11 @@ impl Cluster {
         pod.spec.priority.or_else(of_class).unwrap_or(0)
     }
 
-    fn account(&self, kind: Kind) -> &Account {
+    fn account(&self, kind: Kind) -> &KindState {
         &self.accounts[kind as usize]
     }
 
-    fn account_mut(&mut self, kind: Kind) -> &mut Account {
+    fn account_mut(&mut self, kind: Kind) -> &mut KindState {
         &mut self.accounts[kind as usize]
     }
 }

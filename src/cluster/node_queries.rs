@@ -2,8 +2,8 @@
 
 use std::borrow::Borrow;
 
-use super::{Cluster, NodeId, NodeSet, Seat, Topology};
-use crate::api::{Node, NodeSelector, NodeTerm, Operator, PodSpec, Requirement, Taint};
+use super::{Cluster, NodeEntry, NodeId, NodeSet, Topology};
+use crate::api::{Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Taint};
 
 impl Cluster {
     pub fn present(&self) -> &NodeSet {
@@ -28,7 +28,7 @@ impl Cluster {
         self.seat(id).node.as_deref().unwrap_or(&self.blank_node)
     }
 
-    pub fn seat(&self, id: NodeId) -> &Seat {
+    pub fn seat(&self, id: NodeId) -> &NodeEntry {
         &self.nodes.seats[id.index()]
     }
 
@@ -91,7 +91,7 @@ impl Cluster {
         }
     }
 
-    pub fn nodes_in_term(&self, term: &NodeTerm) -> NodeSet {
+    pub fn nodes_in_term(&self, term: &NodeSelectorTerm) -> NodeSet {
         if term.is_empty() {
             return NodeSet::default();
         }

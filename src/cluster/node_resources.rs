@@ -6,7 +6,7 @@ use super::NodeId;
 use crate::api::{Resources, Str, Usage};
 
 #[derive(Debug, Default)]
-pub(super) struct Room(HashMap<Str, Column>);
+pub(super) struct NodeResources(HashMap<Str, Column>);
 
 /// Indexed by node. A node past the end has none of the resource.
 #[derive(Debug, Default)]
@@ -20,7 +20,7 @@ struct Column {
     mentions: usize,
 }
 
-impl Room {
+impl NodeResources {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(Str::as_str)
     }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use slab::Slab;
 
-use super::node_resources::Room;
+use super::node_resources::NodeResources;
 use super::node_set::Members;
 use super::topology::Topologies;
 use super::{Epoch, NodeId, NodeSet, PodId};
@@ -15,7 +15,7 @@ use crate::api::{Image, Node, Str, Taint};
 
 /// What is known under one node name. Pods and CSI objects may name a node before it is seen, or after it has gone.
 #[derive(Debug, Default)]
-pub struct Seat {
+pub struct NodeEntry {
     pub(super) name: Str,
     pub(super) node: Option<Box<Node>>,
     epoch: Epoch,
@@ -35,7 +35,7 @@ pub struct Seat {
 
 #[derive(Debug, Default)]
 pub(super) struct Nodes {
-    pub seats: Slab<Seat>,
+    pub seats: Slab<NodeEntry>,
     pub ids: HashMap<Str, NodeId>,
     pub present: NodeSet,
     pub cordoned: NodeSet,
@@ -43,7 +43,7 @@ pub(super) struct Nodes {
     pub taints: BTreeMap<Taint, Members>,
     /// By name and size. Nodes list the same long names over and over, so each is kept only here.
     pub images: BTreeMap<(Str, i64), Members>,
-    pub room: Room,
+    pub room: NodeResources,
 }
 
 impl Nodes {
@@ -52,7 +52,7 @@ impl Nodes {
         if let Some(&id) = self.ids.get(name) {
             return id;
         }
-        let id = NodeId::at(self.seats.insert(Seat { name: name.clone(), ..Seat::default() }));
+        let id = NodeId::at(self.seats.insert(NodeEntry { name: name.clone(), ..NodeEntry::default() }));
         self.ids.insert(name.clone(), id);
         id
     }
@@ -64,7 +64,7 @@ impl Nodes {
         }
     }
 
-    pub fn edit(&mut self, name: &Str, change: impl FnOnce(&mut Seat)) {
+    pub fn edit(&mut self, name: &Str, change: impl FnOnce(&mut NodeEntry)) {
         let id = self.reserve(name);
         change(&mut self.seats[id.index()]);
         self.vacate(id);

@@ -1,10 +1,10 @@
 //! What the index can say about pods. Lists come in no fixed order unless they say otherwise.
 
-use super::{Cluster, Group, Holders, NodeId, PodId, Resident, Stance};
-use crate::api::{Kind, Labels, Namespace, Object, Pod, PodTerm, Selector, Str, label};
+use super::{BoundPod, Cluster, Group, Holders, IndexedTerm, NodeId, PodId};
+use crate::api::{Kind, LabelSelector, Labels, Namespace, Object, Pod, PodAffinityTerm, Str, label};
 
 impl Cluster {
-    pub fn pod(&self, id: PodId) -> &Resident {
+    pub fn pod(&self, id: PodId) -> &BoundPod {
         self.pods.get(id)
     }
 
@@ -13,7 +13,7 @@ impl Cluster {
     }
 
     /// Every pod that names a node and has not finished. Its node may be absent.
-    pub fn pods(&self) -> impl Iterator<Item = (PodId, &Resident)> {
+    pub fn pods(&self) -> impl Iterator<Item = (PodId, &BoundPod)> {
         self.pods.iter()
     }
 
@@ -40,11 +40,11 @@ impl Cluster {
         self.nominated.iter().filter_map(|(namespace, name)| as_pod(self.object(Kind::Pod, namespace, name)?))
     }
 
-    pub fn groups_matching(&self, namespace: &str, selector: &Selector) -> Vec<&Group> {
+    pub fn groups_matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&Group> {
         self.pods.groups.matching(namespace, selector)
     }
 
-    pub fn pods_matching(&self, namespace: &str, selector: &Selector) -> impl Iterator<Item = PodId> + use<'_> {
+    pub fn pods_matching(&self, namespace: &str, selector: &LabelSelector) -> impl Iterator<Item = PodId> + use<'_> {
         self.groups_matching(namespace, selector).into_iter().flat_map(|group| &group.members).map(|member| member.pod)
     }
 
@@ -54,21 +54,21 @@ impl Cluster {
     }
 
     /// The terms of running pods that match a pod of this namespace and these labels.
-    pub fn stances_toward<'a>(
+    pub fn terms_matching<'a>(
         &'a self,
         namespace: &str,
         labels: &Labels,
-    ) -> impl Iterator<Item = (&'a Stance, &'a Holders)> {
-        let near = self.pods.stances.near(labels);
-        near.filter(move |(stance, _)| self.term_matches(&stance.term, &stance.namespace, namespace, labels))
+    ) -> impl Iterator<Item = (&'a IndexedTerm, &'a Holders)> {
+        let near = self.pods.affinity_index.near(labels);
+        near.filter(move |(indexed, _)| self.term_matches(&indexed.term, &indexed.namespace, namespace, labels))
     }
 
     /// Whether the term of a pod in `home` matches a pod of this namespace and these labels.
-    pub fn term_matches(&self, term: &PodTerm, home: &str, namespace: &str, labels: &Labels) -> bool {
+    pub fn term_matches(&self, term: &PodAffinityTerm, home: &str, namespace: &str, labels: &Labels) -> bool {
         self.term_covers(term, home, namespace) && term.label_selector.as_ref().is_some_and(|it| it.matches(labels))
     }
 
-    pub fn term_covers(&self, term: &PodTerm, home: &str, namespace: &str) -> bool {
+    pub fn term_covers(&self, term: &PodAffinityTerm, home: &str, namespace: &str) -> bool {
         let is_listed = term.namespaces.iter().any(|listed| listed == namespace);
         match &term.namespace_selector {
             None if term.namespaces.is_empty() => home == namespace,

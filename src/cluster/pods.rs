@@ -8,23 +8,23 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::affinity_index::Stances;
+use super::affinity_index::AffinityIndex;
 use super::groups::{Groups, Member};
 use super::nodes::Nodes;
 use super::postings::{Interner, Postings};
-use super::{Epoch, Identity, PodId, Resident, Shape};
-use crate::api::{Owner, Pod, Str, Version, annotation};
+use super::{BoundPod, Epoch, Identity, PodId, SharedSpec};
+use crate::api::{OwnerReference, Pod, Str, Version, annotation};
 
 #[derive(Debug, Default)]
 pub(super) struct Pods {
-    pub residents: Slab<Resident>,
+    pub bound_pods: Slab<BoundPod>,
     /// Hashed by namespace and name, which only the residents hold.
     by_name: HashTable<PodId>,
     hasher: RandomState,
-    shapes: Interner<Shape>,
-    owners: Interner<Owner>,
+    shapes: Interner<SharedSpec>,
+    owners: Interner<OwnerReference>,
     pub groups: Groups,
-    pub stances: Stances,
+    pub affinity_index: AffinityIndex,
     pub by_host_port: Postings<i32, PodId>,
     /// By the claim's namespace and name.
     pub by_claim: Postings<(Str, Str), PodId>,
@@ -34,12 +34,12 @@ pub(super) struct Pods {
 }
 
 impl Pods {
-    pub fn get(&self, id: PodId) -> &Resident {
-        &self.residents[id.0 as usize]
+    pub fn get(&self, id: PodId) -> &BoundPod {
+        &self.bound_pods[id.0 as usize]
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (PodId, &Resident)> {
-        self.residents.iter().map(|(index, pod)| (PodId(index as u32), pod))
+    pub fn iter(&self) -> impl Iterator<Item = (PodId, &BoundPod)> {
+        self.bound_pods.iter().map(|(index, pod)| (PodId(index as u32), pod))
     }
 
     pub fn find(&self, namespace: &str, name: &str) -> Option<PodId> {
@@ -49,9 +49,9 @@ impl Pods {
 
     /// The pod has a node, and no resident has its name.
     pub fn insert(&mut self, mut pod: Pod, priority: i32, version: Version, epoch: Epoch, nodes: &mut Nodes) {
-        let (id, node) = (PodId(self.residents.vacant_key() as u32), nodes.reserve(&pod.spec.node_name));
+        let (id, node) = (PodId(self.bound_pods.vacant_key() as u32), nodes.reserve(&pod.spec.node_name));
         let claims = pod.claim_names().map(|(_, claim)| claim).collect();
-        let shape = self.shapes.acquire(Shape::take(&mut pod, version), Shape::complete);
+        let shared = self.shapes.acquire(SharedSpec::take(&mut pod, version), SharedSpec::complete);
         let Pod { metadata, status, .. } = pod;
         let (terminating, mirror) = (metadata.is_deleting(), metadata.annotation(annotation::MIRROR).is_some());
         let owner = metadata.controller().map(|owner| self.owners.acquire(owner.clone(), |_| {}));
@@ -59,7 +59,7 @@ impl Pods {
         let hash = self.hasher.hash_one((metadata.namespace.as_str(), metadata.name.as_str()));
         let identity = Identity { namespace: metadata.namespace, labels: metadata.labels };
         let (identity, place) = self.groups.insert(identity, Member { pod: id, node, terminating });
-        self.residents.insert(Resident {
+        self.bound_pods.insert(BoundPod {
             name: metadata.name,
             node,
             priority,
@@ -69,48 +69,48 @@ impl Pods {
             owner,
             claims,
             waiting: (status.phase == "Pending").then(|| Box::new(status)),
-            shape,
+            shared,
             exemption,
             identity,
             place,
             epoch,
         });
-        let Self { by_name, residents, hasher, .. } = self;
-        by_name.insert_unique(hash, id, |id| name_hash(hasher, &residents[id.0 as usize]));
+        let Self { by_name, bound_pods, hasher, .. } = self;
+        by_name.insert_unique(hash, id, |id| name_hash(hasher, &bound_pods[id.0 as usize]));
         self.index(id, 1, nodes);
     }
 
     pub fn remove(&mut self, id: PodId, nodes: &mut Nodes) {
         self.index(id, -1, nodes);
-        let pod = self.residents.remove(id.0 as usize);
+        let pod = self.bound_pods.remove(id.0 as usize);
         if let Ok(entry) = self.by_name.find_entry(name_hash(&self.hasher, &pod), |&found| found == id) {
             entry.remove();
         }
         if let Some(moved) = self.groups.remove(pod.place) {
-            self.residents[moved.0 as usize].place = pod.place;
+            self.bound_pods[moved.0 as usize].place = pod.place;
         }
-        self.shapes.release(&pod.shape);
+        self.shapes.release(&pod.shared);
         pod.owner.iter().for_each(|owner| self.owners.release(owner));
         nodes.vacate(pod.node);
     }
 
     /// Gives the pods that state no priority that of their class.
     pub fn rank(&mut self, nodes: &mut Nodes, priority_of: impl Fn(&str) -> i32) {
-        let unranked = self.iter().filter(|(_, pod)| pod.shape.spec.priority.is_none());
-        let ranked = unranked.map(|(id, pod)| (id, priority_of(&pod.shape.spec.priority_class_name)));
+        let unranked = self.iter().filter(|(_, pod)| pod.shared.spec.priority.is_none());
+        let ranked = unranked.map(|(id, pod)| (id, priority_of(&pod.shared.spec.priority_class_name)));
         for (id, priority) in ranked.filter(|&(id, priority)| self.get(id).priority != priority).collect::<Vec<_>>() {
             self.index(id, -1, nodes);
-            self.residents[id.0 as usize].priority = priority;
+            self.bound_pods[id.0 as usize].priority = priority;
             self.index(id, 1, nodes);
         }
     }
 
     /// Enters a pod in every sum and index with `sign` 1, and takes it out of them with -1.
     fn index(&mut self, id: PodId, sign: i8, nodes: &mut Nodes) {
-        let pod = &self.residents[id.0 as usize];
-        let Shape { spec, usage, .. } = &*pod.shape;
+        let pod = &self.bound_pods[id.0 as usize];
+        let SharedSpec { spec, usage, .. } = &*pod.shared;
         nodes.room.charge(pod.node, usage, sign);
-        self.stances.count(pod.namespace(), &spec.affinity, pod.node, sign);
+        self.affinity_index.count(pod.namespace(), &spec.affinity, pod.node, sign);
         let seat = &mut nodes.seats[pod.node.index()];
         seat.scored = [0, 1].map(|index| seat.scored[index] + i128::from(usage.scored[index]) * i128::from(sign));
         let ports = spec.host_ports(Version::default()).map(|port| port.host_port);
@@ -138,12 +138,13 @@ impl Pods {
 
     #[cfg(test)]
     pub fn entries(&self) -> usize {
-        let interned = self.shapes.entries() + self.owners.entries() + self.groups.entries() + self.stances.entries();
+        let interned =
+            self.shapes.entries() + self.owners.entries() + self.groups.entries() + self.affinity_index.entries();
         let indexed = self.by_host_port.entries() + self.by_claim.entries() + self.with_inline_disks.len();
-        self.residents.len() + self.by_name.len() + self.priorities.len() + interned + indexed
+        self.bound_pods.len() + self.by_name.len() + self.priorities.len() + interned + indexed
     }
 }
 
-fn name_hash(hasher: &RandomState, pod: &Resident) -> u64 {
+fn name_hash(hasher: &RandomState, pod: &BoundPod) -> u64 {
     hasher.hash_one((pod.namespace().as_str(), pod.name.as_str()))
 }

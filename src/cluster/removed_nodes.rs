@@ -5,17 +5,17 @@ use std::collections::VecDeque;
 use crate::api::Node;
 
 /// A cluster that replaces its nodes all day must not grow the list without end.
-const MOST: usize = 1000;
+const MAX_COUNT: usize = 1000;
 
 #[derive(Debug, Default)]
-pub(super) struct Departed {
+pub(super) struct RemovedNodes {
     /// With the time at which each left, oldest first.
     nodes: VecDeque<(i64, Box<Node>)>,
     now: i64,
     remember_for: i64,
 }
 
-impl Departed {
+impl RemovedNodes {
     pub fn tick(&mut self, now: i64, remember_for: i64) {
         (self.now, self.remember_for) = (now, remember_for);
         self.nodes.retain(|&(left, _)| now.saturating_sub(left) < remember_for);
@@ -25,7 +25,7 @@ impl Departed {
         if self.remember_for <= 0 {
             return;
         }
-        if self.nodes.len() >= MOST {
+        if self.nodes.len() >= MAX_COUNT {
             // A large pool that drains must not push out the only record of a small one.
             let is_like =
                 |other: &Node| other.spec.taints == node.spec.taints && other.allocatable() == node.allocatable();

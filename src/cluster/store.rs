@@ -15,9 +15,9 @@ pub(super) struct Entry {
 
 /// The objects of one kind.
 #[derive(Debug, Default)]
-pub(super) struct Shelf(BTreeMap<Str, BTreeMap<Str, Entry>>);
+pub(super) struct Store(BTreeMap<Str, BTreeMap<Str, Entry>>);
 
-impl Shelf {
+impl Store {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Entry> {
         self.0.get(namespace)?.get(name)
     }

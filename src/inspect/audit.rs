@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jsonptr::PointerBuf;
 
 use super::drain::{Drain, is_alike};
-use super::existing_pods::{Real, fold, gravity, manifest, replacement};
-use super::findings::Troubled;
-use super::owners::Holder;
-use super::unreschedulable::{shunned, suspects};
+use super::existing_pods::{ExistingPods, fold, gravity, manifest, replacement};
+use super::findings::AffectedPods;
+use super::owners::PodOwner;
+use super::unreschedulable::{no_longer_tolerated, suspects};
 use super::{Detail, Scope};
 use crate::api::{Kind, Pod, Taint};
 use crate::cluster::{Cluster, PodId};
@@ -23,16 +23,16 @@ pub struct Audit<'a> {
     policy: &'a Policy,
     leaves_out_pods: bool,
     with_nodes: bool,
-    items: Vec<(Holder, Doubts)>,
+    items: Vec<(PodOwner, Doubts)>,
 }
 
 /// The pods of one owner that need a closer look.
 #[derive(Default)]
 pub struct Doubts {
     suspects: Vec<PodId>,
-    homeless: Vec<Pod>,
+    unplaced: Vec<Pod>,
     delayed: Vec<Pod>,
-    shunned: Vec<(Pod, Taint)>,
+    no_longer_tolerated: Vec<(Pod, Taint)>,
 }
 
 /// What came of scheduling an owner's pods again.
@@ -46,10 +46,10 @@ struct Retried<'p> {
 impl<'a> Audit<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: Scope<'a>, drain: Drain, with_nodes: bool) -> Self {
         let leaves_out_pods = cluster.inhabited_namespaces().any(|namespace| !scope.has(namespace))
-            || drain.homeless.iter().any(|pod| !scope.has(&pod.metadata.namespace));
-        let mut items = BTreeMap::<Holder, Doubts>::new();
+            || drain.unplaced.iter().any(|pod| !scope.has(&pod.metadata.namespace));
+        let mut items = BTreeMap::<PodOwner, Doubts>::new();
         for object in Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind)) {
-            let holder = Holder::new(object.kind(), &object.meta().namespace, &object.meta().name);
+            let holder = PodOwner::new(object.kind(), &object.meta().namespace, &object.meta().name);
             let is_over = object.meta().is_deleting() || object.workload().is_some_and(|it| it.is_finished());
             if !is_over && holder.author(cluster).is_some() {
                 items.insert(holder, Doubts::default());
@@ -58,24 +58,24 @@ impl<'a> Audit<'a> {
         let mut suspects = suspects(cluster, policy.settings(), scope);
         suspects.sort_unstable_by_key(|&id| &cluster.pod(id).name);
         for id in suspects {
-            items.entry(Holder::of_resident(cluster, id)).or_default().suspects.push(id);
+            items.entry(PodOwner::of_bound_pod(cluster, id)).or_default().suspects.push(id);
         }
-        for pod in drain.homeless {
-            items.entry(Holder::of_pod(cluster, &pod)).or_default().homeless.push(pod);
+        for pod in drain.unplaced {
+            items.entry(PodOwner::of_pod(cluster, &pod)).or_default().unplaced.push(pod);
         }
         for pod in drain.delayed {
-            items.entry(Holder::of_pod(cluster, &pod)).or_default().delayed.push(pod);
+            items.entry(PodOwner::of_pod(cluster, &pod)).or_default().delayed.push(pod);
         }
-        for (id, taint) in shunned(cluster, policy.settings()) {
+        for (id, taint) in no_longer_tolerated(cluster, policy.settings()) {
             let pod = cluster.whole_pod(id);
-            items.entry(Holder::of_pod(cluster, &pod)).or_default().shunned.push((pod, taint.clone()));
+            items.entry(PodOwner::of_pod(cluster, &pod)).or_default().no_longer_tolerated.push((pod, taint.clone()));
         }
         let items = items.into_iter().filter(|(holder, _)| scope.has(&holder.namespace)).collect();
         Self { cluster, policy, leaves_out_pods, with_nodes, items }
     }
 
     /// Each can be examined apart from the others.
-    pub fn items(&self) -> &[(Holder, Doubts)] {
+    pub fn items(&self) -> &[(PodOwner, Doubts)] {
         &self.items
     }
 
@@ -84,25 +84,25 @@ impl<'a> Audit<'a> {
     }
 
     /// The result for an owner, if there is anything to say of it.
-    pub fn examine(&self, (holder, doubts): &(Holder, Doubts)) -> Option<(Judgement, Option<Detail>)> {
+    pub fn examine(&self, (holder, doubts): &(PodOwner, Doubts)) -> Option<(Judgement, Option<Detail>)> {
         let (cluster, policy) = (self.cluster, self.policy);
         let restarted: Vec<Pod> = doubts.suspects.iter().map(|&id| replacement(cluster, id)).collect();
         let author = holder.author(cluster);
-        let shunned = doubts.shunned.iter().map(|(pod, _)| pod);
-        let any_pod = doubts.homeless.iter().chain(&doubts.delayed).chain(&restarted).chain(shunned).next();
+        let no_longer_tolerated = doubts.no_longer_tolerated.iter().map(|(pod, _)| pod);
+        let any_pod = doubts.unplaced.iter().chain(&doubts.delayed).chain(&restarted).chain(no_longer_tolerated).next();
         let object = author.map_or_else(|| manifest(any_pod?), |author| author.to_value().ok())?;
         let subject = Subject::read(&object, &holder.namespace, policy.settings())?;
         // An exemption from the policy does not make a drain safe.
         let is_exempt = policy.exemption(&subject, None).is_some();
-        let is_drained = !doubts.homeless.is_empty();
+        let is_drained = !doubts.unplaced.is_empty();
 
         let suspects = doubts.suspects.iter().copied().zip(&restarted).filter(|_| !is_exempt && !is_drained);
-        let Retried { pods, stuck, mut is_denied } = self.retry(holder, &subject, &doubts.homeless, suspects)?;
-        let troubled = Troubled {
-            homeless: doubts.homeless.iter().collect(),
+        let Retried { pods, stuck, mut is_denied } = self.retry(holder, &subject, &doubts.unplaced, suspects)?;
+        let affected = AffectedPods {
+            unplaced: doubts.unplaced.iter().collect(),
             stuck,
             delayed: doubts.delayed.iter().collect(),
-            shunned: if is_exempt { &[] } else { &doubts.shunned },
+            no_longer_tolerated: if is_exempt { &[] } else { &doubts.no_longer_tolerated },
         };
 
         // Beside pods that a drain leaves without a place, the template could add only a denial.
@@ -117,12 +117,12 @@ impl<'a> Audit<'a> {
         let mut judgement = match (pods, template) {
             (Some(pods), Some(template)) if is_drained || gravity(pods.verdict) > gravity(template.verdict) => pods,
             (_, Some(judgement)) | (Some(judgement), None) => judgement,
-            (None, None) => troubled.waiting(holder, &subject)?,
+            (None, None) => affected.waiting(holder, &subject)?,
         };
-        judgement.findings.splice(..0, troubled.findings(&subject, pod_verdict.unwrap_or(Verdict::Waits)));
+        judgement.findings.splice(..0, affected.findings(&subject, pod_verdict.unwrap_or(Verdict::Waits)));
         judgement.findings.extend(is_denied.then(|| self.would_deny(&subject, pod_verdict.is_none())));
         policy.grade(&mut judgement);
-        (!judgement.findings.is_empty()).then(|| (judgement, troubled.detail()))
+        (!judgement.findings.is_empty()).then(|| (judgement, affected.detail()))
     }
 
     fn judge(&self) -> Judge<'a> {
@@ -132,15 +132,15 @@ impl<'a> Audit<'a> {
     /// Judges the pods that a drain left without a place, and the replacement of each suspect once that has gone.
     fn retry<'p>(
         &self,
-        holder: &Holder,
+        holder: &PodOwner,
         subject: &Subject,
-        homeless: &'p [Pod],
+        unplaced: &'p [Pod],
         suspects: impl Iterator<Item = (PodId, &'p Pod)>,
     ) -> Option<Retried<'p>> {
         let (cluster, judge) = (self.cluster, &self.judge());
-        let real = |pod, count, overlay| Real { cluster, judge, holder, pod, count, overlay }.judgement();
+        let real = |pod, count, overlay| ExistingPods { cluster, judge, holder, pod, count, overlay }.judgement();
         let (mut parts, mut stuck, mut is_denied) = (Vec::new(), Vec::new(), false);
-        for alike in homeless.chunk_by(is_alike) {
+        for alike in unplaced.chunk_by(is_alike) {
             parts.extend(real(&alike[0], u32::try_from(alike.len()).unwrap_or(u32::MAX), Overlay::default()));
         }
         for (id, pod) in suspects {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::chooser::Chooser;
-use super::existing_pods::probe;
+use super::existing_pods::cycle;
 use super::funnel::name;
 use super::nearest_nodes::lasts;
 use crate::api::quantity::show;
@@ -14,17 +14,17 @@ use crate::api::{Str, label, resource};
 use crate::cluster::{Cluster, NodeId, NodeSet};
 use crate::finding::Verdict;
 use crate::judge::{Capacity, Judge, Judgement};
-use crate::scheduler::{Constraint, Overlay, Probe, Sieve};
+use crate::scheduler::{Constraint, FilterResult, Overlay, SchedulingCycle};
 use crate::workload::{Controller, Subject};
 
 /// Where the count stops. A pod that requests nothing, on a node that claims any number of pods, has no other end.
-const MOST: u32 = 1_000_000;
-/// The same for replicas that each bring claims, and so need a probe each.
-const MOST_WITH_CLAIMS: u32 = 2_000;
+const MAX_COUNT: u32 = 1_000_000;
+/// The same for replicas that each bring claims, and so need a cycle each.
+const MAX_WITH_CLAIMS: u32 = 2_000;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Room {
+pub struct CapacityDetail {
     /// Every zone that has a node of the right kind. Nodes with no zone are under the empty name.
     pub by_zone: BTreeMap<Str, u32>,
     /// Every node of the right kind.
@@ -60,7 +60,7 @@ pub struct QuotaRoom {
 }
 
 /// The subject's own verdict, and its room unless the API server would refuse its pods.
-pub fn room(cluster: &Cluster, judge: &Judge, mut subject: Subject) -> (Judgement, Option<Room>) {
+pub fn room(cluster: &Cluster, judge: &Judge, mut subject: Subject) -> (Judgement, Option<CapacityDetail>) {
     // An exemption is from being denied, and the count is wanted all the same.
     subject.exempt = None;
     let subject = &subject;
@@ -72,23 +72,23 @@ pub fn room(cluster: &Cluster, judge: &Judge, mut subject: Subject) -> (Judgemen
     let quota = judge.quota_room(cluster, &first);
     let mut count = Count { on: vec![0; cluster.width()], total: 0, at_least: false };
     let has_own_claims = !first.claims.is_empty();
-    let mut probe = probe(cluster, Overlay::default(), first);
+    let mut cycle = cycle(cluster, Overlay::default(), first);
     if subject.controller == Controller::DaemonSet {
-        count.one_each(&mut probe, subject);
+        count.one_each(&mut cycle, subject);
     } else if has_own_claims {
         let mut chooser = Chooser::default();
-        while let Some(node) = chooser.choose(&mut probe)
-            && count.add(&mut probe, node, MOST_WITH_CLAIMS)
+        while let Some(node) = chooser.choose(&mut cycle)
+            && count.add(&mut cycle, node, MAX_WITH_CLAIMS)
             && let Some(next) = judge.replica(cluster, subject, count.total)
         {
-            probe = super::existing_pods::probe(cluster, probe.into_overlay(), next);
+            cycle = super::existing_pods::cycle(cluster, cycle.into_overlay(), next);
         }
     } else {
-        count.fill(&mut probe);
+        count.fill(&mut cycle);
     }
     judgement.capacity = Some(Capacity { more: count.total, at_least: count.at_least });
     let quota = quota.filter(|(_, more)| *more < count.total).map(|(name, more)| QuotaRoom { name: name.into(), more });
-    (judgement, Some(Room { quota, ..count.describe(&probe) }))
+    (judgement, Some(CapacityDetail { quota, ..count.describe(&cycle) }))
 }
 
 struct Count {
@@ -100,67 +100,67 @@ struct Count {
 
 impl Count {
     /// Places a replica, unless the count has reached `most`.
-    fn add(&mut self, probe: &mut Probe, node: NodeId, most: u32) -> bool {
+    fn add(&mut self, cycle: &mut SchedulingCycle, node: NodeId, most: u32) -> bool {
         self.at_least = self.total == most;
         if !self.at_least {
-            probe.place(node);
+            cycle.place(node);
             self.on[node.index()] += 1;
             self.total += 1;
         }
         !self.at_least
     }
 
-    fn fill(&mut self, probe: &mut Probe) {
-        let spec = &probe.incoming().pod.spec;
+    fn fill(&mut self, cycle: &mut SchedulingCycle) {
+        let spec = &cycle.pending_pod().pod.spec;
         let (near, apart) = (&spec.affinity.pod_affinity.required, &spec.affinity.pod_anti_affinity.required);
         // Where one replica's node decides another's, the count depends on the scheduler's own choices.
         let is_entangled = spec.hard_spreads().next().is_some()
             || !near.is_empty()
             || apart.iter().any(|term| term.topology_key != label::HOSTNAME)
-            || probe.incoming().pod.claim_names().next().is_some();
+            || cycle.pending_pod().pod.claim_names().next().is_some();
         if is_entangled {
             let mut chooser = Chooser::default();
-            while chooser.choose(probe).is_some_and(|node| self.add(probe, node, MOST)) {}
+            while chooser.choose(cycle).is_some_and(|node| self.add(cycle, node, MAX_COUNT)) {}
         } else {
-            for node in probe.feasible().iter() {
-                while probe.fits_on(node) && self.add(probe, node, MOST) {}
+            for node in cycle.feasible().iter() {
+                while cycle.fits_on(node) && self.add(cycle, node, MAX_COUNT) {}
             }
         }
     }
 
     /// A DaemonSet has one more pod for each node that lacks its own.
-    fn one_each(&mut self, probe: &mut Probe, subject: &Subject) {
-        let cluster = probe.cluster();
+    fn one_each(&mut self, cycle: &mut SchedulingCycle, subject: &Subject) {
+        let cluster = cycle.cluster();
         let own = cluster.pods_matching(&subject.namespace, &subject.spec().selector.0).map(|id| cluster.pod(id));
         let own = own.filter(|pod| pod.owner.as_ref().is_some_and(|owner| owner.name == subject.name));
-        for node in probe.feasible().minus(&own.map(|pod| pod.node).collect()).iter() {
-            _ = probe.fits_on(node) && self.add(probe, node, MOST);
+        for node in cycle.feasible().minus(&own.map(|pod| pod.node).collect()).iter() {
+            _ = cycle.fits_on(node) && self.add(cycle, node, MAX_COUNT);
         }
     }
 
-    /// `probe` is full.
-    fn describe(&self, probe: &Probe) -> Room {
-        let (cluster, sieves) = (probe.cluster(), probe.sieves());
-        let mut suitable = probe.nodes().clone();
+    /// `cycle` is full.
+    fn describe(&self, cycle: &SchedulingCycle) -> CapacityDetail {
+        let (cluster, filter_results) = (cycle.cluster(), cycle.filter_results());
+        let mut suitable = cycle.nodes().clone();
         let mut rules_out = Vec::new();
-        for Sieve { constraint, passing } in &sieves {
+        for FilterResult { constraint, passing } in &filter_results {
             let failing = suitable.clone().minus(passing);
             let unsuited: NodeSet = failing
                 .iter()
-                .filter(|&node| *constraint == Constraint::Cordon || lasts(probe, constraint, node))
+                .filter(|&node| *constraint == Constraint::Cordon || lasts(cycle, constraint, node))
                 .collect();
-            rules_out.push(Limit { constraint: name(constraint, probe.incoming()), nodes: unsuited.len() });
+            rules_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: unsuited.len() });
             suitable.subtract(&unsuited);
         }
         let (mut runs_out, mut full) = (Vec::new(), NodeSet::default());
-        for Sieve { constraint, passing } in &sieves {
+        for FilterResult { constraint, passing } in &filter_results {
             let failing = suitable.clone().minus(passing);
-            runs_out.push(Limit { constraint: name(constraint, probe.incoming()), nodes: failing.len() });
+            runs_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: failing.len() });
             if matches!(constraint, Constraint::Resource(_)) {
                 full.unite(&failing);
             }
         }
-        runs_out.extend(probe.rejection().map(|_| Limit { constraint: "claims".into(), nodes: suitable.len() }));
+        runs_out.extend(cycle.rejection().map(|_| Limit { constraint: "claims".into(), nodes: suitable.len() }));
         for limits in [&mut rules_out, &mut runs_out] {
             limits.retain(|limit| limit.nodes > 0);
             limits.sort_by_key(|limit| Reverse(limit.nodes));
@@ -172,14 +172,14 @@ impl Count {
             *by_zone.entry(zone.into()).or_default() += self.on[id.index()];
             by_node.insert(meta.name.clone(), self.on[id.index()]);
         }
-        Room { by_zone, by_node, runs_out, rules_out, stranded: stranded(probe, &full), quota: None }
+        CapacityDetail { by_zone, by_node, runs_out, rules_out, stranded: stranded(cycle, &full), quota: None }
     }
 }
 
-fn stranded(probe: &Probe, full: &NodeSet) -> Stranded {
-    let requests = &probe.incoming().requests;
+fn stranded(cycle: &SchedulingCycle, full: &NodeSet) -> Stranded {
+    let requests = &cycle.pending_pod().requests;
     let sum = |name: &str| {
-        let column = probe.free_column(name);
+        let column = cycle.free_column(name);
         full.iter()
             .filter_map(|node| column.get(node.index()))
             .fold(0_i64, |sum, &free| sum.saturating_add(free.max(0)))

@@ -2,10 +2,10 @@
 
 use crate::api::resource::{CPU, MEMORY};
 use crate::cluster::{Cluster, NodeId, NodeSet};
-use crate::scheduler::Probe;
+use crate::scheduler::SchedulingCycle;
 
 /// How many nodes are scored in all, summed over the pods.
-const MOST_SCORED: usize = 2_000_000;
+const MAX_SCORED: usize = 2_000_000;
 /// Up to this many nodes, kube-scheduler looks at them all.
 const SMALL_CLUSTER: usize = 100;
 /// How many nodes each later pod chooses among.
@@ -24,27 +24,27 @@ pub struct Chooser {
 impl Chooser {
     /// For work that is repeated for each of many owners, and so scores only on a small cluster.
     pub fn frugal(cluster: &Cluster) -> Self {
-        Self { scored: if cluster.width() > SMALL_CLUSTER { MOST_SCORED } else { 0 }, ..Self::default() }
+        Self { scored: if cluster.width() > SMALL_CLUSTER { MAX_SCORED } else { 0 }, ..Self::default() }
     }
 
     /// `None` only if no node is feasible.
-    pub fn choose(&mut self, probe: &mut Probe) -> Option<NodeId> {
-        if self.scored < MOST_SCORED {
-            self.scored += probe.cluster().width();
-            return probe.choose();
+    pub fn choose(&mut self, cycle: &mut SchedulingCycle) -> Option<NodeId> {
+        if self.scored < MAX_SCORED {
+            self.scored += cycle.cluster().width();
+            return cycle.choose();
         }
-        self.sample(probe).or_else(|| {
-            let feasible = probe.feasible();
+        self.sample(cycle).or_else(|| {
+            let feasible = cycle.feasible();
             if feasible.clone().minus(&self.passed).is_empty() {
                 self.passed.subtract(&feasible);
             }
             self.ahead = feasible.minus(&self.passed);
-            self.sample(probe)
+            self.sample(cycle)
         })
     }
 
-    fn sample(&mut self, probe: &Probe) -> Option<NodeId> {
-        let cluster = probe.cluster();
+    fn sample(&mut self, cycle: &SchedulingCycle) -> Option<NodeId> {
+        let cluster = cycle.cluster();
         let sample: Vec<NodeId> = self.ahead.iter().take(SAMPLE).collect();
         for &node in &sample {
             self.ahead.remove(node);
@@ -57,6 +57,6 @@ impl Chooser {
             };
             columns.iter().filter_map(share).fold(0, i64::saturating_add)
         };
-        sample.into_iter().filter(|&node| probe.fits_on(node)).max_by_key(percent_free)
+        sample.into_iter().filter(|&node| cycle.fits_on(node)).max_by_key(percent_free)
     }
 }

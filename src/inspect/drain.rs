@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::Scope;
 use super::chooser::Chooser;
-use super::existing_pods::{incoming, probe, replacement};
+use super::existing_pods::{cycle, pending_pod, replacement};
 use super::unreschedulable::is_movable;
 use crate::api::{Effect, Key, Kind, Object, Pod, Str, Taint};
 use crate::cluster::{Change, Cluster, NodeSet, PodId};
@@ -19,7 +19,7 @@ pub struct Drain {
     preempted: usize,
     chooser: Chooser,
     /// The pods that no remaining node takes.
-    pub(super) homeless: Vec<Pod>,
+    pub(super) unplaced: Vec<Pod>,
     /// The pods that find a place only once the nodes are deleted.
     pub(super) delayed: Vec<Pod>,
 }
@@ -27,8 +27,8 @@ pub struct Drain {
 impl Drain {
     /// Leaves `cluster` without the nodes, and with the pods that could move in their new places.
     pub fn run(cluster: &mut Cluster, nodes: &NodeSet) -> Self {
-        let residents: Vec<PodId> = nodes.iter().flat_map(|node| cluster.pods_on(node)).collect();
-        let movable = residents.iter().filter(|&&id| is_movable(cluster.pod(id)));
+        let bound_pods: Vec<PodId> = nodes.iter().flat_map(|node| cluster.pods_on(node)).collect();
+        let movable = bound_pods.iter().filter(|&&id| is_movable(cluster.pod(id)));
         let queue: Vec<Pod> = movable.map(|&id| replacement(cluster, id)).collect();
         let ownerless = queue.iter().filter(|pod| pod.metadata.controller().is_none()).count();
         let mut drain = Self { nodes: nodes.len(), evicted: queue.len(), ownerless, ..Self::default() };
@@ -41,13 +41,13 @@ impl Drain {
             keys.push(node.key());
             cluster.apply(Change::Put(node));
         }
-        residents.into_iter().for_each(|id| evict(cluster, id));
+        bound_pods.into_iter().for_each(|id| evict(cluster, id));
 
         let waiting = drain.settle(cluster, nodes, queue);
         keys.into_iter().for_each(|key| cluster.apply(Change::Delete(key)));
-        let (waiting, mut homeless): (Vec<_>, Vec<_>) = waiting.into_iter().partition(depends_on_others);
-        homeless.append(&mut drain.settle(cluster, &NodeSet::default(), waiting.clone()));
-        drain.homeless = homeless;
+        let (waiting, mut unplaced): (Vec<_>, Vec<_>) = waiting.into_iter().partition(depends_on_others);
+        unplaced.append(&mut drain.settle(cluster, &NodeSet::default(), waiting.clone()));
+        drain.unplaced = unplaced;
         let has_place = |pod: &Pod| cluster.pod_id(&pod.metadata.namespace, &pod.metadata.name).is_some();
         drain.delayed = waiting.into_iter().filter(has_place).collect();
         drain
@@ -59,11 +59,11 @@ impl Drain {
         if self.preempted > 0 {
             text += &format!(" and {} more {} preempted", self.preempted, agree(self.preempted, "is", "are"));
         }
-        text += &match self.homeless.len() {
+        text += &match self.unplaced.len() {
             0 => "; the other nodes have room for all".to_owned(),
             n => format!("; {n} {} no place on the other nodes", agree(n, "finds", "find")),
         };
-        let unlisted = self.homeless.iter().filter(|pod| !scope.has(&pod.metadata.namespace)).count();
+        let unlisted = self.unplaced.iter().filter(|pod| !scope.has(&pod.metadata.namespace)).count();
         if unlisted > 0 {
             text += &format!(" ({unlisted} outside this namespace)");
         }
@@ -121,14 +121,14 @@ fn places(cluster: &Cluster, chooser: &mut Chooser, closed: &NodeSet, alike: &[P
     // A pod that tolerates the cordon would come back, only to be lost with the node.
     let mut overlay = Overlay::default();
     overlay.close(closed);
-    let mut probe = probe(cluster, overlay, incoming(cluster, alike[0].clone()));
+    let mut cycle = cycle(cluster, overlay, pending_pod(cluster, alike[0].clone()));
     let (mut places, mut victims) = (Vec::new(), Vec::new());
     while places.len() < alike.len() {
-        let free = chooser.choose(&mut probe).map(|node| (node, Vec::new()));
-        let Some((node, evicted)) = free.or_else(|| probe.preemption().map(|it| (it.node, it.victims))) else { break };
-        evicted.iter().for_each(|&victim| probe.evict(victim));
+        let free = chooser.choose(&mut cycle).map(|node| (node, Vec::new()));
+        let Some((node, evicted)) = free.or_else(|| cycle.preemption().map(|it| (it.node, it.victims))) else { break };
+        evicted.iter().for_each(|&victim| cycle.evict(victim));
         victims.extend(evicted);
-        probe.place(node);
+        cycle.place(node);
         places.push(cluster.node_name(node).to_owned());
     }
     (places, victims)

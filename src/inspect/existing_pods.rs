@@ -8,24 +8,24 @@ use serde_json::Value;
 use smol_str::format_smolstr;
 
 use super::chooser::Chooser;
-use super::owners::Holder;
+use super::owners::PodOwner;
 use crate::api::{Kind, Object, Pod, PodStatus};
 use crate::autoscaler::no_spare_room;
 use crate::cluster::{Cluster, PodId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::judge::pod::{Case, blind_spot};
 use crate::judge::{Judge, Judgement, Replicas, fixes};
-use crate::scheduler::{Incoming, Overlay, Probe};
+use crate::scheduler::{Overlay, PendingPod, SchedulingCycle};
 use crate::workload::Subject;
 
 /// The most findings that a result keeps, where each pod of an owner has causes of its own.
-const MOST_FINDINGS: usize = 10;
+const MAX_FINDINGS: usize = 10;
 
 /// Pods that are alike, against the cluster as the overlay changes it.
-pub struct Real<'a> {
+pub struct ExistingPods<'a> {
     pub cluster: &'a Cluster,
     pub judge: &'a Judge<'a>,
-    pub holder: &'a Holder,
+    pub holder: &'a PodOwner,
     pub pod: &'a Pod,
     pub count: u32,
     pub overlay: Overlay,
@@ -34,7 +34,7 @@ pub struct Real<'a> {
 /// The pod that would take the place of a running one. It names a node only if its template does.
 pub fn replacement(cluster: &Cluster, id: PodId) -> Pod {
     let mut pod = cluster.whole_pod(id);
-    let author = Holder::of_resident(cluster, id).author(cluster).and_then(Object::workload);
+    let author = PodOwner::of_bound_pod(cluster, id).author(cluster).and_then(Object::workload);
     pod.spec.node_name = author.map(|workload| workload.spec.template.spec.node_name.clone()).unwrap_or_default();
     pod.status = PodStatus::default();
     // An ephemeral claim is named after its pod and goes with it, so the old one must not tie the new pod down.
@@ -44,32 +44,33 @@ pub fn replacement(cluster: &Cluster, id: PodId) -> Pod {
     pod
 }
 
-pub fn incoming(cluster: &Cluster, mut pod: Pod) -> Incoming {
+pub fn pending_pod(cluster: &Cluster, mut pod: Pod) -> PendingPod {
     pod.spec.priority = Some(cluster.priority_of(&pod));
     let of_class = || Some(cluster.priority_class(&pod.spec.priority_class_name)?.1);
     pod.spec.preemption_policy = pod.spec.preemption_policy.or_else(of_class);
-    let controller = pod.metadata.controller().map(|owner| Holder::named(&pod.metadata.namespace, owner));
-    let spreads =
-        |it: &Holder| [Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController].map(Some).contains(&it.stored);
+    let controller = pod.metadata.controller().map(|owner| PodOwner::named(&pod.metadata.namespace, owner));
+    let spreads = |it: &PodOwner| {
+        [Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController].map(Some).contains(&it.stored)
+    };
     let siblings =
         controller.filter(spreads).and_then(|it| Some(it.object(cluster)?.workload()?.spec.selector.0.clone()));
-    let mut incoming = Incoming::new(pod, cluster.version());
-    incoming.siblings = siblings;
-    incoming
+    let mut pending_pod = PendingPod::new(pod, cluster.version());
+    pending_pod.siblings = siblings;
+    pending_pod
 }
 
-pub fn probe(cluster: &Cluster, mut overlay: Overlay, incoming: Incoming) -> Probe<'_> {
+pub fn cycle(cluster: &Cluster, mut overlay: Overlay, pending_pod: PendingPod) -> SchedulingCycle<'_> {
     overlay.close(&no_spare_room(cluster));
-    Probe::new(cluster, overlay, Arc::new(incoming))
+    SchedulingCycle::new(cluster, overlay, Arc::new(pending_pod))
 }
 
 pub fn manifest(pod: &Pod) -> Option<Value> {
     Object::Pod(Box::new(pod.clone())).to_value().ok()
 }
 
-impl Real<'_> {
+impl ExistingPods<'_> {
     pub fn judgement(&self) -> Option<Judgement> {
-        let actual = incoming(self.cluster, self.pod.clone());
+        let actual = pending_pod(self.cluster, self.pod.clone());
         let written = self.holder.author(self.cluster).and_then(|author| author.to_value().ok());
         let mut judgement = match written.as_ref().and_then(|object| self.subject(object)) {
             Some(owner) if self.made_from(&owner).is_some_and(|made| is_alike(&made, &actual)) => {
@@ -84,7 +85,7 @@ impl Real<'_> {
                 let object = manifest(self.pod)?;
                 let mut judgement = self.trial(&self.subject(&object)?, actual, self.judge.nodes);
                 fixes::check(&mut judgement, &object, |changed| {
-                    let pod = incoming(self.cluster, Pod::deserialize(changed).ok()?);
+                    let pod = pending_pod(self.cluster, Pod::deserialize(changed).ok()?);
                     Some(self.trial(&self.subject(changed)?, pod, false))
                 });
                 owner.iter().for_each(|owner| readdress(&mut judgement, &object, owner));
@@ -100,50 +101,52 @@ impl Real<'_> {
     }
 
     /// What the template gives in this pod's place: with its claims, and on its node if it is a DaemonSet's.
-    fn made_from(&self, owner: &Subject) -> Option<Incoming> {
+    fn made_from(&self, owner: &Subject) -> Option<PendingPod> {
         let mut made = self.judge.replica(self.cluster, owner, 0)?.pod;
         made.metadata.name = self.pod.metadata.name.clone();
         made.spec.volumes = self.pod.spec.volumes.clone();
         if self.holder.is(Kind::DaemonSet) {
             made.spec.affinity.node_affinity = self.pod.spec.affinity.node_affinity.clone();
         }
-        Some(incoming(self.cluster, made))
+        Some(pending_pod(self.cluster, made))
     }
 
-    fn trial(&self, subject: &Subject, incoming: Incoming, with_nodes: bool) -> Judgement {
+    fn trial(&self, subject: &Subject, pending_pod: PendingPod, with_nodes: bool) -> Judgement {
         let (cluster, settings) = (self.cluster, self.judge.settings);
         let mut judgement = Judgement::new(subject, Verdict::Unknown);
         judgement.replicas.wanted = self.count;
-        judgement.qos_class = Some(incoming.pod.spec.qos_class(cluster.version()));
-        if let Some(reason) = blind_spot(cluster, settings, subject, &incoming.pod) {
+        judgement.qos_class = Some(pending_pod.pod.spec.qos_class(cluster.version()));
+        if let Some(reason) = blind_spot(cluster, settings, subject, &pending_pod.pod) {
             judgement.findings.push(reason);
             return judgement;
         }
-        let mut probe = probe(cluster, self.overlay.clone(), incoming);
-        judgement.nodes =
-            with_nodes.then(|| Case { probe: &probe, settings, subject, replicas: 1, discreet: false }.node_report());
+        let mut cycle = cycle(cluster, self.overlay.clone(), pending_pod);
+        judgement.nodes = with_nodes.then(|| {
+            Case { cycle: &cycle, settings, subject, replicas: 1, redact_other_namespaces: false }.node_report()
+        });
         // Each pod of these has a node or claims of its own, so one cannot stand for another's use of room.
         let copies = if self.holder.is(Kind::DaemonSet) || self.holder.is(Kind::StatefulSet) { 1 } else { self.count };
         let (mut placed, mut chooser) = (0, Chooser::frugal(cluster));
         while placed + 1 < copies
-            && let Some(node) = chooser.choose(&mut probe)
+            && let Some(node) = chooser.choose(&mut cycle)
         {
-            probe.place(node);
+            cycle.place(node);
             placed += 1;
         }
-        let case = Case { probe: &probe, settings, subject, replicas: self.count - placed, discreet: false };
+        let case =
+            Case { cycle: &cycle, settings, subject, replicas: self.count - placed, redact_other_namespaces: false };
         let decision = case.decide();
         judgement.verdict = decision.verdict;
         judgement.replicas.fit = if decision.verdict == Verdict::Fits { self.count } else { placed };
         judgement.no_present_node_fits = decision.feasible.is_empty();
-        judgement.scheduler_message = probe.message();
+        judgement.scheduler_message = cycle.message();
         judgement.findings = case.explain(&decision);
         judgement
     }
 }
 
 /// Whether a pod asks of a node what its template does, so that the template's fields explain it.
-fn is_alike(made: &Incoming, actual: &Incoming) -> bool {
+fn is_alike(made: &PendingPod, actual: &PendingPod) -> bool {
     fn keys(pod: &Pod) -> Vec<&str> {
         let terms = pod.spec.affinity.pod_terms().map(|term| term.topology_key.as_str());
         terms.chain(pod.spec.topology_spread_constraints.iter().map(|it| it.topology_key.as_str())).collect()
@@ -210,7 +213,7 @@ pub fn fold(mut judgements: Vec<Judgement>) -> Option<Judgement> {
         let Replicas { wanted, fit } = whole.replicas;
         whole.replicas = Replicas { wanted: wanted + part.replicas.wanted, fit: fit + part.replicas.fit };
         for finding in part.findings {
-            if whole.findings.len() < MOST_FINDINGS && whole.findings.iter().all(|it| it.message != finding.message) {
+            if whole.findings.len() < MAX_FINDINGS && whole.findings.iter().all(|it| it.message != finding.message) {
                 whole.findings.push(finding);
             }
         }

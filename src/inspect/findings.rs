@@ -3,7 +3,7 @@
 use jsonptr::PointerBuf;
 
 use super::Detail;
-use super::owners::Holder;
+use super::owners::PodOwner;
 use crate::api::{Pod, Str, Taint};
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::judge::{Judgement, Replicas};
@@ -13,21 +13,21 @@ use crate::workload::Subject;
 /// The most pods that a finding names.
 const NAMED: usize = 20;
 
-pub struct Troubled<'a> {
+pub struct AffectedPods<'a> {
     /// A drain leaves them without a place.
-    pub homeless: Vec<&'a Pod>,
+    pub unplaced: Vec<&'a Pod>,
     /// They could not be scheduled again.
     pub stuck: Vec<&'a Pod>,
     /// They find a place only once the drained nodes are deleted.
     pub delayed: Vec<&'a Pod>,
     /// A DaemonSet's, each with the taint that has since come to its node.
-    pub shunned: &'a [(Pod, Taint)],
+    pub no_longer_tolerated: &'a [(Pod, Taint)],
 }
 
-impl Troubled<'_> {
+impl AffectedPods<'_> {
     /// The judgement for an owner whose only trouble is pods that are delayed or shunned, if it has any.
-    pub fn waiting(&self, holder: &Holder, subject: &Subject) -> Option<Judgement> {
-        let wanted = u32::try_from(self.delayed.len() + self.shunned.len()).unwrap_or(u32::MAX);
+    pub fn waiting(&self, holder: &PodOwner, subject: &Subject) -> Option<Judgement> {
+        let wanted = u32::try_from(self.delayed.len() + self.no_longer_tolerated.len()).unwrap_or(u32::MAX);
         (wanted > 0).then(|| Judgement {
             kind: holder.kind.clone(),
             name: holder.name.clone(),
@@ -42,7 +42,7 @@ impl Troubled<'_> {
         let pending = ["stays Pending until the nodes are deleted", "stay Pending until the nodes are deleted"];
         let spread = "a cordoned node still counts for topology spread, unless nodeTaintsPolicy is Honor";
         let findings = [
-            displaced(&self.homeless, verdict, no_place),
+            displaced(&self.unplaced, verdict, no_place),
             displaced(&self.stuck, verdict, ["could not be scheduled again"; 2]),
             displaced(&self.delayed, Verdict::Waits, pending).map(|finding| finding.with_help(spread)),
             self.shunning(subject),
@@ -51,21 +51,22 @@ impl Troubled<'_> {
     }
 
     pub fn detail(&self) -> Option<Detail> {
-        let pods = [&self.homeless, &self.stuck, &self.delayed].into_iter().flatten().copied();
-        let names: Vec<Str> = pods.chain(self.shunned_pods()).map(|pod| pod.metadata.name.clone()).collect();
+        let pods = [&self.unplaced, &self.stuck, &self.delayed].into_iter().flatten().copied();
+        let names: Vec<Str> =
+            pods.chain(self.no_longer_tolerated_pods()).map(|pod| pod.metadata.name.clone()).collect();
         (!names.is_empty()).then_some(Detail::Displaced(names))
     }
 
     fn shunning(&self, subject: &Subject) -> Option<Finding> {
-        let (pod, taint) = self.shunned.first()?;
-        let pods: Vec<&Pod> = self.shunned_pods().collect();
+        let (pod, taint) = self.no_longer_tolerated.first()?;
+        let pods: Vec<&Pod> = self.no_longer_tolerated_pods().collect();
         let finding = displaced(&pods, Verdict::Waits, ["would not be made again"; 2])?;
         let help = format!("node {} has the taint {taint}, which the pods do not tolerate", pod.spec.node_name);
         Some(Finding { pointer: at!(subject.pod_spec_pointer(), "tolerations"), ..finding.with_help(help) })
     }
 
-    fn shunned_pods(&self) -> impl Iterator<Item = &Pod> {
-        self.shunned.iter().map(|(pod, _)| pod)
+    fn no_longer_tolerated_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.no_longer_tolerated.iter().map(|(pod, _)| pod)
     }
 }
 

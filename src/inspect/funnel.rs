@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::api::{Pod, PodSpec, resource};
-use crate::scheduler::{Constraint, Incoming, Probe, Sieve};
+use crate::scheduler::{Constraint, FilterResult, PendingPod, SchedulingCycle};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,27 +16,27 @@ pub struct Step {
 }
 
 /// All nodes, then each constraint that some node fails, in the scheduler's order.
-pub fn funnel(probe: &Probe, sieves: &[Sieve]) -> Vec<Step> {
-    let mut left = probe.nodes().clone();
+pub fn funnel(cycle: &SchedulingCycle, filter_results: &[FilterResult]) -> Vec<Step> {
+    let mut left = cycle.nodes().clone();
     let mut steps = vec![Step { constraint: "all nodes".into(), left: left.len(), ruled_out: 0 }];
-    for Sieve { constraint, passing } in sieves {
-        let ruled_out = probe.nodes().clone().minus(passing).len();
+    for FilterResult { constraint, passing } in filter_results {
+        let ruled_out = cycle.nodes().clone().minus(passing).len();
         if ruled_out > 0 {
             left.intersect(passing);
-            steps.push(Step { constraint: name(constraint, probe.incoming()), left: left.len(), ruled_out });
+            steps.push(Step { constraint: name(constraint, cycle.pending_pod()), left: left.len(), ruled_out });
         }
     }
-    if probe.rejection().is_some() && !left.is_empty() {
-        steps.push(Step { constraint: "claims".into(), left: 0, ruled_out: probe.nodes().len() });
+    if cycle.rejection().is_some() && !left.is_empty() {
+        steps.push(Step { constraint: "claims".into(), left: 0, ruled_out: cycle.nodes().len() });
     }
     steps
 }
 
 /// A constraint in a word or three.
-pub fn name(constraint: &Constraint, incoming: &Incoming) -> String {
-    let spec = &incoming.pod.spec;
+pub fn name(constraint: &Constraint, pending_pod: &PendingPod) -> String {
+    let spec = &pending_pod.pod.spec;
     let claim = |&volume: &usize| {
-        let claim = incoming.pod.claim_names().find(|(index, _)| *index == volume);
+        let claim = pending_pod.pod.claim_names().find(|(index, _)| *index == volume);
         claim.map(|(_, name)| name).unwrap_or_default()
     };
     match constraint {
@@ -44,7 +44,7 @@ pub fn name(constraint: &Constraint, incoming: &Incoming) -> String {
         Constraint::Os => "operating system".into(),
         Constraint::Cordon => "cordons".into(),
         Constraint::Taints => "taints".into(),
-        Constraint::NodeAffinity if is_daemon(&incoming.pod) => "its own node".into(),
+        Constraint::NodeAffinity if is_daemon(&pending_pod.pod) => "its own node".into(),
         Constraint::NodeAffinity if spec.affinity.node_affinity.required.is_none() => "node selector".into(),
         Constraint::NodeAffinity => "node affinity".into(),
         Constraint::Ports => "host ports".into(),

@@ -22,7 +22,7 @@ use crate::cluster::Cluster;
 use crate::text::words::nearest;
 
 pub use audit::Audit;
-pub use capacity::{Limit, Room, room};
+pub use capacity::{CapacityDetail, Limit, room};
 pub use drain::Drain;
 pub use selection::NodeSelection;
 pub use target::Target;
@@ -35,7 +35,7 @@ pub enum Detail {
     Pending(Vec<Stall>),
     /// The running pods that would find no place.
     Displaced(Vec<Str>),
-    Room(Room),
+    Room(CapacityDetail),
 }
 
 /// The namespaces that a command reports on. The pods of all namespaces take room either way.

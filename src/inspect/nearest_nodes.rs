@@ -8,7 +8,7 @@ use super::funnel::{is_daemon, name, spread_key};
 use crate::api::quantity::show;
 use crate::api::resource;
 use crate::cluster::NodeId;
-use crate::scheduler::{Constraint, Probe, Sieve};
+use crate::scheduler::{Constraint, FilterResult, SchedulingCycle};
 use crate::text::words::{agree, count, list};
 
 const SHOWN: usize = 3;
@@ -20,62 +20,64 @@ pub struct Miss {
     pub reasons: Vec<String>,
 }
 
-pub fn nearest(probe: &Probe, sieves: &[Sieve]) -> Vec<Miss> {
-    let failed = |node: NodeId| sieves.iter().filter(move |it| !it.passing.contains(node)).map(|it| &it.constraint);
-    let is_pinned = is_daemon(&probe.incoming().pod);
-    let own = probe.cluster().nodes_for(&probe.incoming().pod.spec);
+pub fn nearest(cycle: &SchedulingCycle, filter_results: &[FilterResult]) -> Vec<Miss> {
+    let failed =
+        |node: NodeId| filter_results.iter().filter(move |it| !it.passing.contains(node)).map(|it| &it.constraint);
+    let is_pinned = is_daemon(&cycle.pending_pod().pod);
+    let own = cycle.cluster().nodes_for(&cycle.pending_pod().pod.spec);
     let distance = |node: NodeId| {
-        let lasting = failed(node).filter(|constraint| lasts(probe, constraint, node)).count();
-        let shortfall = failed(node).map(|constraint| shortfall(probe, constraint, node)).max();
-        (lasting, failed(node).count(), shortfall, probe.cluster().node_name(node), node.index())
+        let lasting = failed(node).filter(|constraint| lasts(cycle, constraint, node)).count();
+        let shortfall = failed(node).map(|constraint| shortfall(cycle, constraint, node)).max();
+        (lasting, failed(node).count(), shortfall, cycle.cluster().node_name(node), node.index())
     };
     let candidates =
-        probe.nodes().iter().filter(|&node| failed(node).next().is_some() && (!is_pinned || own.contains(node)));
+        cycle.nodes().iter().filter(|&node| failed(node).next().is_some() && (!is_pinned || own.contains(node)));
     let mut ranked: Vec<_> = candidates.map(|node| (distance(node), node)).collect();
     ranked.sort_unstable_by_key(|(distance, _)| *distance);
     // A node of the wrong kind is no near miss beside one that only lacks room.
     let least = ranked.first().map(|(distance, _)| distance.0);
     let near = ranked.into_iter().take(SHOWN).filter(|(distance, _)| Some(distance.0) == least);
     let miss = |node: NodeId| Miss {
-        node: probe.cluster().node_name(node).to_owned(),
-        reasons: failed(node).map(|constraint| reason(probe, constraint, node)).collect(),
+        node: cycle.cluster().node_name(node).to_owned(),
+        reasons: failed(node).map(|constraint| reason(cycle, constraint, node)).collect(),
     };
     near.map(|(_, node)| miss(node)).collect()
 }
 
 /// Whether the node would fail the constraint even if it were empty.
-pub fn lasts(probe: &Probe, constraint: &Constraint, node: NodeId) -> bool {
+pub fn lasts(cycle: &SchedulingCycle, constraint: &Constraint, node: NodeId) -> bool {
     use Constraint::{Closed, NodeAffinity, NodeName, Os, Resource, SpreadKey, Taints, VolumeAffinity, VolumeZone};
     match constraint {
-        Resource(name) => probe.cluster().allocatable(name, node) < asked(probe, name),
-        Taints => !probe.cluster().cordoned().contains(node),
+        Resource(name) => cycle.cluster().allocatable(name, node) < asked(cycle, name),
+        Taints => !cycle.cluster().cordoned().contains(node),
         other => {
             matches!(other, NodeName | Os | NodeAffinity | VolumeAffinity(_) | VolumeZone(_) | SpreadKey(_) | Closed)
         }
     }
 }
 
-fn asked(probe: &Probe, name: &str) -> i64 {
-    if name == resource::PODS { 1 } else { probe.incoming().requests.amount(name) }
+fn asked(cycle: &SchedulingCycle, name: &str) -> i64 {
+    if name == resource::PODS { 1 } else { cycle.pending_pod().requests.amount(name) }
 }
 
 /// The share of a request that the node lacks, in thousandths.
-fn shortfall(probe: &Probe, constraint: &Constraint, node: NodeId) -> i128 {
+fn shortfall(cycle: &SchedulingCycle, constraint: &Constraint, node: NodeId) -> i128 {
     let Constraint::Resource(name) = constraint else { return 1000 };
-    let asked = i128::from(asked(probe, name));
-    (asked - i128::from(probe.free(name, node))) * 1000 / asked.max(1)
+    let asked = i128::from(asked(cycle, name));
+    (asked - i128::from(cycle.free(name, node))) * 1000 / asked.max(1)
 }
 
-fn reason(probe: &Probe, constraint: &Constraint, id: NodeId) -> String {
-    let (spec, node) = (&probe.incoming().pod.spec, probe.cluster().node(id));
+fn reason(cycle: &SchedulingCycle, constraint: &Constraint, id: NodeId) -> String {
+    let (spec, node) = (&cycle.pending_pod().pod.spec, cycle.cluster().node(id));
     let beside = |what: &str| {
-        let culprits = probe.culprits(constraint, id);
-        let mut names: Vec<String> = culprits.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
+        let blocking_pods = cycle.blocking_pods(constraint, id);
+        let mut names: Vec<String> =
+            blocking_pods.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
         names.sort_unstable();
         format!("{what} {}", if names.is_empty() { "another pod".to_owned() } else { list(names, SHOWN) })
     };
     match constraint {
-        Constraint::Resource(name) => lack(probe, name, id),
+        Constraint::Resource(name) => lack(cycle, name, id),
         Constraint::Cordon => "is cordoned".into(),
         Constraint::Taints => {
             let taints: Vec<_> = node.spec.taints.iter().filter(|taint| taint.repels(&spec.tolerations)).collect();
@@ -98,7 +100,7 @@ fn reason(probe: &Probe, constraint: &Constraint, id: NodeId) -> String {
         }
         Constraint::SpreadKey(index) => format!("lacks the label {}", spread_key(spec, *index)),
         Constraint::Skew(index) => {
-            let (key, skew) = (spread_key(spec, *index), probe.skew(*index));
+            let (key, skew) = (spread_key(spec, *index), cycle.skew(*index));
             match skew.iter().flat_map(|skew| &skew.domains).find(|(.., nodes)| nodes.contains(id)).zip(skew.as_ref()) {
                 Some(((value, pods, _), skew)) => {
                     format!("is in {key}={value}, which has {pods} of these pods against the least of {}", skew.min)
@@ -115,10 +117,10 @@ fn reason(probe: &Probe, constraint: &Constraint, id: NodeId) -> String {
         Constraint::Affinity => "is near no pod that the pod's affinity asks for".into(),
         Constraint::AttachLimit => "can attach no more volumes".into(),
         Constraint::VolumeAffinity(_) | Constraint::VolumeZone(_) => {
-            format!("is not in the {}", name(constraint, probe.incoming()))
+            format!("is not in the {}", name(constraint, cycle.pending_pod()))
         }
         Constraint::VolumeBinding(_) | Constraint::VolumeCapacity(_) => {
-            format!("can get no {}", name(constraint, probe.incoming()))
+            format!("can get no {}", name(constraint, cycle.pending_pod()))
         }
         Constraint::NodeName => "is not the node that the pod names".into(),
         Constraint::Os => "runs another operating system".into(),
@@ -127,20 +129,20 @@ fn reason(probe: &Probe, constraint: &Constraint, id: NodeId) -> String {
 }
 
 /// "lacks 200m cpu; shop/db-0 (2) and shop/web-1 (500m) hold the most there".
-fn lack(probe: &Probe, name: &str, node: NodeId) -> String {
-    let cluster = probe.cluster();
-    let (asked, whole) = (asked(probe, name), cluster.allocatable(name, node));
+fn lack(cycle: &SchedulingCycle, name: &str, node: NodeId) -> String {
+    let cluster = cycle.cluster();
+    let (asked, whole) = (asked(cycle, name), cluster.allocatable(name, node));
     if name == resource::PODS {
         return format!("is at its limit of {}", count(whole.try_into().unwrap_or(0), "pod"));
     }
     if whole == 0 {
         return format!("has no {name}");
     }
-    let lacks = format!("lacks {} {name}", show(name, asked.saturating_sub(probe.free(name, node))));
+    let lacks = format!("lacks {} {name}", show(name, asked.saturating_sub(cycle.free(name, node))));
     if whole < asked {
         return format!("{lacks}, and has only {} when empty", show(name, whole));
     }
-    let holders = cluster.pods_on(node).map(|id| cluster.pod(id)).map(|pod| (pod.shape.requests.amount(name), pod));
+    let holders = cluster.pods_on(node).map(|id| cluster.pod(id)).map(|pod| (pod.shared.requests.amount(name), pod));
     let mut holders: Vec<_> = holders.filter(|(held, _)| *held > 0).collect();
     holders.sort_unstable_by_key(|&(held, pod)| (Reverse(held), pod.namespace(), &pod.name));
     holders.truncate(SHOWN);

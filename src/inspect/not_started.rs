@@ -3,7 +3,7 @@
 use jsonptr::PointerBuf;
 
 use super::existing_pods;
-use super::owners::Holder;
+use super::owners::PodOwner;
 use crate::api::{Condition, Pod, Str};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
@@ -40,7 +40,7 @@ pub fn waiting(pod: &Pod) -> Option<(&Str, &Str)> {
 }
 
 /// The result for pods that have their nodes.
-pub fn not_started(cluster: &Cluster, judge: &Judge, holder: &Holder, group: &[&Pod]) -> Option<Judgement> {
+pub fn not_started(cluster: &Cluster, judge: &Judge, holder: &PodOwner, group: &[&Pod]) -> Option<Judgement> {
     let (pod, object) =
         (group[0], holder.author(cluster).map_or_else(|| existing_pods::manifest(group[0]), |it| it.to_value().ok())?);
     let subject = Subject::read(&object, &holder.namespace, judge.settings)?;

@@ -1,11 +1,11 @@
 //! The object that a person would edit to change a pod.
 
-use crate::api::{Kind, Labels, Object, Owner, Pod, Str, label};
+use crate::api::{Kind, Labels, Object, OwnerReference, Pod, Str, label};
 use crate::cluster::{Cluster, PodId};
 
 /// A workload, a controller that podfit knows only by name, or a Pod that stands alone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Holder {
+pub struct PodOwner {
     pub namespace: Str,
     pub kind: Str,
     pub name: Str,
@@ -13,7 +13,7 @@ pub struct Holder {
     pub stored: Option<Kind>,
 }
 
-impl Holder {
+impl PodOwner {
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), kind: kind.name().into(), name: name.into(), stored: Some(kind) }
     }
@@ -23,12 +23,18 @@ impl Holder {
         Self::find(cluster, &meta.namespace, &meta.name, &meta.labels, meta.controller())
     }
 
-    pub fn of_resident(cluster: &Cluster, id: PodId) -> Self {
+    pub fn of_bound_pod(cluster: &Cluster, id: PodId) -> Self {
         let pod = cluster.pod(id);
         Self::find(cluster, pod.namespace(), &pod.name, pod.labels(), pod.owner.as_deref())
     }
 
-    fn find(cluster: &Cluster, namespace: &str, name: &str, labels: &Labels, controller: Option<&Owner>) -> Self {
+    fn find(
+        cluster: &Cluster,
+        namespace: &str,
+        name: &str,
+        labels: &Labels,
+        controller: Option<&OwnerReference>,
+    ) -> Self {
         // A mirror Pod is owned by its node.
         let Some(controller) = controller.filter(|owner| owner.kind != Kind::Node.name()) else {
             return Self::new(Kind::Pod, namespace, name);
@@ -50,7 +56,7 @@ impl Holder {
         }
     }
 
-    pub fn named(namespace: &str, owner: &Owner) -> Self {
+    pub fn named(namespace: &str, owner: &OwnerReference) -> Self {
         let stored = Kind::of(&owner.api_version, &owner.kind).filter(|kind| Kind::WORKLOADS.contains(kind));
         Self { namespace: namespace.into(), kind: owner.kind.clone(), name: owner.name.clone(), stored }
     }

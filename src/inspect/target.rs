@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::Scope;
-use super::owners::Holder;
+use super::owners::PodOwner;
 use crate::api::{Kind, Pod, Str};
 use crate::cluster::Cluster;
 use crate::finding::Verdict;
@@ -45,7 +45,7 @@ impl Target {
         self.name == name && self.kind.eq_ignore_ascii_case(kind)
     }
 
-    pub(super) fn covers(&self, pod: &Pod, holder: &Holder) -> bool {
+    pub(super) fn covers(&self, pod: &Pod, holder: &PodOwner) -> bool {
         self.is("Pod", &pod.metadata.name)
             || self.is(&holder.kind, &holder.name)
             || pod.metadata.controller().is_some_and(|owner| self.is(&owner.kind, &owner.name))
@@ -67,7 +67,7 @@ pub fn without_pending_pods(
         known.extend(cluster.pods().map(|(_, pod)| (pod.namespace().clone(), pod.name.clone())));
         known.extend(cluster.pending().map(|pod| (pod.metadata.namespace.clone(), pod.metadata.name.clone())));
     } else if kind.is_none() {
-        let holders = cluster.pods().map(|(id, _)| Holder::of_resident(cluster, id));
+        let holders = cluster.pods().map(|(id, _)| PodOwner::of_bound_pod(cluster, id));
         known.extend(holders.filter(|it| target.kind.eq_ignore_ascii_case(&it.kind)).map(|it| (it.namespace, it.name)));
     }
     if !known.iter().any(|(namespace, name)| scope.has(namespace) && *name == target.name) {
@@ -75,7 +75,7 @@ pub fn without_pending_pods(
     }
     let named = workloads().filter(|it| scope.has(&it.meta().namespace) && it.meta().name == target.name);
     let authors =
-        named.filter(|it| Holder::new(it.kind(), &it.meta().namespace, &target.name).author(cluster).is_some());
+        named.filter(|it| PodOwner::new(it.kind(), &it.meta().namespace, &target.name).author(cluster).is_some());
     let judged = authors.filter(|it| it.workload().is_some_and(|it| !it.is_finished())).filter_map(|object| {
         let value = object.to_value().ok()?;
         let subject = Subject::read(&value, &object.meta().namespace, judge.settings)?;

@@ -1,31 +1,32 @@
-//! Finds the running pods that no node would take again, with one probe for all pods that the filters see alike.
+//! Finds the running pods that no node would take again, with one cycle for all pods that the filters see alike.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::Scope;
-use super::existing_pods::{incoming, probe, replacement};
+use super::existing_pods::{cycle, pending_pod, replacement};
 use crate::api::{Str, Taint};
 use crate::autoscaler::{is_default_scheduler, is_temporary};
-use crate::cluster::{Cluster, PodId, Pull, Resident, Shape, Stance};
+use crate::cluster::{BoundPod, Cluster, IndexedTerm, PodId, SharedSpec, TermEffect};
 use crate::scheduler::Overlay;
 use crate::settings::Settings;
 
 /// All that the filters can tell of a pod. Its labels count only through the terms that match them.
 #[derive(PartialEq, Eq, Hash)]
-struct Likeness<'a> {
-    shape: *const Shape,
+struct FilterSignature<'a> {
+    shape: *const SharedSpec,
     namespace: &'a str,
     claims: &'a [Str],
-    barred_by: Vec<*const Stance>,
+    barred_by: Vec<*const IndexedTerm>,
     matches_own_terms: Vec<bool>,
 }
 
-impl<'a> Likeness<'a> {
-    fn of(cluster: &'a Cluster, pod: &'a Resident) -> Self {
-        let (spec, namespace, labels) = (&pod.shape.spec, pod.namespace(), pod.labels());
-        let barring = cluster.stances_toward(namespace, labels).filter(|(stance, _)| stance.pull == Pull::Bars);
+impl<'a> FilterSignature<'a> {
+    fn of(cluster: &'a Cluster, pod: &'a BoundPod) -> Self {
+        let (spec, namespace, labels) = (&pod.shared.spec, pod.namespace(), pod.labels());
+        let barring =
+            cluster.terms_matching(namespace, labels).filter(|(indexed, _)| indexed.effect == TermEffect::Bars);
         let affinities = spec
             .affinity
             .pod_affinity
@@ -35,45 +36,46 @@ impl<'a> Likeness<'a> {
         let spreads =
             spec.hard_spreads().map(|(_, spread)| spread.label_selector.as_ref().is_some_and(|it| it.matches(labels)));
         Self {
-            shape: Arc::as_ptr(&pod.shape),
+            shape: Arc::as_ptr(&pod.shared),
             namespace,
             claims: &pod.claims,
-            barred_by: barring.map(|(stance, _)| std::ptr::from_ref(stance)).collect(),
+            barred_by: barring.map(|(indexed, _)| std::ptr::from_ref(indexed)).collect(),
             matches_own_terms: affinities.chain(spreads).collect(),
         }
     }
 }
 
 /// Whether a restart or a drain would send the pod, or one in its place, to the scheduler.
-pub fn is_movable(pod: &Resident) -> bool {
+pub fn is_movable(pod: &BoundPod) -> bool {
     !pod.terminating && !pod.mirror && !is_daemon(pod)
 }
 
-fn is_daemon(pod: &Resident) -> bool {
+fn is_daemon(pod: &BoundPod) -> bool {
     pod.owner.as_ref().is_some_and(|owner| owner.is_daemon_set())
 }
 
 /// The DaemonSet pods that would not be made again, each with the lasting taint that has since come to its node.
-pub fn shunned<'c>(cluster: &'c Cluster, settings: &Settings) -> Vec<(PodId, &'c Taint)> {
-    let mut shunned = Vec::new();
+pub fn no_longer_tolerated<'c>(cluster: &'c Cluster, settings: &Settings) -> Vec<(PodId, &'c Taint)> {
+    let mut no_longer_tolerated = Vec::new();
     for (taint, nodes) in cluster.taints_where(|taint| taint.repels(&[]) && !is_temporary(taint, cluster, settings)) {
         let is_shunned = |&id: &PodId| {
             let pod = cluster.pod(id);
-            is_daemon(pod) && !pod.terminating && taint.repels(&pod.shape.spec.tolerations)
+            is_daemon(pod) && !pod.terminating && taint.repels(&pod.shared.spec.tolerations)
         };
-        shunned.extend(nodes.iter().flat_map(|node| cluster.pods_on(node)).filter(is_shunned).map(|id| (id, taint)));
+        no_longer_tolerated
+            .extend(nodes.iter().flat_map(|node| cluster.pods_on(node)).filter(is_shunned).map(|id| (id, taint)));
     }
-    shunned.sort_by_key(|&(id, _)| (&cluster.pod(id).name, id));
-    shunned.dedup_by_key(|(id, _)| *id);
-    shunned
+    no_longer_tolerated.sort_by_key(|&(id, _)| (&cluster.pod(id).name, id));
+    no_longer_tolerated.dedup_by_key(|(id, _)| *id);
+    no_longer_tolerated
 }
 
 /// The pods that have no feasible node once they are gone from their own, and the ownerless ones that podfit
 /// cannot judge, which a policy may deny.
 pub fn suspects(cluster: &Cluster, settings: &Settings, scope: Scope) -> Vec<PodId> {
-    let mut groups = HashMap::<Likeness, Vec<PodId>>::default();
+    let mut groups = HashMap::<FilterSignature, Vec<PodId>>::default();
     for (id, pod) in cluster.pods().filter(|(_, pod)| is_movable(pod) && scope.has(pod.namespace())) {
-        groups.entry(Likeness::of(cluster, pod)).or_default().push(id);
+        groups.entry(FilterSignature::of(cluster, pod)).or_default().push(id);
     }
     let mut suspects = Vec::new();
     for (likeness, mut pods) in groups {
@@ -83,16 +85,16 @@ pub fn suspects(cluster: &Cluster, settings: &Settings, scope: Scope) -> Vec<Pod
             suspects.extend(pods.into_iter().filter(|&id| cluster.pod(id).owner.is_none()));
             continue;
         }
-        let mut probe = probe(cluster, Overlay::default(), incoming(cluster, pod));
+        let mut cycle = cycle(cluster, Overlay::default(), pending_pod(cluster, pod));
         // Only affinity and spread can get worse when a pod leaves.
-        if likeness.matches_own_terms.is_empty() && !probe.feasible().is_empty() {
+        if likeness.matches_own_terms.is_empty() && !cycle.feasible().is_empty() {
             continue;
         }
         pods.retain(|&id| {
-            probe.evict(id);
+            cycle.evict(id);
             let node = cluster.pod(id).node;
-            let has_place = cluster.present().contains(node) && probe.fits_on(node) || !probe.feasible().is_empty();
-            probe.restore(id);
+            let has_place = cluster.present().contains(node) && cycle.fits_on(node) || !cycle.feasible().is_empty();
+            cycle.restore(id);
             !has_place
         });
         suspects.append(&mut pods);

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Scope;
-use super::existing_pods::{self, Real};
+use super::existing_pods::{self, ExistingPods};
 use super::funnel::{Step, funnel};
 use super::nearest_nodes::{self, Miss};
 use super::not_started::{not_started, unplaced, waiting};
-use super::owners::Holder;
+use super::owners::PodOwner;
 use super::target::{Target, without_pending_pods};
 use crate::api::{Pod, Str, label};
 use crate::cluster::Cluster;
@@ -43,9 +43,9 @@ pub fn why(
     scope: Scope,
     target: Option<&Target>,
 ) -> Result<Vec<(Judgement, Vec<Stall>)>, String> {
-    let mut owners = BTreeMap::<Holder, Vec<Pod>>::new();
+    let mut owners = BTreeMap::<PodOwner, Vec<Pod>>::new();
     for pod in pending(cluster).filter(|pod| scope.has(&pod.metadata.namespace)) {
-        let holder = Holder::of_pod(cluster, &pod);
+        let holder = PodOwner::of_pod(cluster, &pod);
         if target.is_none_or(|target| target.covers(&pod, &holder)) {
             owners.entry(holder).or_default().push(pod);
         }
@@ -58,7 +58,7 @@ pub fn why(
     }
 }
 
-fn explain(cluster: &Cluster, judge: &Judge, holder: &Holder, mut pods: Vec<Pod>) -> Option<(Judgement, Vec<Stall>)> {
+fn explain(cluster: &Cluster, judge: &Judge, holder: &PodOwner, mut pods: Vec<Pod>) -> Option<(Judgement, Vec<Stall>)> {
     pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
     let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
     pods.iter().for_each(|pod| groups.entry(cause(cluster, pod)).or_default().push(pod));
@@ -71,14 +71,15 @@ fn explain(cluster: &Cluster, judge: &Judge, holder: &Holder, mut pods: Vec<Pod>
         let names = group.iter().map(|pod| pod.metadata.name.clone()).collect();
         let mut stall = Stall { pods: names, funnel: Vec::new(), nearest_misses: Vec::new() };
         if pod.spec.node_name.is_empty() {
-            let mut judgement = Real { cluster, judge, holder, pod, count, overlay: Overlay::default() }.judgement()?;
-            let probe =
-                existing_pods::probe(cluster, Overlay::default(), existing_pods::incoming(cluster, pod.clone()));
-            let (sieves, feasible) = (probe.sieves(), probe.feasible().len());
-            stall.funnel = funnel(&probe, &sieves);
+            let mut judgement =
+                ExistingPods { cluster, judge, holder, pod, count, overlay: Overlay::default() }.judgement()?;
+            let cycle =
+                existing_pods::cycle(cluster, Overlay::default(), existing_pods::pending_pod(cluster, pod.clone()));
+            let (filter_results, feasible) = (cycle.filter_results(), cycle.feasible().len());
+            stall.funnel = funnel(&cycle, &filter_results);
             // A fault in its claims holds on every node alike.
-            if feasible == 0 && probe.rejection().is_none() {
-                stall.nearest_misses = nearest_nodes::nearest(&probe, &sieves);
+            if feasible == 0 && cycle.rejection().is_none() {
+                stall.nearest_misses = nearest_nodes::nearest(&cycle, &filter_results);
             }
             judgement.findings.splice(..0, unplaced(pod, judgement.verdict, feasible));
             judgements.push(judgement);
@@ -96,11 +97,11 @@ fn cause(cluster: &Cluster, pod: &Pod) -> (String, Vec<Str>) {
         let reason = waiting(pod).map(|(_, reason)| reason.clone()).unwrap_or_default();
         return (cluster.node_id(&pod.spec.node_name).is_some().to_string(), vec![reason]);
     }
-    let probe = existing_pods::probe(cluster, Overlay::default(), existing_pods::incoming(cluster, pod.clone()));
+    let cycle = existing_pods::cycle(cluster, Overlay::default(), existing_pods::pending_pod(cluster, pod.clone()));
     let revision =
         [label::TEMPLATE_HASH, label::REVISION_HASH].map(|key| pod.metadata.labels.get(key).unwrap_or_default().into());
     let gates = pod.spec.scheduling_gates.iter().map(|gate| gate.name.clone());
     let controller = pod.metadata.controller().map(|owner| owner.name.clone());
     let holds = [pod.spec.scheduler_name.clone(), pod.status.nominated_node_name.clone()];
-    (probe.message().unwrap_or_default(), revision.into_iter().chain(holds).chain(controller).chain(gates).collect())
+    (cycle.message().unwrap_or_default(), revision.into_iter().chain(holds).chain(controller).chain(gates).collect())
 }

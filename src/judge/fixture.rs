@@ -68,7 +68,7 @@ pub fn mounting(claim: &str) -> String {
 pub struct World {
     pub cluster: Cluster,
     pub settings: Settings,
-    pub discreet: bool,
+    pub redact_other_namespaces: bool,
 }
 
 impl World {
@@ -111,7 +111,8 @@ impl World {
 
     pub fn judge(&self, object: &Value) -> Judgement {
         let subject = Subject::read(object, "default", &self.settings).unwrap();
-        Judge { discreet: self.discreet, nodes: true, ..Judge::new(&self.settings) }.alone(&self.cluster, &subject)
+        Judge { redact_other_namespaces: self.redact_other_namespaces, nodes: true, ..Judge::new(&self.settings) }
+            .alone(&self.cluster, &subject)
     }
 
     pub fn verdict(&self, object: &Value) -> Verdict {

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::pod::blind_spot;
-use super::replicas::{Budget, Purpose, Run, Stamp};
+use super::replicas::{PodFactory, Purpose, Run, WorkBudget};
 use super::{Judgement, Replicas, fixes, update};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::rules;
-use crate::scheduler::Incoming;
+use crate::scheduler::PendingPod;
 use crate::settings::Settings;
-use crate::workload::{Controller, Ledger, Origin, Running, Subject};
+use crate::workload::{Controller, Provenance, QuotaUsage, Running, Subject};
 
 /// The revision of a template that no pod has yet.
 const NEW_REVISION: &str = "new";
@@ -21,19 +21,19 @@ pub struct Judge<'a> {
     /// Whether to report each node's answer to the first replica.
     pub nodes: bool,
     /// The reader may not learn the names of other namespaces' pods.
-    pub discreet: bool,
+    pub redact_other_namespaces: bool,
     /// Asked now and then during long work.
     pub out_of_time: &'a dyn Fn() -> bool,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, nodes: false, discreet: false, out_of_time: &|| false }
+        Self { settings, nodes: false, redact_other_namespaces: false, out_of_time: &|| false }
     }
 
     /// Judges a manifest as if nothing else were applied with it.
     pub fn alone(&self, cluster: &Cluster, subject: &Subject) -> Judgement {
-        self.with_fixes(cluster, subject, Origin::File, Purpose::Count).0
+        self.with_fixes(cluster, subject, Provenance::File, Purpose::Count).0
     }
 
     /// Judges the object of an admission request.
@@ -43,29 +43,29 @@ impl<'a> Judge<'a> {
             let replicas = Replicas { wanted: 1, fit: 1 };
             return Judgement { replicas, no_worse: true, ..Judgement::new(subject, Verdict::Fits) };
         }
-        let mut judgement = self.with_fixes(cluster, subject, Origin::Request(old), Purpose::Count).0;
+        let mut judgement = self.with_fixes(cluster, subject, Provenance::Request(old), Purpose::Count).0;
         judgement.no_worse = old.is_some_and(|old| update::is_no_worse(self, cluster, old, subject, &judgement));
         judgement
     }
 
     /// Judges one of the cluster's own objects as after `kubectl rollout restart`, or a Pod as after its eviction.
     pub fn restart(&self, cluster: &Cluster, subject: &Subject) -> Judgement {
-        self.with_fixes(cluster, subject, Origin::Restart, Purpose::Count).0
+        self.with_fixes(cluster, subject, Provenance::Restart, Purpose::Count).0
     }
 
     /// The pod that would follow those that run now and `n` more, unless the API server would refuse it.
-    pub fn replica(&self, cluster: &Cluster, subject: &Subject, n: u32) -> Option<Incoming> {
-        let running = Running::find(cluster, subject, Origin::File);
+    pub fn replica(&self, cluster: &Cluster, subject: &Subject, n: u32) -> Option<PendingPod> {
+        let running = Running::find(cluster, subject, Provenance::File);
         let (pod, refusals) =
-            subject.finish(cluster, Origin::File, running.revision.as_deref().unwrap_or(NEW_REVISION));
+            subject.finish(cluster, Provenance::File, running.revision.as_deref().unwrap_or(NEW_REVISION));
         let ordinal = subject.ordinals((running.current.len() + running.old.len()) as u32).end.saturating_add(n);
-        refusals.is_empty().then(|| Stamp::new(cluster, subject, Origin::File, pod).replica(ordinal))
+        refusals.is_empty().then(|| PodFactory::new(cluster, subject, Provenance::File, pod).replica(ordinal))
     }
 
     /// The ResourceQuota that lets the fewest of these pods through, and how many.
-    pub fn quota_room<'c>(&self, cluster: &'c Cluster, incoming: &Incoming) -> Option<(&'c str, u32)> {
-        let ledger = Ledger::open(cluster, &incoming.pod.metadata.namespace);
-        let tightest = ledger.tightest(&ledger.cost(&incoming.pod.spec, &incoming.claims))?;
+    pub fn quota_room<'c>(&self, cluster: &'c Cluster, pending_pod: &PendingPod) -> Option<(&'c str, u32)> {
+        let quota_usage = QuotaUsage::open(cluster, &pending_pod.pod.metadata.namespace);
+        let tightest = quota_usage.tightest(&quota_usage.cost(&pending_pod.pod.spec, &pending_pod.claims))?;
         Some((&tightest.line.quota.metadata.name, tightest.room))
     }
 
@@ -73,21 +73,22 @@ impl<'a> Judge<'a> {
         &self,
         cluster: &Cluster,
         subject: &Subject,
-        origin: Origin,
+        provenance: Provenance,
         purpose: Purpose,
     ) -> (Judgement, Vec<Change>) {
         if subject.exempt.is_some() {
             // Its pods take their room all the same.
-            let changes = (purpose == Purpose::Commit).then(|| self.judge(cluster, subject, origin, purpose).1);
+            let changes = (purpose == Purpose::Commit).then(|| self.judge(cluster, subject, provenance, purpose).1);
             let replicas = Replicas { wanted: subject.count(cluster), fit: 0 };
             return (Judgement { replicas, ..Judgement::new(subject, Verdict::Skipped) }, changes.unwrap_or_default());
         }
-        let budget = Budget::default();
-        let (mut judgement, changes) = self.within(&budget, cluster, subject, origin, purpose);
+        let budget = WorkBudget::default();
+        let (mut judgement, changes) = self.within(&budget, cluster, subject, provenance, purpose);
         let rejudge = |object: &Value| {
             let may_try = !budget.is_spent() && !(self.out_of_time)();
             let changed = Subject::read(object, &subject.namespace, self.settings).filter(|_| may_try)?;
-            let (trial, _) = Self { nodes: false, ..*self }.within(&budget, cluster, &changed, origin, Purpose::Trial);
+            let (trial, _) =
+                Self { nodes: false, ..*self }.within(&budget, cluster, &changed, provenance, Purpose::Trial);
             // One that was cut short before its first pod would pass for an improvement on `never`.
             (!budget.is_spent() || trial.replicas.fit > 0).then_some(trial)
         };
@@ -100,27 +101,27 @@ impl<'a> Judge<'a> {
         &self,
         cluster: &Cluster,
         subject: &Subject,
-        origin: Origin,
+        provenance: Provenance,
         purpose: Purpose,
     ) -> (Judgement, Vec<Change>) {
-        self.within(&Budget::default(), cluster, subject, origin, purpose)
+        self.within(&WorkBudget::default(), cluster, subject, provenance, purpose)
     }
 
     fn within(
         &self,
-        budget: &Budget,
+        budget: &WorkBudget,
         cluster: &Cluster,
         subject: &Subject,
-        origin: Origin,
+        provenance: Provenance,
         purpose: Purpose,
     ) -> (Judgement, Vec<Change>) {
-        let running = Running::find(cluster, subject, origin);
+        let running = Running::find(cluster, subject, provenance);
         let revision = match (&running.revision, purpose) {
             (Some(revision), _) => revision.clone(),
             (None, Purpose::Commit) => subject.revision(),
             (None, _) => NEW_REVISION.into(),
         };
-        let (pod, mut findings) = subject.finish(cluster, origin, &revision);
+        let (pod, mut findings) = subject.finish(cluster, provenance, &revision);
         findings.extend(rules::check(subject));
         let implies = |verdict| findings.iter().any(|finding| finding.implies == Some(verdict));
 
@@ -140,7 +141,7 @@ impl<'a> Judge<'a> {
         let is_refused_by_quota = !quota.is_empty();
         let is_implied = |verdict: &Verdict| others.iter().any(|finding| finding.implies == Some(*verdict));
         let missing_class = [Verdict::Unknown, Verdict::Waits].into_iter().find(is_implied);
-        let mut run = Run::new(*self, Stamp::new(cluster, subject, origin, pod), purpose, judgement, budget);
+        let mut run = Run::new(*self, PodFactory::new(cluster, subject, provenance, pod), purpose, judgement, budget);
         let wanted = run.count_targets();
         let is_running = running.count() >= wanted && running.old.is_empty();
         if wanted == 0 && (!is_daemon || is_hopeless || !cluster.present().is_empty()) {

@@ -93,11 +93,11 @@ pub struct NodeReport {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeRow {
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: NodeOutcome,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum NodeOutcome {
     /// The reasons that the first failing filter gives.
     Rejected(Vec<String>),
     /// The weighted score of each plugin, and their sum.

@@ -13,6 +13,6 @@ mod tests;
 mod update;
 
 pub use judge::Judge;
-pub use judgement::{Capacity, Judgement, NodeReport, NodeRow, Outcome, Replicas};
+pub use judgement::{Capacity, Judgement, NodeOutcome, NodeReport, NodeRow, Replicas};
 #[cfg(feature = "bench")]
 pub use pod::Case;

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use super::replicas::Purpose;
 use super::{Judge, Judgement};
-use crate::api::{Kind, Object, PodTerm};
+use crate::api::{Kind, Object, PodAffinityTerm};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Rule, Verdict};
-use crate::workload::{Controller, Origin, Running, Subject};
+use crate::workload::{Controller, Provenance, Running, Subject};
 
 /// How often those that wait are tried again. Each round lets a chain of workloads that free each other go one step.
 const ROUNDS: usize = 3;
@@ -33,7 +33,7 @@ impl Judge<'_> {
                 }
                 // A CronJob's pods come later, and go again.
                 let purpose = if subject.controller == Controller::CronJob { Purpose::Count } else { Purpose::Commit };
-                let (judgement, changes) = self.with_fixes(cluster, subject, Origin::File, purpose);
+                let (judgement, changes) = self.with_fixes(cluster, subject, Provenance::File, purpose);
                 if earlier.as_ref().is_none_or(|earlier| judgement.replicas.fit > earlier.replicas.fit) {
                     step += 1;
                     if changes.iter().any(|change| matches!(change, Change::Delete(_))) {
@@ -58,7 +58,7 @@ impl Judge<'_> {
     /// An autoscaler's maximum must fit in what the whole release leaves.
     fn add_headroom(&self, cluster: &Cluster, subject: &Subject, judgement: &mut Judgement) {
         if matches!(judgement.verdict, Verdict::Fits | Verdict::Preempts) && subject.autoscaler(cluster).is_some() {
-            let (again, _) = Self { nodes: false, ..*self }.judge(cluster, subject, Origin::File, Purpose::Count);
+            let (again, _) = Self { nodes: false, ..*self }.judge(cluster, subject, Provenance::File, Purpose::Count);
             judgement.findings.extend(again.findings.into_iter().filter(|it| it.rule == Rule::AutoscalerMaximum));
         }
     }
@@ -68,7 +68,8 @@ impl Judge<'_> {
 fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
     for subject in subjects.iter().filter(|subject| subject.controller == Controller::DaemonSet) {
         // Stored beside pods that it already has, the manifest would pass for the template that they were made from.
-        let is_new = subject.stored(cluster).is_none() && Running::find(cluster, subject, Origin::File).old.is_empty();
+        let is_new =
+            subject.stored(cluster).is_none() && Running::find(cluster, subject, Provenance::File).old.is_empty();
         if is_new && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.object, &subject.namespace) {
             cluster.apply(Change::Release(object));
         }
@@ -80,7 +81,7 @@ fn waits_for_others(judgement: &Judgement) -> bool {
     judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::RolloutHeld)
 }
 
-fn needs<'s>(subject: &'s Subject) -> &'s [PodTerm] {
+fn needs<'s>(subject: &'s Subject) -> &'s [PodAffinityTerm] {
     &subject.template().spec.affinity.pod_affinity.required
 }
 
@@ -115,7 +116,7 @@ fn order(cluster: &Cluster, subjects: &[Subject]) -> Vec<usize> {
 
 fn targets(subjects: &[Subject], follower: usize) -> Vec<usize> {
     let own = &subjects[follower];
-    let is_target = |other: &Subject, term: &PodTerm| {
+    let is_target = |other: &Subject, term: &PodAffinityTerm| {
         let is_covered = term.namespace_selector.is_some()
             || term.namespaces.contains(&other.namespace)
             || (term.namespaces.is_empty() && other.namespace == own.namespace);

@@ -5,7 +5,7 @@ use super::{Judge, Judgement};
 use crate::api::{PodSpec, Str};
 use crate::cluster::Cluster;
 use crate::finding::{Rule, Verdict};
-use crate::workload::{Origin, Subject};
+use crate::workload::{Provenance, Subject};
 
 pub(super) fn is_no_worse(judge: &Judge, cluster: &Cluster, old: &Subject, new: &Subject, after: &Judgement) -> bool {
     // An update cannot move a Pod, and must always be able to clear up after one.
@@ -17,8 +17,8 @@ pub(super) fn is_no_worse(judge: &Judge, cluster: &Cluster, old: &Subject, new: 
     }
     // Pods that run only because they came before a change to the nodes say nothing for their template.
     let is_same = old.template_value() == new.template_value();
-    let origin = if is_same { Origin::Request(Some(old)) } else { Origin::Restart };
-    let (before, _) = Judge { nodes: false, ..*judge }.judge(cluster, old, origin, Purpose::Trial);
+    let provenance = if is_same { Provenance::Request(Some(old)) } else { Provenance::Restart };
+    let (before, _) = Judge { nodes: false, ..*judge }.judge(cluster, old, provenance, Purpose::Trial);
     // A missing class hides what else is wrong, and mending it must not bring that out as a denial.
     if before.no_present_node_fits && before.findings.iter().any(|finding| finding.rule == Rule::MissingClass) {
         return true;

@@ -6,7 +6,7 @@ use crate::text::serde_error::{plain, unknown};
 use crate::text::words;
 
 /// More choices than this are no help in one line.
-const MOST_LISTED: usize = 14;
+const MAX_LISTED: usize = 14;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{place}: {message}")]
@@ -43,6 +43,6 @@ impl PolicyError {
 fn advice(word: &str, known: &[&str]) -> String {
     match words::nearest(word, known.iter().copied()) {
         Some(nearest) => format!("did you mean {nearest}?"),
-        None => format!("the choices are {}", words::list(known, MOST_LISTED)),
+        None => format!("the choices are {}", words::list(known, MAX_LISTED)),
     }
 }

@@ -83,7 +83,7 @@ impl Policy {
     }
 
     /// Whether the webhook's answers leave out the names of other namespaces' pods and claims.
-    pub fn discreet(&self) -> bool {
+    pub fn redact_other_namespaces(&self) -> bool {
         !self.file.name_other_namespaces
     }
 

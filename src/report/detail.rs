@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Options, printable};
 use crate::api::Str;
-use crate::inspect::{Detail, Limit, Room, Stall};
+use crate::inspect::{CapacityDetail, Detail, Limit, Stall};
 use crate::judge::Judgement;
 use crate::text::words::{agree, count, list};
 
@@ -69,7 +69,7 @@ impl<W: Write> Page<'_, W> {
         writeln!(self.out)
     }
 
-    fn room(&mut self, judgement: &Judgement, room: &Room) -> io::Result<()> {
+    fn room(&mut self, judgement: &Judgement, room: &CapacityDetail) -> io::Result<()> {
         self.heading(&format!("{}: {}", judgement.title(), judgement.capacity.unwrap_or_default()))?;
         let width = room.by_zone.keys().chain(room.by_node.keys()).map(|name| name.len()).max().unwrap_or(0).max(7);
         if room.by_zone.keys().any(|zone| !zone.is_empty()) {

@@ -10,7 +10,7 @@ use super::{Entry, Options, Origin, Place, Report};
 use crate::api::QosClass;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::inspect::Detail;
-use crate::judge::{Capacity, Judgement, NodeRow, Outcome, Replicas};
+use crate::judge::{Capacity, Judgement, NodeOutcome, NodeRow, Replicas};
 
 const VERSION: u32 = 1;
 
@@ -146,8 +146,8 @@ fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>, detail: Opti
 
 fn row(NodeRow { name, outcome }: &NodeRow) -> Row<'_> {
     match outcome {
-        Outcome::Rejected(reasons) => Row::Rejected { name, reasons },
-        Outcome::Scored { total, parts } => {
+        NodeOutcome::Rejected(reasons) => Row::Rejected { name, reasons },
+        NodeOutcome::Scored { total, parts } => {
             Row::Scored { name, score: *total, scores: parts.iter().copied().collect() }
         }
     }

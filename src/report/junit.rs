@@ -8,7 +8,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use super::{Diagnostic, Entry, Options, Report, is_unreadable, printable, severity_name};
 use crate::finding::Verdict;
 
-struct Case<'a> {
+struct TestCase<'a> {
     /// The file, or the namespace of an object that came from a cluster.
     suite: &'a str,
     name: String,
@@ -25,7 +25,7 @@ enum Outcome {
 }
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
-    let cases: Vec<Case> = report.entries.iter().map(|entry| case(report, entry, options)).collect();
+    let cases: Vec<TestCase> = report.entries.iter().map(|entry| case(report, entry, options)).collect();
     let mut xml = Writer::new_with_indent(&mut *out, ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     write_group(&mut xml, "testsuites", "podfit", &cases, |xml| {
@@ -38,7 +38,7 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
     writeln!(out)
 }
 
-fn case<'a>(report: &'a Report, entry: &'a Entry, options: Options) -> Case<'a> {
+fn case<'a>(report: &'a Report, entry: &'a Entry, options: Options) -> TestCase<'a> {
     let (suite, name) = match entry {
         Entry::Judged(judgement, origin, _) => {
             (origin.map_or(judgement.namespace.as_str(), |origin| origin.source.name()), judgement.title())
@@ -57,14 +57,14 @@ fn case<'a>(report: &'a Report, entry: &'a Entry, options: Options) -> Case<'a> 
     } else {
         Outcome::Passed
     };
-    Case { suite, name, outcome, diagnostics: report.diagnostics(entry, options).collect() }
+    TestCase { suite, name, outcome, diagnostics: report.diagnostics(entry, options).collect() }
 }
 
 fn write_group<W: Write>(
     xml: &mut Writer<W>,
     tag: &str,
     name: &str,
-    cases: &[Case],
+    cases: &[TestCase],
     content: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
 ) -> io::Result<()> {
     let count = |outcome| cases.iter().filter(|case| case.outcome == outcome).count().to_string();
@@ -78,7 +78,7 @@ fn write_group<W: Write>(
         .map(drop)
 }
 
-fn write_case(xml: &mut Writer<impl Write>, case: &Case) -> io::Result<()> {
+fn write_case(xml: &mut Writer<impl Write>, case: &TestCase) -> io::Result<()> {
     let (name, suite) = (printable(&case.name), printable(case.suite));
     let element = xml.create_element("testcase").with_attributes([("name", &*name), ("classname", &*suite)]);
     let body = case.diagnostics.iter().map(describe).collect::<Vec<_>>().join("\n\n");

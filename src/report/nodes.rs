@@ -4,22 +4,22 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::printable;
-use crate::judge::{NodeReport, NodeRow, Outcome};
+use crate::judge::{NodeOutcome, NodeReport, NodeRow};
 
 pub(super) fn write(nodes: &NodeReport, out: &mut impl Write) -> io::Result<()> {
     let mut rows: Vec<&NodeRow> = nodes.rows.iter().collect();
     rows.sort_by_key(|row| match row.outcome {
-        Outcome::Scored { total, .. } => Reverse(Some(total)),
-        Outcome::Rejected(_) => Reverse(None),
+        NodeOutcome::Scored { total, .. } => Reverse(Some(total)),
+        NodeOutcome::Rejected(_) => Reverse(None),
     });
     let width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
     for NodeRow { name, outcome } in rows {
         let is_among = |names: &[String]| names.binary_search(name).is_ok();
         let (state, detail) = match outcome {
-            Outcome::Scored { total, parts } => {
+            NodeOutcome::Scored { total, parts } => {
                 (if is_among(&nodes.best) { "best" } else { "feasible" }, score(*total, parts))
             }
-            Outcome::Rejected(reasons) => {
+            NodeOutcome::Rejected(reasons) => {
                 (if is_among(&nodes.preemptible) { "preemptible" } else { "rejected" }, reasons.join(", "))
             }
         };

@@ -1,16 +1,16 @@
 //! A pod that must be beside the very pods that it must keep away from.
 
-use crate::api::{Affinity, PodTerm, Selector, label};
+use crate::api::{Affinity, LabelSelector, PodAffinityTerm, label};
 use crate::finding::{Finding, Rule, Severity, at};
 use crate::workload::Subject;
 
 /// Terms are compared in pairs, so this bounds the cost. Real pods have a handful.
-const MOST_TERMS: usize = 16;
+const MAX_TERMS: usize = 16;
 
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
     let affinity = &subject.template().spec.affinity;
-    for (index, repelled) in affinity.pod_anti_affinity.required.iter().enumerate().take(MOST_TERMS) {
-        let mut needs = affinity.pod_affinity.required.iter().take(MOST_TERMS);
+    for (index, repelled) in affinity.pod_anti_affinity.required.iter().enumerate().take(MAX_TERMS) {
+        let mut needs = affinity.pod_affinity.required.iter().take(MAX_TERMS);
         let Some(needed) = needs.find(|needed| rules_out(repelled, needed)) else { continue };
         let Some(pods) = &needed.label_selector else { continue };
         let pointer = at!(subject.pod_spec_pointer(), "affinity", "podAntiAffinity", Affinity::REQUIRED, index);
@@ -27,7 +27,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
 }
 
 /// Whether every pod that would satisfy `needed` also breaks `repelled`.
-fn rules_out(repelled: &PodTerm, needed: &PodTerm) -> bool {
+fn rules_out(repelled: &PodAffinityTerm, needed: &PodAffinityTerm) -> bool {
     let (Some(avoided), Some(wanted)) = (&repelled.label_selector, &needed.label_selector) else { return false };
     (needed.topology_key == repelled.topology_key || needed.topology_key == label::HOSTNAME)
         && (&needed.namespaces, &needed.namespace_selector) == (&repelled.namespaces, &repelled.namespace_selector)
@@ -36,7 +36,7 @@ fn rules_out(repelled: &PodTerm, needed: &PodTerm) -> bool {
         && covers(avoided, wanted)
 }
 
-fn covers(wide: &Selector, narrow: &Selector) -> bool {
+fn covers(wide: &LabelSelector, narrow: &LabelSelector) -> bool {
     let narrow: foldhash::HashSet<_> = narrow.requirements().collect();
     wide.requirements().all(|condition| narrow.contains(&condition))
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::api::{Affinity, NodeTerm, Operator, Requirement};
+use crate::api::{Affinity, NodeSelectorTerm, Operator, Requirement};
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::text::words;
 use crate::workload::Subject;
@@ -41,7 +41,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
     }
 }
 
-fn conflict(term: &NodeTerm, selector: &HashMap<&str, &str>) -> Option<Conflict> {
+fn conflict(term: &NodeSelectorTerm, selector: &HashMap<&str, &str>) -> Option<Conflict> {
     if term.is_empty() {
         return Some(("an empty node selector term matches no node".into(), None));
     }
@@ -148,7 +148,7 @@ mod tests {
                 .filter(|label| fixed.is_none() || fixed == *label)
                 .any(|label| all.iter().all(|requirement| requirement.accepts(label)));
             let selector = fixed.into_iter().map(|value| ("key", value)).collect();
-            prop_assert_eq!(conflict(&NodeTerm::of(all), &selector).is_none(), satisfied);
+            prop_assert_eq!(conflict(&NodeSelectorTerm::of(all), &selector).is_none(), satisfied);
         }
     }
 }

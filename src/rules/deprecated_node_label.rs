@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use crate::api::{Affinity, NodeTerm, label};
+use crate::api::{Affinity, NodeSelectorTerm, label};
 use crate::finding::{Finding, Fix, Rule, Severity, at};
 use crate::workload::Subject;
 
@@ -34,7 +34,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
             findings.push(finding(key, new, pointer()).proposing([renaming(new).replace(pointer(), new)]));
         }
     };
-    let mut check_term = |term: &NodeTerm, pointer: &dyn Fn() -> PointerBuf| {
+    let mut check_term = |term: &NodeSelectorTerm, pointer: &dyn Fn() -> PointerBuf| {
         for (index, expression) in term.match_expressions.iter().enumerate().filter(|(_, it)| !is_hedged(&it.key)) {
             check_key(&expression.key, &|| at!(pointer(), "matchExpressions", index, "key"));
         }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::api::Port;
+use crate::api::ContainerPort;
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::workload::Subject;
 
@@ -16,7 +16,7 @@ enum Scope {
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
     let spec = &subject.template().spec;
     let mut validated = HashMap::default();
-    let mut running: HashMap<_, (&str, Port)> = HashMap::default();
+    let mut running: HashMap<_, (&str, ContainerPort)> = HashMap::default();
     for (list, index, container) in spec.located_containers() {
         let scope = if list == "containers" { Scope::Containers } else { Scope::Init(index) };
         for (at_port, written) in container.ports.iter().enumerate() {
@@ -27,7 +27,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
             if number <= 0 {
                 continue;
             }
-            let port = Port { host_port: number, ..written.clone() };
+            let port = ContainerPort { host_port: number, ..written.clone() };
             let finding = |severity, other: &str| {
                 let pointer = at!(subject.pod_spec_pointer(), list, index, "ports", at_port, field);
                 let message = format!("the host port {port} is already bound by the container {other}");

@@ -1,6 +1,6 @@
 //! Containers for which the scheduler sets nothing aside.
 
-use crate::api::{Container, Requirements, resource};
+use crate::api::{Container, ResourceRequirements, resource};
 use crate::finding::{Finding, Rule, Severity, at};
 use crate::text::words;
 use crate::workload::Subject;
@@ -12,7 +12,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
     }
     let spec = &subject.template().spec;
     // A limit becomes the request, and a request for the whole pod stands for its containers'.
-    let sets = |resources: &Requirements, name| resources.requests.has(name) || resources.limits.has(name);
+    let sets = |resources: &ResourceRequirements, name| resources.requests.has(name) || resources.limits.has(name);
     let lacking = |container: &Container| {
         [resource::CPU, resource::MEMORY].map(|name| {
             !sets(&container.resources, name) && !spec.resources.as_ref().is_some_and(|own| sets(own, name))

@@ -18,7 +18,7 @@ mod tests;
 
 use jsonptr::PointerBuf;
 
-use crate::api::Requirements;
+use crate::api::ResourceRequirements;
 use crate::finding::{Finding, at};
 use crate::workload::Subject;
 
@@ -38,7 +38,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
 }
 
 /// Each `resources` of the pod, those of its containers and its own, with a way to its pointer.
-fn resources<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a Requirements, impl Fn() -> PointerBuf)> {
+fn resources<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a ResourceRequirements, impl Fn() -> PointerBuf)> {
     let spec = &subject.template().spec;
     let containers =
         spec.located_containers().map(|(list, index, container)| (&container.resources, Some((list, index))));

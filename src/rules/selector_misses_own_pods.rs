@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use crate::api::{Affinity, Labels, Operator, PodTerm, Requirement, Selector, label};
+use crate::api::{Affinity, LabelSelector, Labels, Operator, PodAffinityTerm, Requirement, label};
 use crate::finding::{Finding, Fix, Rule, Severity, at};
 use crate::text::words;
 use crate::workload::{Controller, Subject};
@@ -36,7 +36,7 @@ fn anti_affinity(subject: &Subject, findings: &mut Vec<Finding>) {
     let required = anti.required.iter().enumerate().map(|(index, term)| (true, index, term));
     let preferred = anti.preferred.iter().enumerate().map(|(index, term)| (false, index, &term.pod_affinity_term));
     let terms = required.chain(preferred);
-    let selects_own = |term: &PodTerm| term.label_selector.as_ref().is_some_and(|it| unmet(it, own).is_none());
+    let selects_own = |term: &PodAffinityTerm| term.label_selector.as_ref().is_some_and(|it| unmet(it, own).is_none());
     let repels_itself = terms.clone().any(|(_, _, term)| selects_own(term));
 
     for (is_required, index, term) in terms {
@@ -66,7 +66,7 @@ fn anti_affinity(subject: &Subject, findings: &mut Vec<Finding>) {
 }
 
 /// The first condition that the pods are sure to fail.
-fn unmet(selector: &Selector, own: &Labels) -> Option<Requirement> {
+fn unmet(selector: &LabelSelector, own: &Labels) -> Option<Requirement> {
     selector.requirements().find(|condition| !condition.matches(own) && !is_added_by_controller(&condition.key))
 }
 
@@ -87,7 +87,7 @@ fn is_slip(unmet: &Requirement, own: &Labels) -> bool {
     }
 }
 
-fn missed(what: &str, unmet: &Requirement, selector: &Selector, own: &Labels, base: &PointerBuf) -> Finding {
+fn missed(what: &str, unmet: &Requirement, selector: &LabelSelector, own: &Labels, base: &PointerBuf) -> Finding {
     let key = unmet.key.as_str();
     let pointer = match selector.match_expressions.iter().position(|expression| expression == unmet) {
         Some(index) => at!(base, "matchExpressions", index),

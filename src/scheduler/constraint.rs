@@ -43,7 +43,7 @@ pub enum Constraint {
 
 /// A constraint, and the nodes that it alone would let through.
 #[derive(Clone, Debug)]
-pub struct Sieve {
+pub struct FilterResult {
     pub constraint: Constraint,
     pub passing: NodeSet,
 }

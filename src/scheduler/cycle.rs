@@ -3,59 +3,59 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::overlay::Arrival;
-use super::plugins::{self, Check, Motive};
-use super::pod_context::Scene;
+use super::overlay::AssumedPod;
+use super::plugins::{self, Check, ShiftCause};
+use super::pod_context::PodContext;
 use super::scores::Scorer;
 use super::volumes::Storage;
-use super::{Constraint, Incoming, Mount, Overlay, Rejection, Score, Sieve, Skew, Tenant};
+use super::{Constraint, FilterResult, Mount, Overlay, PendingPod, PodOnNode, Rejection, Score, Skew};
 use crate::api::{Str, Taint};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
 
-pub struct Probe<'c> {
+pub struct SchedulingCycle<'c> {
     cluster: &'c Cluster,
-    incoming: Arc<Incoming>,
+    pending_pod: Arc<PendingPod>,
     overlay: Overlay,
     storage: Storage<'c>,
     rejection: Option<Rejection>,
     pub(super) checks: Vec<Check<'c>>,
     /// The pods of equal or higher priority for which room is being made on each node.
-    nominees: BTreeMap<NodeId, Vec<Incoming>>,
+    nominees: BTreeMap<NodeId, Vec<PendingPod>>,
     /// Made when a node is first chosen, and kept in step from then on.
     scorer: Option<Scorer<'c>>,
 }
 
-impl<'c> Probe<'c> {
-    pub fn new(cluster: &'c Cluster, overlay: Overlay, incoming: Arc<Incoming>) -> Self {
-        let scene = Scene { cluster, incoming: &incoming };
-        let is_scheduled = !incoming.is_pinned();
-        let storage = if is_scheduled { Storage::new(scene, &overlay) } else { Storage::default() };
-        let mut checks = plugins::checks(scene, &storage);
+impl<'c> SchedulingCycle<'c> {
+    pub fn new(cluster: &'c Cluster, overlay: Overlay, pending_pod: Arc<PendingPod>) -> Self {
+        let context = PodContext { cluster, pending_pod: &pending_pod };
+        let is_scheduled = !pending_pod.is_pinned();
+        let storage = if is_scheduled { Storage::new(context, &overlay) } else { Storage::default() };
+        let mut checks = plugins::checks(context, &storage);
         if is_scheduled && !overlay.closed.is_empty() {
             checks.push(Check::fixed(Constraint::Closed, cluster.present().clone().minus(&overlay.closed)));
         }
-        for (tenant, sign) in overlay.moves(cluster) {
-            checks.iter_mut().for_each(|check| check.shift(scene, &tenant, sign, Motive::Settled));
+        for (placed_pod, sign) in overlay.moves(cluster) {
+            checks.iter_mut().for_each(|check| check.shift(context, &placed_pod, sign, ShiftCause::Settled));
         }
-        let names_conflict = is_scheduled && plugins::named_nodes(scene).is_some_and(|names| names.is_empty());
+        let names_conflict = is_scheduled && plugins::named_nodes(context).is_some_and(|names| names.is_empty());
         let rejection = names_conflict.then_some(Rejection::NamesConflict).or_else(|| storage.rejection());
-        let nominees = if is_scheduled { nominees(scene) } else { BTreeMap::new() };
-        Self { cluster, incoming, overlay, storage, rejection, checks, nominees, scorer: None }
+        let nominees = if is_scheduled { nominees(context) } else { BTreeMap::new() };
+        Self { cluster, pending_pod, overlay, storage, rejection, checks, nominees, scorer: None }
     }
 
     pub fn cluster(&self) -> &'c Cluster {
         self.cluster
     }
 
-    pub fn incoming(&self) -> &Arc<Incoming> {
-        &self.incoming
+    pub fn pending_pod(&self) -> &Arc<PendingPod> {
+        &self.pending_pod
     }
 
     pub fn overlay(&self) -> &Overlay {
         &self.overlay
     }
 
-    /// For a probe of a pod with other labels or claims.
+    /// For a cycle of a pod with other labels or claims.
     pub fn into_overlay(self) -> Overlay {
         self.overlay
     }
@@ -64,8 +64,8 @@ impl<'c> Probe<'c> {
         self.cluster.present()
     }
 
-    pub(super) fn scene(&self) -> Scene<'c, '_> {
-        Scene { cluster: self.cluster, incoming: &self.incoming }
+    pub(super) fn context(&self) -> PodContext<'c, '_> {
+        PodContext { cluster: self.cluster, pending_pod: &self.pending_pod }
     }
 
     pub fn rejection(&self) -> Option<&Rejection> {
@@ -82,7 +82,7 @@ impl<'c> Probe<'c> {
             return NodeSet::default();
         }
         let mut nodes = self.nodes().clone();
-        self.checks.iter().for_each(|check| check.narrow(self.scene(), &mut nodes));
+        self.checks.iter().for_each(|check| check.narrow(self.context(), &mut nodes));
         let promised = self.promised(&nodes);
         nodes.minus(&promised)
     }
@@ -90,7 +90,7 @@ impl<'c> Probe<'c> {
     pub fn fits_on(&self, node: NodeId) -> bool {
         self.rejection.is_none()
             && self.nodes().contains(node)
-            && self.checks.iter().all(|check| check.admits(self.scene(), node))
+            && self.checks.iter().all(|check| check.admits(self.context(), node))
             && (!self.nominees.contains_key(&node) || self.trial().admits(node))
     }
 
@@ -126,18 +126,19 @@ impl<'c> Probe<'c> {
     }
 
     fn new_scorer(&self) -> Scorer<'c> {
-        let mut scorer = Scorer::new(self.scene());
-        self.overlay.moves(self.cluster).for_each(|(tenant, sign)| scorer.shift(self.scene(), &tenant, sign));
+        let mut scorer = Scorer::new(self.context());
+        self.overlay.moves(self.cluster).for_each(|(placed_pod, sign)| scorer.shift(self.context(), &placed_pod, sign));
         scorer
     }
 
     /// Puts a copy of the pod on a node.
     pub fn place(&mut self, node: NodeId) {
-        let handles = self.storage.handles(self.scene(), self.overlay.arrivals.len() + 1);
-        let arrival = Arrival { pod: self.incoming.clone(), node, bindings: self.storage.bindings(node), handles };
-        self.shift(&arrival.tenant(), 1);
-        let takes_volumes = !arrival.bindings.is_empty();
-        self.overlay.arrivals.push(arrival);
+        let handles = self.storage.handles(self.context(), self.overlay.assumed_pods.len() + 1);
+        let assumed_pod =
+            AssumedPod { pod: self.pending_pod.clone(), node, bindings: self.storage.bindings(node), handles };
+        self.shift(&assumed_pod.placed_pod(), 1);
+        let takes_volumes = !assumed_pod.bindings.is_empty();
+        self.overlay.assumed_pods.push(assumed_pod);
         if takes_volumes {
             self.rebuild();
         }
@@ -145,50 +146,52 @@ impl<'c> Probe<'c> {
 
     /// Takes away the pod that was last placed on a node.
     pub fn unplace(&mut self, node: NodeId) {
-        let Some(position) = self.overlay.arrivals.iter().rposition(|arrival| arrival.node == node) else { return };
-        let arrival = self.overlay.arrivals.remove(position);
-        self.shift(&arrival.tenant(), -1);
-        if !arrival.bindings.is_empty() {
+        let Some(position) = self.overlay.assumed_pods.iter().rposition(|assumed_pod| assumed_pod.node == node) else {
+            return;
+        };
+        let assumed_pod = self.overlay.assumed_pods.remove(position);
+        self.shift(&assumed_pod.placed_pod(), -1);
+        if !assumed_pod.bindings.is_empty() {
             self.rebuild();
         }
     }
 
     pub fn evict(&mut self, pod: PodId) {
         if self.overlay.evicted.insert(pod) {
-            self.shift(&Tenant::resident(self.cluster, pod), -1);
+            self.shift(&PodOnNode::bound(self.cluster, pod), -1);
         }
     }
 
     pub fn restore(&mut self, pod: PodId) {
         if self.overlay.evicted.remove(&pod) {
-            self.shift(&Tenant::resident(self.cluster, pod), 1);
+            self.shift(&PodOnNode::bound(self.cluster, pod), 1);
         }
     }
 
-    fn shift(&mut self, tenant: &Tenant, sign: i32) {
-        let scene = Scene { cluster: self.cluster, incoming: &self.incoming };
-        self.checks.iter_mut().for_each(|check| check.shift(scene, tenant, sign, Motive::Settled));
-        self.scorer.iter_mut().for_each(|scorer| scorer.shift(scene, tenant, sign));
+    fn shift(&mut self, placed_pod: &PodOnNode, sign: i32) {
+        let context = PodContext { cluster: self.cluster, pending_pod: &self.pending_pod };
+        self.checks.iter_mut().for_each(|check| check.shift(context, placed_pod, sign, ShiftCause::Settled));
+        self.scorer.iter_mut().for_each(|scorer| scorer.shift(context, placed_pod, sign));
     }
 
     /// Which volumes are left to bind is worked out once, so it has to be worked out again when one is taken.
     fn rebuild(&mut self) {
-        *self = Self::new(self.cluster, std::mem::take(&mut self.overlay), self.incoming.clone());
+        *self = Self::new(self.cluster, std::mem::take(&mut self.overlay), self.pending_pod.clone());
     }
 
     /// What the node has free once the overlay is applied.
     pub fn free(&self, resource: &str, node: NodeId) -> i64 {
-        let moves = self.overlay.moves(self.cluster).filter(|(tenant, _)| tenant.node == node);
-        let taken = moves.map(|(tenant, sign)| tenant.usage.of(resource) * i64::from(sign));
+        let moves = self.overlay.moves(self.cluster).filter(|(placed_pod, _)| placed_pod.node == node);
+        let taken = moves.map(|(placed_pod, sign)| placed_pod.usage.of(resource) * i64::from(sign));
         taken.fold(self.cluster.free(resource, node), i64::saturating_sub)
     }
 
     /// As [`Self::free`], for all nodes at once. A node past the end has none.
     pub fn free_column(&self, resource: &str) -> Vec<i64> {
         let mut column = self.cluster.free_column(resource).to_vec();
-        for (tenant, sign) in self.overlay.moves(self.cluster) {
-            if let Some(free) = column.get_mut(tenant.node.index()) {
-                *free = free.saturating_sub(tenant.usage.of(resource) * i64::from(sign));
+        for (placed_pod, sign) in self.overlay.moves(self.cluster) {
+            if let Some(free) = column.get_mut(placed_pod.node.index()) {
+                *free = free.saturating_sub(placed_pod.usage.of(resource) * i64::from(sign));
             }
         }
         column
@@ -196,46 +199,46 @@ impl<'c> Probe<'c> {
 
     /// Whether this taint keeps the pod off a node. For a pod that names its node, the kubelet's rule applies.
     pub fn repelled_by(&self, taint: &Taint) -> bool {
-        plugins::is_repelled(self.scene(), taint)
+        plugins::is_repelled(self.context(), taint)
     }
 
     /// Each constraint on its own, in the scheduler's order. A [`Self::rejection`] is not among them.
-    pub fn sieves(&self) -> Vec<Sieve> {
-        let mut sieves = self.plain_sieves();
+    pub fn filter_results(&self) -> Vec<FilterResult> {
+        let mut filter_results = self.plain_filter_results();
         if !self.nominees.is_empty() {
-            let others = sieves.iter().fold(self.nodes().clone(), |nodes, sieve| nodes.and(&sieve.passing));
+            let others = filter_results.iter().fold(self.nodes().clone(), |nodes, result| nodes.and(&result.passing));
             let passing = self.nodes().clone().minus(&self.promised(&others));
-            sieves.push(Sieve { constraint: Constraint::Nominated, passing });
+            filter_results.push(FilterResult { constraint: Constraint::Nominated, passing });
         }
-        sieves
+        filter_results
     }
 
-    fn plain_sieves(&self) -> Vec<Sieve> {
-        let sieve = |check: &Check<'c>| {
+    fn plain_filter_results(&self) -> Vec<FilterResult> {
+        let result = |check: &Check<'c>| {
             let mut passing = self.nodes().clone();
-            check.narrow(self.scene(), &mut passing);
-            Sieve { constraint: check.constraint.clone(), passing }
+            check.narrow(self.context(), &mut passing);
+            FilterResult { constraint: check.constraint.clone(), passing }
         };
-        self.checks.iter().map(sieve).collect()
+        self.checks.iter().map(result).collect()
     }
 
     /// As the scheduler reports them: a node that fails with its nominated pods is not tried without them.
-    pub(super) fn sieves_beside_nominees(&self) -> Vec<Sieve> {
-        let (mut sieves, mut trial) = (self.plain_sieves(), None);
+    pub(super) fn filter_results_beside_nominees(&self) -> Vec<FilterResult> {
+        let (mut filter_results, mut trial) = (self.plain_filter_results(), None);
         for &node in self.nominees.keys() {
             let passed = trial.get_or_insert_with(|| self.trial()).beside_nominees(node, |trial| trial.results(node));
             if passed.contains(&false) {
-                for (Sieve { passing, .. }, passed) in sieves.iter_mut().zip(passed) {
+                for (FilterResult { passing, .. }, passed) in filter_results.iter_mut().zip(passed) {
                     if passed { passing.insert(node) } else { passing.remove(node) }
                 }
             }
         }
-        sieves
+        filter_results
     }
 
     /// The only nodes that the scheduler looks at, if the pod's node affinity names them.
     pub(super) fn narrowed(&self) -> Option<NodeSet> {
-        let names = plugins::named_nodes(self.scene()).filter(|_| !self.incoming.is_pinned())?;
+        let names = plugins::named_nodes(self.context()).filter(|_| !self.pending_pod.is_pinned())?;
         Some(names.into_iter().filter_map(|name| self.cluster.node_id(name)).collect())
     }
 
@@ -246,23 +249,23 @@ impl<'c> Probe<'c> {
 
     /// A CSI driver that cannot attach the pod's volumes to the node, and its limit there.
     pub fn exhausted_driver(&self, node: NodeId) -> Option<&'c (Str, i32)> {
-        self.checks.iter().find_map(|check| check.exhausted_driver(self.scene(), node))
+        self.checks.iter().find_map(|check| check.exhausted_driver(self.context(), node))
     }
 
-    pub(super) fn nominees_on(&self, node: NodeId) -> impl Iterator<Item = Tenant<'_>> {
-        self.nominees.get(&node).into_iter().flatten().map(move |nominee| Tenant::incoming(nominee, node))
+    pub(super) fn nominees_on(&self, node: NodeId) -> impl Iterator<Item = PodOnNode<'_>> {
+        self.nominees.get(&node).into_iter().flatten().map(move |nominee| PodOnNode::pending(nominee, node))
     }
 }
 
-fn nominees(Scene { cluster, incoming }: Scene) -> BTreeMap<NodeId, Vec<Incoming>> {
-    let (own, mut nominees) = (&incoming.pod.metadata, BTreeMap::<_, Vec<_>>::new());
+fn nominees(PodContext { cluster, pending_pod }: PodContext) -> BTreeMap<NodeId, Vec<PendingPod>> {
+    let (own, mut nominees) = (&pending_pod.pod.metadata, BTreeMap::<_, Vec<_>>::new());
     for pod in cluster.nominated() {
         let is_itself = (&pod.metadata.namespace, &pod.metadata.name) == (&own.namespace, &own.name);
         if let Some(node) = cluster.node_id(&pod.status.nominated_node_name)
             && !is_itself
-            && cluster.priority_of(pod) >= cluster.priority_of(&incoming.pod)
+            && cluster.priority_of(pod) >= cluster.priority_of(&pending_pod.pod)
         {
-            nominees.entry(node).or_default().push(Incoming::new(pod.clone(), cluster.version()));
+            nominees.entry(node).or_default().push(PendingPod::new(pod.clone(), cluster.version()));
         }
     }
     nominees

@@ -4,7 +4,7 @@ use crate::api::Str;
 use crate::cluster::{Cluster, DomainId, Group, NodeId, NodeSet, Topology};
 
 #[derive(Clone, Debug)]
-pub struct Tally<'c> {
+pub struct DomainCounts<'c> {
     pub topology: &'c Topology,
     /// Empty until something is counted.
     counts: Vec<i32>,
@@ -13,7 +13,7 @@ pub struct Tally<'c> {
     touched: Vec<DomainId>,
 }
 
-impl<'c> Tally<'c> {
+impl<'c> DomainCounts<'c> {
     pub fn new(cluster: &'c Cluster, key: &str) -> Self {
         Self { topology: cluster.topology(key), counts: Vec::new(), is_touched: Vec::new(), touched: Vec::new() }
     }
@@ -73,18 +73,18 @@ impl<'c> Tally<'c> {
 
 /// A tally for each key that has come up.
 #[derive(Clone, Debug, Default)]
-pub struct Tallies<'c>(Vec<(Str, Tally<'c>)>);
+pub struct DomainCountsByKey<'c>(Vec<(Str, DomainCounts<'c>)>);
 
-impl<'c> Tallies<'c> {
-    pub fn of(&mut self, cluster: &'c Cluster, key: &Str) -> &mut Tally<'c> {
+impl<'c> DomainCountsByKey<'c> {
+    pub fn of(&mut self, cluster: &'c Cluster, key: &Str) -> &mut DomainCounts<'c> {
         let index = self.0.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
-            self.0.push((key.clone(), Tally::new(cluster, key)));
+            self.0.push((key.clone(), DomainCounts::new(cluster, key)));
             self.0.len() - 1
         });
         &mut self.0[index].1
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Tally<'c>> {
-        self.0.iter().map(|(_, tally)| tally)
+    pub fn iter(&self) -> impl Iterator<Item = &DomainCounts<'c>> {
+        self.0.iter().map(|(_, counts)| counts)
     }
 }

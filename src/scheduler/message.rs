@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::{Constraint, Fault, Probe, Rejection, Sieve};
+use super::{Constraint, Fault, FilterResult, Rejection, SchedulingCycle};
 use crate::api::resource;
 use crate::cluster::NodeSet;
 
-impl Probe<'_> {
+impl SchedulingCycle<'_> {
     /// The scheduler's message up to the part on preemption. `None` if a node is feasible or the scheduler is bypassed.
     pub fn message(&self) -> Option<String> {
         let total = self.nodes().len();
-        if self.incoming().is_pinned() {
+        if self.pending_pod().is_pinned() {
             return None;
         } else if total == 0 {
             return Some("no nodes available to schedule pods".to_owned());
@@ -44,11 +44,13 @@ impl Probe<'_> {
         if let Some(named) = self.narrowed() {
             record(&|| "node(s) didn't satisfy plugin(s) [NodeAffinity]".into(), left.clone().minus(&named), &mut left);
         }
-        for plugin in self.sieves_beside_nominees().chunk_by(|a, b| share_a_plugin(&a.constraint, &b.constraint)) {
+        for plugin in
+            self.filter_results_beside_nominees().chunk_by(|a, b| share_a_plugin(&a.constraint, &b.constraint))
+        {
             let entered = left.clone();
             for lane in plugin.chunk_by(|a, b| !are_both_reported(&a.constraint, &b.constraint)) {
                 let mut undecided = entered.clone();
-                for Sieve { constraint, passing } in lane {
+                for FilterResult { constraint, passing } in lane {
                     record(&|| reason(constraint), undecided.clone().minus(passing), &mut left);
                     undecided.intersect(passing);
                 }
@@ -59,7 +61,7 @@ impl Probe<'_> {
 
     fn rejection_text(&self, rejection: &Rejection) -> String {
         let Rejection::Volume { claim, fault, .. } = rejection else { return "pod affinity terms conflict".to_owned() };
-        let metadata = &self.incoming().pod.metadata;
+        let metadata = &self.pending_pod().pod.metadata;
         let (namespace, pod) = (&metadata.namespace, &metadata.name);
         match fault {
             Fault::Missing => format!("persistentvolumeclaim \"{claim}\" not found"),

@@ -1,6 +1,6 @@
 //! kube-scheduler's default profile: which nodes can take a pod, which is best, and whom it would evict.
 //!
-//! A [`Probe`] holds one pod against the cluster. Its filters and scores are built from the index, and then
+//! A [`SchedulingCycle`] holds one pod against the cluster. Its filters and scores are built from the index, and then
 //! follow each pod that is placed or evicted, so replicas, nominated pods and preemption share one code path.
 
 mod blocking_pods;
@@ -19,10 +19,10 @@ mod tests;
 mod trial;
 mod volumes;
 
-pub use constraint::{Constraint, Rejection, Sieve};
-pub use cycle::Probe;
-pub use overlay::{Overlay, Tenant};
-pub use pending_pod::Incoming;
+pub use constraint::{Constraint, FilterResult, Rejection};
+pub use cycle::SchedulingCycle;
+pub use overlay::{Overlay, PodOnNode};
+pub use pending_pod::PendingPod;
 pub use plugins::Skew;
 pub use preemption::{ENOUGH_CANDIDATES, Preemption};
 pub use scores::Score;

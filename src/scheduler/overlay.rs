@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Incoming;
+use super::PendingPod;
 use super::volumes::{Binding, Handle};
 use crate::api::{Labels, PodSpec, Str, Usage};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
@@ -11,14 +11,14 @@ use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
 #[derive(Clone, Debug, Default)]
 pub struct Overlay {
     pub(super) evicted: BTreeSet<PodId>,
-    pub(super) arrivals: Vec<Arrival>,
+    pub(super) assumed_pods: Vec<AssumedPod>,
     pub(super) closed: NodeSet,
 }
 
 /// A pod that has been placed.
 #[derive(Clone, Debug)]
-pub(super) struct Arrival {
-    pub pod: Arc<Incoming>,
+pub(super) struct AssumedPod {
+    pub pod: Arc<PendingPod>,
     pub node: NodeId,
     pub bindings: Vec<Binding>,
     pub handles: Vec<Handle>,
@@ -38,13 +38,13 @@ impl Overlay {
     }
 
     /// The pods that have been placed, in order.
-    pub fn placed(&self) -> impl Iterator<Item = (&Arc<Incoming>, NodeId)> {
-        self.arrivals.iter().map(|arrival| (&arrival.pod, arrival.node))
+    pub fn placed(&self) -> impl Iterator<Item = (&Arc<PendingPod>, NodeId)> {
+        self.assumed_pods.iter().map(|assumed_pod| (&assumed_pod.pod, assumed_pod.node))
     }
 
     /// The PersistentVolumes that placed pods have taken: the pod, its claim's name, and the volume's name.
-    pub fn bindings(&self) -> impl Iterator<Item = (&Incoming, &Str, &Str)> {
-        self.arrivals
+    pub fn bindings(&self) -> impl Iterator<Item = (&PendingPod, &Str, &Str)> {
+        self.assumed_pods
             .iter()
             .flat_map(|it| it.bindings.iter().map(|binding| (&*it.pod, &binding.claim, &binding.volume)))
     }
@@ -55,21 +55,21 @@ impl Overlay {
     }
 
     /// Every pod that the overlay takes away (-1) or adds (1).
-    pub(super) fn moves<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = (Tenant<'a>, i32)> {
-        let gone = self.evicted.iter().map(|&id| (Tenant::resident(cluster, id), -1));
-        gone.chain(self.arrivals.iter().map(|arrival| (arrival.tenant(), 1)))
+    pub(super) fn moves<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = (PodOnNode<'a>, i32)> {
+        let gone = self.evicted.iter().map(|&id| (PodOnNode::bound(cluster, id), -1));
+        gone.chain(self.assumed_pods.iter().map(|assumed_pod| (assumed_pod.placed_pod(), 1)))
     }
 }
 
-impl Arrival {
-    pub fn tenant(&self) -> Tenant<'_> {
-        Tenant { handles: Some(&self.handles), ..Tenant::incoming(&self.pod, self.node) }
+impl AssumedPod {
+    pub fn placed_pod(&self) -> PodOnNode<'_> {
+        PodOnNode { handles: Some(&self.handles), ..PodOnNode::pending(&self.pod, self.node) }
     }
 }
 
 /// A pod on a node, whether it runs there or is only supposed to.
 #[derive(Clone, Copy, Debug)]
-pub struct Tenant<'a> {
+pub struct PodOnNode<'a> {
     pub namespace: &'a Str,
     pub name: &'a Str,
     pub labels: &'a Labels,
@@ -82,15 +82,15 @@ pub struct Tenant<'a> {
     pub(super) handles: Option<&'a [Handle]>,
 }
 
-impl<'a> Tenant<'a> {
-    pub(super) fn resident(cluster: &'a Cluster, id: PodId) -> Self {
+impl<'a> PodOnNode<'a> {
+    pub(super) fn bound(cluster: &'a Cluster, id: PodId) -> Self {
         let pod = cluster.pod(id);
         Self {
             namespace: pod.namespace(),
             name: &pod.name,
             labels: pod.labels(),
-            spec: &pod.shape.spec,
-            usage: &pod.shape.usage,
+            spec: &pod.shared.spec,
+            usage: &pod.shared.usage,
             node: pod.node,
             claims: &pod.claims,
             terminating: pod.terminating,
@@ -98,16 +98,16 @@ impl<'a> Tenant<'a> {
         }
     }
 
-    pub(super) fn incoming(incoming: &'a Incoming, node: NodeId) -> Self {
-        let metadata = &incoming.pod.metadata;
+    pub(super) fn pending(pending_pod: &'a PendingPod, node: NodeId) -> Self {
+        let metadata = &pending_pod.pod.metadata;
         Self {
             namespace: &metadata.namespace,
             name: &metadata.name,
             labels: &metadata.labels,
-            spec: &incoming.pod.spec,
-            usage: &incoming.usage,
+            spec: &pending_pod.pod.spec,
+            usage: &pending_pod.usage,
             node,
-            claims: &incoming.claim_names,
+            claims: &pending_pod.claim_names,
             terminating: false,
             handles: None,
         }

@@ -1,22 +1,22 @@
 //! The pod that is being scheduled.
 
-use crate::api::{Claim, Pod, Resources, Selector, Str, Usage, Version};
+use crate::api::{LabelSelector, PersistentVolumeClaim, Pod, Resources, Str, Usage, Version};
 
 /// A finished pod: defaults and admission have been applied, and its label keys merged.
 #[derive(Clone, Debug)]
-pub struct Incoming {
+pub struct PendingPod {
     pub pod: Pod,
     /// Its effective requests.
     pub requests: Resources,
     /// Claims that are made with it if they do not exist, as a StatefulSet's are. Ephemeral volumes need none.
-    pub claims: Vec<Claim>,
+    pub claims: Vec<PersistentVolumeClaim>,
     /// The selector of its controller, whose pods the default spread keeps apart.
-    pub siblings: Option<Selector>,
+    pub siblings: Option<LabelSelector>,
     pub(super) usage: Usage,
     pub(super) claim_names: Vec<Str>,
 }
 
-impl Incoming {
+impl PendingPod {
     pub fn new(mut pod: Pod, version: Version) -> Self {
         if !version.has_pod_level_resources() {
             pod.spec.resources = None;

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 
 use super::plugins::CRITICAL;
 use super::trial::Trial;
-use super::{Constraint, Probe, Tenant};
-use crate::api::{Budget, PreemptionPolicy, Time};
+use super::{Constraint, PodOnNode, SchedulingCycle};
+use crate::api::{PodDisruptionBudget, PreemptionPolicy, Time};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
 
 /// The scheduler also stops at about this many candidates, starting from a random node.
 pub const ENOUGH_CANDIDATES: usize = 100;
 /// How far the search goes on while every candidate breaks a disruption budget.
-const MOST_CANDIDATES: usize = 500;
+const MAX_CANDIDATES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Preemption {
@@ -24,7 +24,7 @@ pub struct Preemption {
     pub violations: usize,
 }
 
-impl Probe<'_> {
+impl SchedulingCycle<'_> {
     /// The nodes that would take the pod without their pods of lower priority. Empty if a node is feasible.
     pub fn preemptible(&self) -> NodeSet {
         let Some((nodes, mut trial)) = self.contested() else { return NodeSet::default() };
@@ -39,7 +39,7 @@ impl Probe<'_> {
             let found = self.without_lesser(&mut trial, node, |trial, lesser| reprieve(cluster, trial, node, lesser));
             candidates.extend(found);
             let is_enough = candidates.len() >= ENOUGH_CANDIDATES && candidates.iter().any(|it| it.violations == 0);
-            if is_enough || candidates.len() >= MOST_CANDIDATES {
+            if is_enough || candidates.len() >= MAX_CANDIDATES {
                 break;
             }
         }
@@ -48,11 +48,11 @@ impl Probe<'_> {
 
     /// The nodes that fail only for reasons which eviction might remove, if the pod may evict and has to.
     fn contested(&self) -> Option<(NodeSet, Trial<'_, '_>)> {
-        let (cluster, incoming) = (self.cluster(), self.incoming());
-        let priority = cluster.priority_of(&incoming.pod);
-        let may_evict = match incoming.is_pinned() {
+        let (cluster, pending_pod) = (self.cluster(), self.pending_pod());
+        let priority = cluster.priority_of(&pending_pod.pod);
+        let may_evict = match pending_pod.is_pinned() {
             true => priority >= CRITICAL,
-            false => incoming.pod.spec.preemption_policy != Some(PreemptionPolicy::Never),
+            false => pending_pod.pod.spec.preemption_policy != Some(PreemptionPolicy::Never),
         };
         if !may_evict
             || cluster.lowest_priority()? >= priority
@@ -64,9 +64,9 @@ impl Probe<'_> {
         let mut nodes = self.nodes().clone();
         for check in &self.checks {
             match &check.constraint {
-                Constraint::Resource(name) => nodes = cluster.allocating_among(nodes, name, incoming.usage.of(name)),
+                Constraint::Resource(name) => nodes = cluster.allocating_among(nodes, name, pending_pod.usage.of(name)),
                 // A kubelet evicts for resources alone.
-                _ if !check.yields_to_eviction() || incoming.is_pinned() => check.narrow(self.scene(), &mut nodes),
+                _ if !check.yields_to_eviction() || pending_pod.is_pinned() => check.narrow(self.context(), &mut nodes),
                 _ => {}
             }
         }
@@ -82,14 +82,14 @@ impl Probe<'_> {
         then: impl FnOnce(&mut Trial, &mut Vec<PodId>) -> T,
     ) -> Option<T> {
         let cluster = self.cluster();
-        let priority = cluster.priority_of(&self.incoming().pod);
+        let priority = cluster.priority_of(&self.pending_pod().pod);
         let lesser =
             cluster.seat(node).pods.iter().filter(|&&(id, other)| other < priority && !self.overlay().is_evicted(id));
         let mut lesser: Vec<PodId> = lesser.map(|&(id, _)| id).collect();
         trial.turn_to(node);
-        lesser.iter().for_each(|&id| trial.shift(&Tenant::resident(cluster, id), -1));
+        lesser.iter().for_each(|&id| trial.shift(&PodOnNode::bound(cluster, id), -1));
         let outcome = (!lesser.is_empty() && trial.admits(node)).then(|| then(trial, &mut lesser));
-        lesser.iter().for_each(|&id| trial.shift(&Tenant::resident(cluster, id), 1));
+        lesser.iter().for_each(|&id| trial.shift(&PodOnNode::bound(cluster, id), 1));
         outcome
     }
 }
@@ -102,11 +102,11 @@ fn reprieve(cluster: &Cluster, trial: &mut Trial, node: NodeId, lesser: &mut Vec
     let mut evicted = vec![true; lesser.len()];
     let protected_if = |wanted| (0..lesser.len()).zip(&protected).filter(move |(_, is)| **is == wanted);
     for (index, _) in protected_if(true).chain(protected_if(false)) {
-        let tenant = Tenant::resident(cluster, lesser[index]);
-        trial.shift(&tenant, 1);
+        let placed_pod = PodOnNode::bound(cluster, lesser[index]);
+        trial.shift(&placed_pod, 1);
         evicted[index] = !trial.admits(node);
         if evicted[index] {
-            trial.shift(&tenant, -1);
+            trial.shift(&placed_pod, -1);
         }
     }
     let violations = protected_if(true).filter(|&(index, _)| evicted[index]).count();
@@ -128,7 +128,7 @@ fn started(cluster: &Cluster, id: PodId) -> Time {
 /// Charges the pod to each budget that covers it. `allowed` holds what the budgets have left.
 fn breaks_budget<'c>(cluster: &'c Cluster, id: PodId, allowed: &mut HashMap<(&'c str, &'c str), i32>) -> bool {
     let (pod, mut breaks) = (cluster.pod(id), false);
-    for budget in cluster.within::<Budget>(pod.namespace()).filter(|_| !pod.labels().is_empty()) {
+    for budget in cluster.within::<PodDisruptionBudget>(pod.namespace()).filter(|_| !pod.labels().is_empty()) {
         let covers = budget.spec.selector.as_ref().is_some_and(|it| !it.is_empty() && it.matches(pod.labels()));
         if covers && !budget.status.disrupted_pods.contains_key(&pod.name) {
             let left =

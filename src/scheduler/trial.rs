@@ -1,36 +1,38 @@
-//! A copy of a probe's checks, in which pods can be moved to see what would follow.
+//! A copy of a cycle's checks, in which pods can be moved to see what would follow.
 
-use super::plugins::{Check, Motive};
-use super::{Probe, Tenant};
+use super::plugins::{Check, ShiftCause};
+use super::{PodOnNode, SchedulingCycle};
 use crate::cluster::NodeId;
 
 pub struct Trial<'p, 'c> {
-    probe: &'p Probe<'c>,
-    /// In step with the probe's own. `None` for one that the scheduler would leave out.
+    cycle: &'p SchedulingCycle<'c>,
+    /// In step with the cycle's own. `None` for one that the scheduler would leave out.
     checks: Vec<Option<Check<'c>>>,
     /// The indices of the checks that follow the pods which are moved. The others are known to pass.
     open: Vec<usize>,
 }
 
-impl<'c> Probe<'c> {
+impl<'c> SchedulingCycle<'c> {
     pub(super) fn trial(&self) -> Trial<'_, 'c> {
-        let checks = self.checks.iter().map(|check| (!check.is_skipped(self.scene())).then(|| check.clone()));
-        Trial { probe: self, checks: checks.collect(), open: (0..self.checks.len()).collect() }
+        let checks = self.checks.iter().map(|check| (!check.is_skipped(self.context())).then(|| check.clone()));
+        Trial { cycle: self, checks: checks.collect(), open: (0..self.checks.len()).collect() }
     }
 }
 
 impl<'c> Trial<'_, 'c> {
     /// Prepares to take pods off `node`, and to ask of no other. Every pod moved so far must have been put back.
     pub fn turn_to(&mut self, node: NodeId) {
-        let (scene, has_nominees) = (self.probe.scene(), self.has_nominees(node));
-        let is_open = |check: &Check<'c>| has_nominees || check.needs_company() || !check.admits(scene, node);
+        let (context, has_nominees) = (self.cycle.context(), self.has_nominees(node));
+        let is_open = |check: &Check<'c>| has_nominees || check.needs_other_pods() || !check.admits(context, node);
         self.open.clear();
         self.open.extend((0..self.checks.len()).filter(|&index| self.checks[index].as_ref().is_some_and(is_open)));
     }
 
-    pub fn shift(&mut self, tenant: &Tenant, sign: i32) {
+    pub fn shift(&mut self, placed_pod: &PodOnNode, sign: i32) {
         for &index in &self.open {
-            self.checks[index].iter_mut().for_each(|it| it.shift(self.probe.scene(), tenant, sign, Motive::Trial));
+            self.checks[index]
+                .iter_mut()
+                .for_each(|it| it.shift(self.cycle.context(), placed_pod, sign, ShiftCause::Trial));
         }
     }
 
@@ -40,23 +42,23 @@ impl<'c> Trial<'_, 'c> {
     }
 
     fn has_nominees(&self, node: NodeId) -> bool {
-        self.probe.nominees_on(node).next().is_some()
+        self.cycle.nominees_on(node).next().is_some()
     }
 
     fn passes(&self, node: NodeId) -> bool {
-        self.open.iter().flat_map(|&index| &self.checks[index]).all(|check| check.admits(self.probe.scene(), node))
+        self.open.iter().flat_map(|&index| &self.checks[index]).all(|check| check.admits(self.cycle.context(), node))
     }
 
     /// Whether the node passes each check.
     pub fn results(&self, node: NodeId) -> Vec<bool> {
-        self.checks.iter().map(|check| check.as_ref().is_none_or(|it| it.admits(self.probe.scene(), node))).collect()
+        self.checks.iter().map(|check| check.as_ref().is_none_or(|it| it.admits(self.cycle.context(), node))).collect()
     }
 
     pub fn beside_nominees<T>(&mut self, node: NodeId, ask: impl FnOnce(&Self) -> T) -> T {
-        let probe = self.probe;
-        probe.nominees_on(node).for_each(|nominee| self.shift(&nominee, 1));
+        let cycle = self.cycle;
+        cycle.nominees_on(node).for_each(|nominee| self.shift(&nominee, 1));
         let answer = ask(self);
-        probe.nominees_on(node).for_each(|nominee| self.shift(&nominee, -1));
+        cycle.nominees_on(node).for_each(|nominee| self.shift(&nominee, -1));
         answer
     }
 }

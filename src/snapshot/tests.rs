@@ -60,7 +60,7 @@ fn format_1_opens_and_its_header_says_what_is_known() {
         let (changes, loaded) = changes(FORMAT_1, window).unwrap();
         assert_eq!(loaded.header.unwrap().taken_at.to_string(), "2025-06-01T12:00:00Z");
         let has = |wanted: fn(&Change) -> bool| changes.iter().any(wanted);
-        assert!(has(|change| matches!(change, Change::Listed(Kind::Claim))));
+        assert!(has(|change| matches!(change, Change::Listed(Kind::PersistentVolumeClaim))));
         assert!(!has(|change| matches!(change, Change::Listed(Kind::StorageClass) | Change::Listing(_))));
         assert!(has(|change| matches!(change, Change::Lost(Kind::NodePool, why) if why.contains("forbidden"))));
         assert!(has(|change| matches!(change, Change::Version(version) if Some(*version) == Version::parse("1.32.3"))));

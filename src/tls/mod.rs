@@ -19,7 +19,7 @@ use rustls::{RootCertStore, ServerConfig};
 
 pub use issue::{LOOPBACK_NAMES, issue, service_names};
 pub use pair::Pair;
-pub use reconciler::Keeper;
+pub use reconciler::Reconciler;
 
 /// What the server presents and whom it admits. Either can change while it runs: a change reaches new
 /// connections and leaves open ones alone.

@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const ROUND_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub struct Keeper {
+pub struct Reconciler {
     client: Client,
     secret: String,
     /// The Secret's: that of the Service which the configuration last named, or else the client's own.
@@ -34,7 +34,7 @@ pub struct Keeper {
     published: Option<Instant>,
 }
 
-impl Keeper {
+impl Reconciler {
     pub fn new(
         client: Client,
         secret: String,

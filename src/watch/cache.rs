@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::api::Api;
-use super::sync_state::{Health, Ledger, Report};
+use super::sync_state::{Health, Report, SyncState};
 use super::watcher::Watcher;
 use crate::api::{Kind, Version};
 use crate::cluster::{Change, Cluster};
@@ -102,27 +102,27 @@ impl Cache {
                 sleep(TICK).await;
             }
         });
-        parts.spawn_blocking(move || self.write(inbox, Ledger::new(stale_after, Instant::now())));
+        parts.spawn_blocking(move || self.write(inbox, SyncState::new(stale_after, Instant::now())));
         parts.join_next().await;
         bail!("the cache of the cluster has stopped, through a fault in podfit")
     }
 
-    fn write(&self, mut inbox: Receiver<Report>, mut ledger: Ledger) {
+    fn write(&self, mut inbox: Receiver<Report>, mut sync_state: SyncState) {
         let started = Instant::now();
         let (mut reports, mut changes) = (Vec::new(), Vec::new());
         while inbox.blocking_recv_many(&mut reports, BACKLOG) > 0 {
             let mut beyond_pods = false;
             for report in reports.drain(..) {
                 beyond_pods |= matches!(report, Report::Kind(kind, _) if kind != Kind::Pod);
-                ledger.record(report, Instant::now(), &mut changes);
+                sync_state.record(report, Instant::now(), &mut changes);
                 if changes.len() >= BATCH {
                     self.apply(changes.drain(..));
                 }
             }
             self.apply(changes.drain(..));
             self.revision.fetch_add(u64::from(beyond_pods), Ordering::Release);
-            self.health.lock().splice(.., ledger.health());
-            if !self.is_ready() && ledger.is_settled() {
+            self.health.lock().splice(.., sync_state.health());
+            if !self.is_ready() && sync_state.is_settled() {
                 let cluster = self.cluster.read();
                 let (nodes, pods) = (cluster.len(Kind::Node), cluster.len(Kind::Pod));
                 info!(nodes, pods, seconds = started.elapsed().as_secs(), "read the cluster");

@@ -10,12 +10,12 @@ use crate::api::{Key, Kind, Object};
 use crate::cluster::Change;
 
 pub enum Report {
-    Kind(Kind, Vec<News>),
+    Kind(Kind, Vec<WatchEvent>),
     /// The clock or the server's version.
     Plain(Change),
 }
 
-pub enum News {
+pub enum WatchEvent {
     Listing,
     Listed,
     Put(Object),
@@ -57,12 +57,12 @@ struct Account {
     lost: Option<String>,
 }
 
-pub struct Ledger {
+pub struct SyncState {
     accounts: Vec<Account>,
     stale_after: Duration,
 }
 
-impl Ledger {
+impl SyncState {
     pub fn new(stale_after: Duration, now: Instant) -> Self {
         let account = |&kind| Account {
             health: Health { kind, heard: now, forbidden: false, stale: false, unreadable: 0, errors: 0 },
@@ -75,11 +75,11 @@ impl Ledger {
 
     pub fn record(&mut self, report: Report, now: Instant, changes: &mut Vec<Change>) {
         match report {
-            Report::Kind(kind, news) => {
+            Report::Kind(kind, event) => {
                 let Some(account) = self.accounts.iter_mut().find(|account| account.health.kind == kind) else {
                     return;
                 };
-                news.into_iter().for_each(|news| account.record(news, now, changes));
+                event.into_iter().for_each(|event| account.record(event, now, changes));
                 account.reconsider(self.stale_after, now, changes);
             }
             Report::Plain(change) => {
@@ -104,41 +104,41 @@ impl Ledger {
 }
 
 impl Account {
-    fn record(&mut self, news: News, now: Instant, changes: &mut Vec<Change>) {
+    fn record(&mut self, event: WatchEvent, now: Instant, changes: &mut Vec<Change>) {
         let kind = self.health.kind;
-        if !matches!(news, News::Failed | News::Forbidden) {
+        if !matches!(event, WatchEvent::Failed | WatchEvent::Forbidden) {
             self.health.heard = now;
         }
-        match news {
-            News::Listing => {
+        match event {
+            WatchEvent::Listing => {
                 self.stage = Stage::Listing;
                 self.unreadable.clear();
                 changes.push(Change::Listing(kind));
             }
-            News::Listed => {
+            WatchEvent::Listed => {
                 // The index forgets a loss on `Listed`, so one that still holds has to be told again.
                 (self.stage, self.lost) = (Stage::Listed, None);
                 changes.push(Change::Listed(kind));
             }
-            News::Put(object) => {
+            WatchEvent::Put(object) => {
                 if !self.unreadable.is_empty() {
                     self.unreadable.remove(&name(&object.key()));
                 }
                 changes.push(Change::Put(object));
             }
-            News::Unreadable(Unreadable { key, problem }) => {
+            WatchEvent::Unreadable(Unreadable { key, problem }) => {
                 if self.unreadable.insert(name(&key), problem.clone()).is_none() {
                     warn!(kind = kind.name(), problem, "leaving an object out");
                 }
                 changes.push(Change::Delete(key));
             }
-            News::Deleted(key) => {
+            WatchEvent::Deleted(key) => {
                 self.unreadable.remove(&name(&key));
                 changes.push(Change::Delete(key));
             }
             // Only a watch that works lifts the mark: an account may be allowed to list and not to watch.
-            News::Current => self.health.forbidden = false,
-            News::Unserved => {
+            WatchEvent::Current => self.health.forbidden = false,
+            WatchEvent::Unserved => {
                 self.health.forbidden = false;
                 if self.stage != Stage::Unserved || self.lost.is_some() {
                     (self.stage, self.lost) = (Stage::Unserved, None);
@@ -146,8 +146,8 @@ impl Account {
                     changes.extend([Change::Listing(kind), Change::Listed(kind), Change::Unserved(kind)]);
                 }
             }
-            News::Forbidden => self.health.forbidden = true,
-            News::Failed => self.health.errors += 1,
+            WatchEvent::Forbidden => self.health.forbidden = true,
+            WatchEvent::Failed => self.health.errors += 1,
         }
     }
 
@@ -188,20 +188,20 @@ mod tests {
 
     /// A ledger on a clock that the test moves. Kinds go stale after 60 seconds.
     struct Bench {
-        ledger: Ledger,
+        sync_state: SyncState,
         now: Instant,
     }
 
     impl Bench {
         fn new() -> Self {
             let now = Instant::now();
-            Self { ledger: Ledger::new(Duration::from_secs(60), now), now }
+            Self { sync_state: SyncState::new(Duration::from_secs(60), now), now }
         }
 
         fn listed() -> Self {
             let mut bench = Self::new();
             for &kind in Kind::ALL.iter() {
-                bench.hear(kind, [News::Listing, News::Listed]);
+                bench.hear(kind, [WatchEvent::Listing, WatchEvent::Listed]);
             }
             bench
         }
@@ -209,7 +209,7 @@ mod tests {
         /// The last word to the index on whether to trust `kind`, if there was one.
         fn trust(&mut self, kind: Kind, report: Report) -> Option<bool> {
             let mut changes = Vec::new();
-            self.ledger.record(report, self.now, &mut changes);
+            self.sync_state.record(report, self.now, &mut changes);
             changes.iter().rev().find_map(|change| match change {
                 Change::Lost(of, _) if *of == kind => Some(false),
                 Change::Regained(of) | Change::Listed(of) if *of == kind => Some(true),
@@ -217,8 +217,8 @@ mod tests {
             })
         }
 
-        fn hear<const N: usize>(&mut self, kind: Kind, news: [News; N]) -> Option<bool> {
-            self.trust(kind, Report::Kind(kind, news.into()))
+        fn hear<const N: usize>(&mut self, kind: Kind, event: [WatchEvent; N]) -> Option<bool> {
+            self.trust(kind, Report::Kind(kind, event.into()))
         }
 
         fn pass(&mut self, seconds: u64) -> Option<bool> {
@@ -231,8 +231,8 @@ mod tests {
         Key { kind, namespace: "".into(), name: "odd".into() }
     }
 
-    fn unreadable(kind: Kind) -> News {
-        News::Unreadable(Unreadable { key: key(kind), problem: "odd".to_owned() })
+    fn unreadable(kind: Kind) -> WatchEvent {
+        WatchEvent::Unreadable(Unreadable { key: key(kind), problem: "odd".to_owned() })
     }
 
     #[test]
@@ -240,20 +240,20 @@ mod tests {
         let mut bench = Bench::listed();
         for _ in 0..10 {
             assert_eq!(bench.pass(20), None);
-            assert_eq!(bench.hear(Kind::Node, [News::Current]), None);
+            assert_eq!(bench.hear(Kind::Node, [WatchEvent::Current]), None);
         }
         assert_eq!(bench.pass(59), None);
-        assert_eq!(bench.hear(Kind::Node, [News::Failed]), None);
+        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Failed]), None);
         assert_eq!(bench.pass(2), Some(false));
-        assert_eq!(bench.hear(Kind::Node, [News::Current]), Some(true));
+        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Current]), Some(true));
     }
 
     #[test]
     fn stale_kind_is_trusted_only_once_its_relist_ends() {
         let mut bench = Bench::listed();
         assert_eq!(bench.pass(61), Some(false));
-        assert_eq!(bench.hear(Kind::Node, [News::Listing]), None);
-        assert_eq!(bench.hear(Kind::Node, [News::Listed]), Some(true));
+        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Listing]), None);
+        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Listed]), Some(true));
     }
 
     #[test]
@@ -261,16 +261,19 @@ mod tests {
         let mut bench = Bench::listed();
         assert_eq!(bench.hear(Kind::Pod, [unreadable(Kind::Pod)]), None);
         assert_eq!(bench.hear(Kind::Node, [unreadable(Kind::Node)]), Some(false));
-        assert_eq!(bench.hear(Kind::Node, [News::Listing, unreadable(Kind::Node), News::Listed]), Some(false));
-        assert_eq!(bench.hear(Kind::Node, [News::Deleted(key(Kind::Node))]), Some(true));
+        assert_eq!(
+            bench.hear(Kind::Node, [WatchEvent::Listing, unreadable(Kind::Node), WatchEvent::Listed]),
+            Some(false)
+        );
+        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Deleted(key(Kind::Node))]), Some(true));
     }
 
     #[test]
     fn kind_that_may_be_listed_but_not_watched_stays_distrusted() {
         let mut bench = Bench::listed();
-        assert_eq!(bench.hear(Kind::Pod, [News::Forbidden]), Some(false));
-        assert_eq!(bench.hear(Kind::Pod, [News::Listing, News::Listed]), Some(false));
-        assert_eq!(bench.hear(Kind::Pod, [News::Current]), Some(true));
+        assert_eq!(bench.hear(Kind::Pod, [WatchEvent::Forbidden]), Some(false));
+        assert_eq!(bench.hear(Kind::Pod, [WatchEvent::Listing, WatchEvent::Listed]), Some(false));
+        assert_eq!(bench.hear(Kind::Pod, [WatchEvent::Current]), Some(true));
     }
 
     #[test]
@@ -278,11 +281,11 @@ mod tests {
         for (failing, settles) in [(Kind::NodePool, true), (Kind::Node, false)] {
             let mut bench = Bench::new();
             for &kind in Kind::ALL.iter().filter(|kind| **kind != failing) {
-                bench.hear(kind, [News::Listing, News::Listed]);
+                bench.hear(kind, [WatchEvent::Listing, WatchEvent::Listed]);
             }
-            assert!(!bench.ledger.is_settled());
+            assert!(!bench.sync_state.is_settled());
             bench.pass(61);
-            assert_eq!(bench.ledger.is_settled(), settles);
+            assert_eq!(bench.sync_state.is_settled(), settles);
         }
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, warn};
 
 use super::api::{self, Api, Collection, Failure, GROUPS_LAST, Header, Start};
-use super::sync_state::{News, Report};
+use super::sync_state::{Report, WatchEvent};
 use crate::api::{Kind, Version};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -66,15 +66,15 @@ impl Watcher {
                 // Waiting costs nothing, since a CRD that is deleted has its objects deleted first.
                 Failure::NotFound if doubts > 0 => {
                     doubts -= 1;
-                    self.tell(vec![News::Failed]).await;
+                    self.tell(vec![WatchEvent::Failed]).await;
                     sleep(GROUPS_LAST).await;
                 }
                 Failure::NotFound => {
-                    self.tell(vec![News::Unserved]).await;
+                    self.tell(vec![WatchEvent::Unserved]).await;
                     sleep(GROUPS_LAST).await;
                 }
                 Failure::Forbidden(why) => {
-                    self.tell(vec![News::Forbidden]).await;
+                    self.tell(vec![WatchEvent::Forbidden]).await;
                     self.back_off(why).await;
                 }
                 Failure::Expired => {
@@ -89,15 +89,15 @@ impl Watcher {
     async fn list(&mut self) -> Result<(Collection, String), Failure> {
         let collection = self.api.locate(self.kind).await?;
         let mut page = self.api.page(&collection, &self.start().await).await?;
-        self.tell(vec![News::Listing]).await;
+        self.tell(vec![WatchEvent::Listing]).await;
         loop {
             while let Some(items) = page.items().await? {
-                let news = items.into_iter().map(|object| self.read(object)).collect();
-                self.tell(news).await;
+                let event = items.into_iter().map(|object| self.read(object)).collect();
+                self.tell(event).await;
             }
             let position = page.end()?;
             if position.next_page.is_empty() {
-                self.tell(vec![News::Listed]).await;
+                self.tell(vec![WatchEvent::Listed]).await;
                 return Ok((collection, position.resource_version));
             }
             page = self.api.page(&collection, &Start::After(position.next_page)).await?;
@@ -138,12 +138,12 @@ impl Watcher {
                 return Err(Failure::of_status(status.code, status.message));
             }
             let header = Header::of(event.object)?;
-            let news = match event.r#type {
+            let event = match event.r#type {
                 "ADDED" | "MODIFIED" => self.read(event.object),
-                "DELETED" => News::Deleted(header.key(self.kind)),
-                _ => News::Current,
+                "DELETED" => WatchEvent::Deleted(header.key(self.kind)),
+                _ => WatchEvent::Current,
             };
-            self.tell(vec![news]).await;
+            self.tell(vec![event]).await;
             *version = header.resource_version;
             line.clear();
         }
@@ -156,17 +156,17 @@ impl Watcher {
         Ok(())
     }
 
-    fn read(&self, object: &RawValue) -> News {
-        api::read(self.kind, object).map_or_else(News::Unreadable, News::Put)
+    fn read(&self, object: &RawValue) -> WatchEvent {
+        api::read(self.kind, object).map_or_else(WatchEvent::Unreadable, WatchEvent::Put)
     }
 
     async fn confirm(&mut self) {
         (self.pause, self.logged) = (FIRST_PAUSE, None);
-        self.tell(vec![News::Current]).await;
+        self.tell(vec![WatchEvent::Current]).await;
     }
 
     async fn back_off(&mut self, why: String) {
-        self.tell(vec![News::Failed]).await;
+        self.tell(vec![WatchEvent::Failed]).await;
         if self.logged.as_ref() != Some(&why) {
             warn!(kind = self.kind.name(), error = why, "cannot list or watch; retrying");
             self.logged = Some(why);
@@ -181,8 +181,8 @@ impl Watcher {
         self.pause = (self.pause * 2).min(LONGEST_PAUSE);
     }
 
-    async fn tell(&self, news: Vec<News>) {
+    async fn tell(&self, event: Vec<WatchEvent>) {
         // The writer is gone only when the process is ending.
-        _ = self.reports.send(Report::Kind(self.kind, news)).await;
+        _ = self.reports.send(Report::Kind(self.kind, event)).await;
     }
 }

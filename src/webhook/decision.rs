@@ -66,7 +66,7 @@ impl Decision {
         Self { verdict: Verdict::Skipped, action: Action::Allow, fault: None, answer: Answer::default(), notice: None }
     }
 
-    pub fn excused(fault: Fault) -> Self {
+    pub fn fail_open(fault: Fault) -> Self {
         let (verdict, action) = (Verdict::Unknown, Action::Warn);
         let answer = Answer {
             denial: None,
@@ -88,14 +88,14 @@ fn audit(verdict: Verdict, action: Action) -> Audit {
 }
 
 /// A request that holds a Pod or a workload.
-pub struct Case<'a> {
+pub struct Admission<'a> {
     request: &'a Request<'a>,
     policy: &'a Policy,
     subject: Subject<'a>,
     old: Option<Subject<'a>>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Admission<'a> {
     pub fn new(request: &'a Request<'a>, objects: &'a (Value, Option<Value>), policy: &'a Policy) -> Option<Self> {
         let read = |object| Subject::read(object, request.namespace(), policy.settings());
         Some(Self { request, policy, subject: read(&objects.0)?, old: objects.1.as_ref().and_then(read) })
@@ -113,9 +113,13 @@ impl<'a> Case<'a> {
             return Decision::exempt("the mode is off");
         }
         if !is_ready {
-            return Decision::excused(Fault::NotReady);
+            return Decision::fail_open(Fault::NotReady);
         }
-        let judge = Judge { discreet: policy.discreet(), out_of_time, ..Judge::new(policy.settings()) };
+        let judge = Judge {
+            redact_other_namespaces: policy.redact_other_namespaces(),
+            out_of_time,
+            ..Judge::new(policy.settings())
+        };
         let mut judgement = judge.review(cluster, subject, self.old.as_ref());
         policy.adjust(&mut judgement.findings);
         let (verdict, action) = (judgement.verdict, policy.action(subject, &judgement, mode));

@@ -8,19 +8,19 @@ use serde_json::{Map, Value};
 
 /// What to leave out of a mapping, or of each mapping in a list.
 #[derive(Clone, Copy)]
-struct Lean {
+struct Pruned {
     unread: &'static [&'static str],
-    within: &'static [(&'static str, Lean)],
+    within: &'static [(&'static str, Pruned)],
 }
 
-const METADATA: Lean = Lean { unread: &["managedFields"], within: &[] };
+const METADATA: Pruned = Pruned { unread: &["managedFields"], within: &[] };
 
 /// A template is kept whole, since a change to any field of it starts a rollout.
-const WORKLOAD: Lean = Lean { unread: &[], within: &[("metadata", METADATA)] };
+const WORKLOAD: Pruned = Pruned { unread: &[], within: &[("metadata", METADATA)] };
 
-const POD: Lean = Lean { unread: &["status"], within: &[("metadata", METADATA), ("spec", POD_SPEC)] };
-const POD_SPEC: Lean = Lean { unread: &[], within: &[("containers", CONTAINER), ("initContainers", CONTAINER)] };
-const CONTAINER: Lean = Lean {
+const POD: Pruned = Pruned { unread: &["status"], within: &[("metadata", METADATA), ("spec", POD_SPEC)] };
+const POD_SPEC: Pruned = Pruned { unread: &[], within: &[("containers", CONTAINER), ("initContainers", CONTAINER)] };
+const CONTAINER: Pruned = Pruned {
     unread: &[
         "args",
         "command",
@@ -47,7 +47,7 @@ pub fn read(json: &str, is_pod: bool) -> serde_json::Result<Map<String, Value>> 
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Lean {
+impl<'de> DeserializeSeed<'de> for Pruned {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -55,7 +55,7 @@ impl<'de> DeserializeSeed<'de> for Lean {
     }
 }
 
-impl<'de> Visitor<'de> for Lean {
+impl<'de> Visitor<'de> for Pruned {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout_at};
 
-use super::decision::{Case, Decision, Fault};
+use super::decision::{Admission, Decision, Fault};
 use super::protocol::Request;
 use super::server::threads;
 use crate::finding::Verdict;
@@ -98,8 +98,8 @@ impl Reviewer {
             tokio::task::spawn_blocking(work).await.ok()?
         };
         match timeout_at(deadline.into(), second_try).await {
-            Ok(decision) => decision.unwrap_or_else(|| Decision::excused(Fault::Panic)),
-            Err(_) => Decision::excused(Fault::Deadline),
+            Ok(decision) => decision.unwrap_or_else(|| Decision::fail_open(Fault::Panic)),
+            Err(_) => Decision::fail_open(Fault::Deadline),
         }
     }
 
@@ -114,15 +114,15 @@ impl Reviewer {
             let objects = match request.objects() {
                 Ok(Some(objects)) => objects,
                 Ok(None) => return Decision::unjudged(),
-                Err(_) => return Decision::excused(Fault::Unreadable),
+                Err(_) => return Decision::fail_open(Fault::Unreadable),
             };
             let policy = self.policy.get();
-            let Some(case) = Case::new(request, &objects, &policy) else { return Decision::unjudged() };
+            let Some(case) = Admission::new(request, &objects, &policy) else { return Decision::unjudged() };
             case.exemption().unwrap_or_else(|| {
                 let is_ready = self.cache.is_ready();
                 let Some(cluster) = self.cache.read_until(stop) else {
                     stopped.set(true);
-                    return Decision::excused(Fault::Deadline);
+                    return Decision::fail_open(Fault::Deadline);
                 };
                 case.decide(&cluster, is_ready, &out_of_time)
             })
@@ -133,7 +133,7 @@ impl Reviewer {
 
 /// A review only reads shared state, so a panic leaves nothing half done.
 fn contain(review: impl FnOnce() -> Decision) -> Decision {
-    catch_unwind(AssertUnwindSafe(review)).unwrap_or_else(|_| Decision::excused(Fault::Panic))
+    catch_unwind(AssertUnwindSafe(review)).unwrap_or_else(|_| Decision::fail_open(Fault::Panic))
 }
 
 /// What stands of a decision that the judge did not finish. `never` is settled before anything slow begins;
@@ -142,7 +142,7 @@ fn cut_short(decision: Decision) -> Decision {
     match decision.action {
         _ if matches!(decision.verdict, Verdict::Never | Verdict::Skipped) => decision,
         Action::Warn => Decision { fault: decision.fault.or(Some(Fault::Deadline)), ..decision },
-        Action::Allow | Action::Deny => Decision::excused(Fault::Deadline),
+        Action::Allow | Action::Deny => Decision::fail_open(Fault::Deadline),
     }
 }
 

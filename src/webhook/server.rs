@@ -23,12 +23,12 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use super::timeouts::{Pace, Paced};
+use super::timeouts::{TimedStream, Timeouts};
 use crate::tls::Identity;
 
-const MOST_CONNECTIONS: usize = 1000;
+const MAX_CONNECTIONS: usize = 1000;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-const PACE: Pace = Pace {
+const PACE: Timeouts = Timeouts {
     request: Duration::from_secs(10),
     // The API server drops its idle connections after 90 seconds. If podfit closed first, it could do so
     // just as a review was sent.
@@ -69,7 +69,7 @@ pub async fn serve(
     let mut connections = JoinSet::new();
     loop {
         let accepted = tokio::select! {
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => accepted,
+            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => accepted,
             Some(_) = connections.join_next() => continue,
             () = closing(&mut phase) => break,
         };
@@ -113,7 +113,7 @@ async fn converse<S: AsyncRead + AsyncWrite + Unpin>(stream: S, router: Router, 
             Ok::<_, Infallible>(response)
         }
     });
-    let stream = TokioIo::new(Paced::new(stream, PACE));
+    let stream = TokioIo::new(TimedStream::new(stream, PACE));
     let mut connection = pin!(http1::Builder::new().max_buf_size(READ_BUFFER).serve_connection(stream, service));
     let last_call = async {
         closing(&mut phase).await;

@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep};
 
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct Timeouts {
     /// From the first byte of a request, or the start of the connection, to the first byte of the answer.
     pub request: Duration,
     /// From an answer to the next request.
@@ -26,16 +26,16 @@ enum Stage {
     Lingering,
 }
 
-pub struct Paced<S> {
+pub struct TimedStream<S> {
     stream: S,
-    pace: Pace,
+    pace: Timeouts,
     stage: Stage,
     deadline: Instant,
     alarm: Pin<Box<Sleep>>,
 }
 
-impl<S> Paced<S> {
-    pub fn new(stream: S, pace: Pace) -> Self {
+impl<S> TimedStream<S> {
+    pub fn new(stream: S, pace: Timeouts) -> Self {
         let alarm = Box::pin(sleep(pace.request));
         Self { stream, pace, stage: Stage::Request, deadline: alarm.deadline(), alarm }
     }
@@ -73,7 +73,7 @@ impl<S> Paced<S> {
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Paced<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for TimedStream<S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let poll = Pin::new(&mut self.stream).poll_read(cx, buffer);
         if poll.is_ready() && matches!(self.stage, Stage::Idle) {
@@ -83,7 +83,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Paced<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Paced<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for TimedStream<S> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let poll = Pin::new(&mut self.stream).poll_write(cx, bytes);
         self.wrote(cx, poll)
@@ -125,7 +125,7 @@ mod tests {
     #[tokio::test]
     async fn request_that_trickles_in_times_out() {
         let (mut client, server) = duplex(64);
-        let mut server = Paced::new(server, Pace { request: SOON, idle: NEVER, linger: NEVER });
+        let mut server = TimedStream::new(server, Timeouts { request: SOON, idle: NEVER, linger: NEVER });
         server.write_all(b"an earlier answer").await.unwrap();
         tokio::spawn(async move {
             while client.write_all(b".").await.is_ok() {
@@ -138,7 +138,7 @@ mod tests {
     #[tokio::test]
     async fn idle_connection_times_out() {
         let (_client, server) = duplex(64);
-        let mut server = Paced::new(server, Pace { request: NEVER, idle: SOON, linger: NEVER });
+        let mut server = TimedStream::new(server, Timeouts { request: NEVER, idle: SOON, linger: NEVER });
         server.write_all(b"answer").await.unwrap();
         assert_eq!(server.read_u8().await.unwrap_err().kind(), io::ErrorKind::TimedOut);
     }
@@ -146,7 +146,7 @@ mod tests {
     #[tokio::test]
     async fn pause_between_requests_is_not_a_slow_request() {
         let (mut client, server) = duplex(64);
-        let mut server = Paced::new(server, Pace { request: SOON, idle: NEVER, linger: NEVER });
+        let mut server = TimedStream::new(server, Timeouts { request: SOON, idle: NEVER, linger: NEVER });
         server.write_all(b"answer").await.unwrap();
         let later = async {
             sleep(SOON * 3).await;

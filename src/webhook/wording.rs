@@ -12,22 +12,22 @@ use crate::text::words;
 
 /// Once a request's warnings pass 4096 characters in all, the API server cuts each to 256. These leave
 /// room for the warnings of others.
-const MOST_WARNINGS: usize = 4;
+const MAX_WARNINGS: usize = 4;
 const LONGEST_LINE: usize = 800;
-const MOST_CAUSES: usize = 10;
+const MAX_CAUSES: usize = 10;
 
 /// `notes` say how to get past the denial.
 pub fn denial(judgement: &Judgement, notes: &[String]) -> Denial {
     let findings = telling(judgement);
     let mut message = line(&format!("{}:", headline(judgement)));
     let mut add = |indent: usize, text: String| _ = write!(message, "\n{:indent$}{}", "", line(&text));
-    for finding in findings.iter().take(MOST_CAUSES) {
+    for finding in findings.iter().take(MAX_CAUSES) {
         add(2, located(finding));
         finding.help.iter().for_each(|help| add(4, format!("help: {help}")));
         finding.fix.iter().for_each(|fix| add(4, format!("fix: {}", fix.summary)));
     }
-    if findings.len() > MOST_CAUSES {
-        add(2, the_rest(findings.len() - MOST_CAUSES));
+    if findings.len() > MAX_CAUSES {
+        add(2, the_rest(findings.len() - MAX_CAUSES));
     }
     judgement.scheduler_message.iter().for_each(|said| add(2, format!("scheduler: {said}")));
     notes.iter().for_each(|note| add(2, format!("note: {note}")));
@@ -37,7 +37,7 @@ pub fn denial(judgement: &Judgement, notes: &[String]) -> Denial {
         message: line(&finding.message),
         field: line(&field(&finding.pointer)),
     };
-    let causes = findings.iter().take(MOST_CAUSES).map(cause).collect();
+    let causes = findings.iter().take(MAX_CAUSES).map(cause).collect();
     Denial::new(message, Details { kind: judgement.kind.to_string(), name: judgement.name.to_string(), causes })
 }
 
@@ -51,9 +51,9 @@ pub fn warnings(judgement: &Judgement) -> Vec<String> {
         finding.fix.iter().for_each(|fix| _ = write!(text, "; fix: {}", fix.summary));
         warning(&text)
     };
-    let mut warnings: Vec<String> = findings.iter().take(MOST_WARNINGS).map(word).collect();
-    if findings.len() > MOST_WARNINGS {
-        warnings.push(warning(&format!("{}: {}", judgement.title(), the_rest(findings.len() - MOST_WARNINGS))));
+    let mut warnings: Vec<String> = findings.iter().take(MAX_WARNINGS).map(word).collect();
+    if findings.len() > MAX_WARNINGS {
+        warnings.push(warning(&format!("{}: {}", judgement.title(), the_rest(findings.len() - MAX_WARNINGS))));
     }
     warnings
 }

@@ -4,17 +4,19 @@ use jsonptr::PointerBuf;
 
 use super::Subject;
 use crate::api::quantity::Quantity;
-use crate::api::{LimitItem, LimitRange, PodSpec, Requirements, Version};
+use crate::api::{LimitRange, LimitRangeItem, PodSpec, ResourceRequirements, Version};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 
-fn items<'a>(range: &'a LimitRange, kind: &'a str) -> impl Iterator<Item = &'a LimitItem> {
+fn items<'a>(range: &'a LimitRange, kind: &'a str) -> impl Iterator<Item = &'a LimitRangeItem> {
     range.spec.limits.iter().filter(move |item| item.r#type == kind)
 }
 
 pub(super) fn fill(range: &LimitRange, spec: &mut PodSpec) {
     // Of one range's items the last wins, and a value that is filled in stays.
     for item in range.spec.limits.iter().rev().filter(|item| item.r#type == "Container") {
-        for Requirements { requests, limits } in spec.all_containers_mut().map(|container| &mut container.resources) {
+        for ResourceRequirements { requests, limits } in
+            spec.all_containers_mut().map(|container| &mut container.resources)
+        {
             [&item.default, &item.max].into_iter().for_each(|source| limits.fill(source));
             [&item.default_request, &item.default, &item.max, &item.min]
                 .into_iter()
@@ -57,7 +59,7 @@ pub(super) fn enforce(
     }
     for item in items(range, "Pod") {
         let bare = PodSpec { overhead: Default::default(), ..spec.clone() };
-        let whole = Requirements { requests: bare.requests(version), limits: bare.limits(version) };
+        let whole = ResourceRequirements { requests: bare.requests(version), limits: bare.limits(version) };
         for breach in breaches(item, &whole) {
             let pointer = at!(subject.pod_spec_pointer(), "containers", 0, "resources");
             refuse(breach, "the pod as a whole", pointer, spec.all_containers().count() == 1);
@@ -73,7 +75,7 @@ struct Breach<'a> {
     bound: Option<Quantity>,
 }
 
-fn breaches<'a>(item: &'a LimitItem, resources: &Requirements) -> Vec<Breach<'a>> {
+fn breaches<'a>(item: &'a LimitRangeItem, resources: &ResourceRequirements) -> Vec<Breach<'a>> {
     let mut found = Vec::new();
     let sides =
         |name| [("requests", "request", resources.requests.get(name)), ("limits", "limit", resources.limits.get(name))];
@@ -112,7 +114,11 @@ fn breaches<'a>(item: &'a LimitItem, resources: &Requirements) -> Vec<Breach<'a>
     found
 }
 
-fn default_below_request<'a>(item: &'a LimitItem, filled: &Requirements, written: &Requirements) -> Option<Breach<'a>> {
+fn default_below_request<'a>(
+    item: &'a LimitRangeItem,
+    filled: &ResourceRequirements,
+    written: &ResourceRequirements,
+) -> Option<Breach<'a>> {
     item.default.iter().find_map(|(name, limit)| {
         let request = written.requests.get(name).filter(|request| *request > limit)?;
         (!written.limits.has(name) && filled.limits.get(name) == Some(limit)).then(|| {

@@ -13,8 +13,8 @@ mod validation;
 pub use admission::merge_label_keys;
 pub use kinds::Controller;
 pub use pods::pin;
-pub use quota::{Cost, Ledger, Tightest, charge_released_claims};
-pub use running::{Member, Origin, Running};
+pub use quota::{QuotaCost, QuotaUsage, Tightest, charge_released_claims};
+pub use running::{OwnedPod, Provenance, Running};
 pub use subject::Subject;
 
 use crate::api::Pod;
@@ -23,16 +23,16 @@ use crate::finding::{Finding, Verdict};
 
 impl Subject<'_> {
     /// Whether it is a Pod that the API server has already finished.
-    pub fn is_admitted(&self, origin: Origin) -> bool {
-        self.is_pod() && !matches!(origin, Origin::File)
+    pub fn is_admitted(&self, provenance: Provenance) -> bool {
+        self.is_pod() && !matches!(provenance, Provenance::File)
     }
 
     /// Its pod after admission, less what differs between replicas, and the API server's reasons to refuse it.
-    pub fn finish(&self, cluster: &Cluster, origin: Origin, revision: &str) -> (Pod, Vec<Finding>) {
+    pub fn finish(&self, cluster: &Cluster, provenance: Provenance, revision: &str) -> (Pod, Vec<Finding>) {
         let (mut pod, mut refusals) = (self.pod(revision), Vec::new());
-        if self.is_admitted(origin) {
+        if self.is_admitted(provenance) {
             admission::complete(&mut pod.spec, cluster);
-            if matches!(origin, Origin::Restart) {
+            if matches!(provenance, Provenance::Restart) {
                 pod.spec.node_name = Default::default();
             }
         } else {
@@ -46,7 +46,7 @@ impl Subject<'_> {
         let mut faults = self.faults().to_vec();
         if faults.is_empty() {
             validation::validate(self, &pod.spec, cluster.version(), &mut faults);
-            if !self.is_admitted(origin) {
+            if !self.is_admitted(provenance) {
                 validation::check_label_keys(self, cluster.version(), &mut faults);
             }
             faults.append(&mut refusals);

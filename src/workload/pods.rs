@@ -4,8 +4,9 @@ use smol_str::format_smolstr;
 
 use super::{Controller, Subject};
 use crate::api::{
-    Claim, ClaimSource, Effect, HorizontalAutoscaler, Meta, NodeSelector, NodeTerm, Owner, Pod, PodSpec, Requirement,
-    Selector, Str, Taint, Toleration, Volume, Workload, label,
+    Effect, HorizontalPodAutoscaler, LabelSelector, NodeSelector, NodeSelectorTerm, ObjectMeta, OwnerReference,
+    PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Requirement, Str, Taint, Toleration,
+    Volume, Workload, label,
 };
 use crate::cluster::Cluster;
 
@@ -26,13 +27,13 @@ impl Subject<'_> {
     /// The pod that its controller would send to the API server. `revision` stands for the template's hash.
     pub fn pod(&self, revision: &str) -> Pod {
         let template = self.template().clone();
-        let metadata = Meta { name: self.name.clone(), namespace: self.namespace.clone(), ..template.metadata };
+        let metadata = ObjectMeta { name: self.name.clone(), namespace: self.namespace.clone(), ..template.metadata };
         let mut pod = Pod { metadata, spec: template.spec, ..Pod::default() };
         if self.is_pod() {
             return pod;
         }
         let api_version = self.object["apiVersion"].as_str().unwrap_or_default().into();
-        let owner = Owner { api_version, kind: self.kind.clone(), name: self.name.clone(), controller: true };
+        let owner = OwnerReference { api_version, kind: self.kind.clone(), name: self.name.clone(), controller: true };
         pod.metadata.owner_references = vec![owner];
         pod.metadata.name = format_smolstr!("{}-{revision}", self.name);
         if let Some(key) = self.revision_label() {
@@ -65,10 +66,10 @@ impl Subject<'_> {
     }
 
     /// What its pods have in common, of every revision.
-    pub fn selector(&self) -> Selector {
+    pub fn selector(&self) -> LabelSelector {
         match &self.spec().selector.0 {
             _ if self.controller == Controller::Job && !self.spec().manual_selector => job_selector(&self.name),
-            written if written.is_empty() => Selector::of(self.template().metadata.labels.clone()),
+            written if written.is_empty() => LabelSelector::of(self.template().metadata.labels.clone()),
             written => written.clone(),
         }
     }
@@ -85,7 +86,7 @@ impl Subject<'_> {
     }
 
     /// Gives one replica what only it has, and returns the claims that are yet to be made for it.
-    pub fn number(&self, pod: &mut Pod, ordinal: u32, cluster: &Cluster) -> Vec<Claim> {
+    pub fn number(&self, pod: &mut Pod, ordinal: u32, cluster: &Cluster) -> Vec<PersistentVolumeClaim> {
         if self.controller.is_batch() && self.spec().completion_mode == "Indexed" {
             pod.metadata.labels.insert(COMPLETION_INDEX, format_smolstr!("{ordinal}"));
         }
@@ -98,12 +99,19 @@ impl Subject<'_> {
         let mut new_claims = Vec::new();
         for template in &self.spec().volume_claim_templates {
             let claim_name = format_smolstr!("{}-{name}", template.metadata.name);
-            if cluster.get::<Claim>(&self.namespace, &claim_name).is_none() {
-                let metadata =
-                    Meta { name: claim_name.clone(), namespace: self.namespace.clone(), ..template.metadata.clone() };
-                new_claims.push(Claim { metadata, spec: template.spec.clone(), ..Claim::default() });
+            if cluster.get::<PersistentVolumeClaim>(&self.namespace, &claim_name).is_none() {
+                let metadata = ObjectMeta {
+                    name: claim_name.clone(),
+                    namespace: self.namespace.clone(),
+                    ..template.metadata.clone()
+                };
+                new_claims.push(PersistentVolumeClaim {
+                    metadata,
+                    spec: template.spec.clone(),
+                    ..PersistentVolumeClaim::default()
+                });
             }
-            let persistent_volume_claim = Some(ClaimSource { claim_name });
+            let persistent_volume_claim = Some(PersistentVolumeClaimVolumeSource { claim_name });
             let volume = Volume { name: template.metadata.name.clone(), persistent_volume_claim, ..Volume::default() };
             match pod.spec.volumes.iter_mut().find(|written| written.name == volume.name) {
                 Some(written) => *written = volume,
@@ -131,11 +139,11 @@ impl Subject<'_> {
         cluster.object(self.controller.kind().filter(|_| !self.is_pod())?, &self.namespace, &self.name)?.workload()
     }
 
-    pub fn autoscaler<'c>(&self, cluster: &'c Cluster) -> Option<&'c HorizontalAutoscaler> {
+    pub fn autoscaler<'c>(&self, cluster: &'c Cluster) -> Option<&'c HorizontalPodAutoscaler> {
         if self.is_pod() {
             return None;
         }
-        cluster.within::<HorizontalAutoscaler>(&self.namespace).find(|autoscaler| {
+        cluster.within::<HorizontalPodAutoscaler>(&self.namespace).find(|autoscaler| {
             let target = &autoscaler.spec.scale_target_ref;
             target.kind == self.kind && target.name == self.name
         })
@@ -163,14 +171,14 @@ impl Subject<'_> {
     }
 }
 
-pub(super) fn job_selector(name: &str) -> Selector {
-    Selector::of([(label::JOB_NAME, name)].into_iter().collect())
+pub(super) fn job_selector(name: &str) -> LabelSelector {
+    LabelSelector::of([(label::JOB_NAME, name)].into_iter().collect())
 }
 
 /// Ties a DaemonSet's pod to one node, as its controller does.
 pub fn pin(spec: &mut PodSpec, node: &str) {
     let match_fields = vec![Requirement::equals(Requirement::NODE_NAME, node)];
-    let terms = vec![NodeTerm { match_fields, ..NodeTerm::default() }];
+    let terms = vec![NodeSelectorTerm { match_fields, ..NodeSelectorTerm::default() }];
     spec.affinity.node_affinity.required = Some(NodeSelector { terms });
     spec.node_name = Str::default();
 }

@@ -3,8 +3,8 @@
 use super::Subject;
 use crate::api::quantity::Quantity;
 use crate::api::{
-    Claim, Kind, Object, Operator, PodSpec, QosClass, Quota, Requirement, Resources, StorageClass, Str, Version,
-    resource,
+    Kind, Object, Operator, PersistentVolumeClaim, PodSpec, QosClass, Requirement, ResourceQuota, Resources,
+    StorageClass, Str, Version, resource,
 };
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
@@ -13,15 +13,15 @@ const CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
 const ONE: Quantity = Quantity::from_units(1);
 
 #[derive(Clone)]
-pub struct Ledger<'c> {
+pub struct QuotaUsage<'c> {
     cluster: &'c Cluster,
-    lines: Vec<Line<'c>>,
+    lines: Vec<QuotaLimit<'c>>,
 }
 
 /// One limit of one quota.
 #[derive(Clone)]
-pub struct Line<'c> {
-    pub quota: &'c Quota,
+pub struct QuotaLimit<'c> {
+    pub quota: &'c ResourceQuota,
     pub key: &'c Str,
     pub hard: Quantity,
     pub used: Quantity,
@@ -29,28 +29,28 @@ pub struct Line<'c> {
 
 /// What one pod adds to each line of a ledger.
 #[derive(Clone, Default)]
-pub struct Cost(Vec<Quantity>);
+pub struct QuotaCost(Vec<Quantity>);
 
 /// The line that runs out first.
 pub struct Tightest<'l, 'c> {
-    pub line: &'l Line<'c>,
+    pub line: &'l QuotaLimit<'c>,
     pub each: Quantity,
     /// How many more pods it lets through.
     pub room: u32,
 }
 
-impl<'c> Ledger<'c> {
+impl<'c> QuotaUsage<'c> {
     pub fn empty(cluster: &'c Cluster) -> Self {
         Self { cluster, lines: Vec::new() }
     }
 
     pub fn open(cluster: &'c Cluster, namespace: &str) -> Self {
         let (mut lines, mut uncounted) = (Vec::new(), Vec::new());
-        for quota in cluster.within::<Quota>(namespace) {
+        for quota in cluster.within::<ResourceQuota>(namespace) {
             for (key, hard) in quota.spec.hard.iter() {
                 match quota.status.used.get(key) {
-                    Some(used) => lines.push(Line { quota, key, hard, used }),
-                    None => uncounted.push(Line { quota, key, hard, used: Quantity::ZERO }),
+                    Some(used) => lines.push(QuotaLimit { quota, key, hard, used }),
+                    None => uncounted.push(QuotaLimit { quota, key, hard, used: Quantity::ZERO }),
                 }
             }
         }
@@ -67,12 +67,12 @@ impl<'c> Ledger<'c> {
         let cluster = self.cluster;
         let bound = cluster
             .pods_matching(namespace, &Default::default())
-            .map(|id| &cluster.pod(id).shape.spec)
+            .map(|id| &cluster.pod(id).shared.spec)
             .collect::<Vec<_>>();
         for spec in bound.into_iter().chain(cluster.pending_in(namespace).map(|pod| &pod.spec)) {
             self.charge(&self.cost(spec, &[]), 1);
         }
-        for claim in cluster.within::<Claim>(namespace) {
+        for claim in cluster.within::<PersistentVolumeClaim>(namespace) {
             for line in &mut self.lines {
                 line.used = line.used + claim_usage(line, claim, cluster);
             }
@@ -80,29 +80,29 @@ impl<'c> Ledger<'c> {
     }
 
     /// `claims` are those that are made with the pod.
-    pub fn cost(&self, spec: &PodSpec, claims: &[Claim]) -> Cost {
+    pub fn cost(&self, spec: &PodSpec, claims: &[PersistentVolumeClaim]) -> QuotaCost {
         if self.lines.is_empty() {
-            return Cost::default();
+            return QuotaCost::default();
         }
         let version = self.cluster.version();
         let (requests, limits) = (spec.requests(version), spec.limits(version));
-        let usage = |line: &Line| {
+        let usage = |line: &QuotaLimit| {
             let own = is_in_scope(line.quota, spec, version).then(|| pod_usage(line.key, &requests, &limits));
             claims
                 .iter()
                 .fold(own.flatten().unwrap_or_default(), |sum, claim| sum + claim_usage(line, claim, self.cluster))
         };
-        Cost(self.lines.iter().map(usage).collect())
+        QuotaCost(self.lines.iter().map(usage).collect())
     }
 
     /// A negative number of pods gives their cost back.
-    pub fn charge(&mut self, cost: &Cost, pods: i64) {
+    pub fn charge(&mut self, cost: &QuotaCost, pods: i64) {
         for (line, each) in self.lines.iter_mut().zip(&cost.0) {
             line.used = (line.used + each.times(pods)).max(Quantity::ZERO);
         }
     }
 
-    pub fn tightest(&self, cost: &Cost) -> Option<Tightest<'_, 'c>> {
+    pub fn tightest(&self, cost: &QuotaCost) -> Option<Tightest<'_, 'c>> {
         let charged = self.lines.iter().zip(&cost.0).filter(|(_, each)| **each > Quantity::ZERO);
         let rooms = charged.map(|(line, &each)| {
             let room = line.hard.minus(line.used).millis().max(0) / each.millis();
@@ -111,13 +111,13 @@ impl<'c> Ledger<'c> {
         rooms.min_by_key(|tightest| tightest.room)
     }
 
-    pub fn room(&self, cost: &Cost) -> u32 {
+    pub fn room(&self, cost: &QuotaCost) -> u32 {
         self.tightest(cost).map_or(u32::MAX, |tightest| tightest.room)
     }
 
     /// The quotas, with what is now used as their status.
-    pub fn close(self) -> Vec<Quota> {
-        let mut quotas: Vec<Quota> = Vec::new();
+    pub fn close(self) -> Vec<ResourceQuota> {
+        let mut quotas: Vec<ResourceQuota> = Vec::new();
         for line in self.lines {
             let known = quotas.iter().position(|quota| quota.metadata.name == line.quota.metadata.name);
             let index = known.unwrap_or_else(|| {
@@ -132,22 +132,24 @@ impl<'c> Ledger<'c> {
 
 /// Adds the claims that a release brings to what each quota has counted. Call it once, before any workload is judged.
 pub fn charge_released_claims(cluster: &mut Cluster) {
-    let charged = |quota: &Quota| {
+    let charged = |quota: &ResourceQuota| {
         let namespace = &quota.metadata.namespace;
-        let is_new = |claim: &&Claim| cluster.is_released(Kind::Claim, namespace, &claim.metadata.name);
-        let claims: Vec<&Claim> = cluster.within(namespace).filter(is_new).collect();
+        let is_new = |claim: &&PersistentVolumeClaim| {
+            cluster.is_released(Kind::PersistentVolumeClaim, namespace, &claim.metadata.name)
+        };
+        let claims: Vec<&PersistentVolumeClaim> = cluster.within(namespace).filter(is_new).collect();
         let mut after = (!claims.is_empty()).then(|| quota.clone())?;
         for (key, hard) in quota.spec.hard.iter() {
             // A limit that has no count yet gets one from all the namespace's claims, these among them.
             let Some(used) = quota.status.used.get(key) else { continue };
-            let line = Line { quota, key, hard, used };
+            let line = QuotaLimit { quota, key, hard, used };
             let used = claims.iter().fold(used, |sum, claim| sum + claim_usage(&line, claim, cluster));
             after.status.used.set(key.clone(), used);
         }
         Some(after)
     };
-    let quotas: Vec<Quota> = cluster.all().filter_map(charged).collect();
-    quotas.into_iter().for_each(|quota| cluster.apply(Change::Put(Object::Quota(Box::new(quota)))));
+    let quotas: Vec<ResourceQuota> = cluster.all().filter_map(charged).collect();
+    quotas.into_iter().for_each(|quota| cluster.apply(Change::Put(Object::ResourceQuota(Box::new(quota)))));
 }
 
 /// A quota on cpu or memory refuses a pod with a container that does not state that value.
@@ -158,7 +160,8 @@ pub(super) fn demand_values(subject: &Subject, spec: &PodSpec, cluster: &Cluster
     // A template is accepted, and its controller tries again until the quota or a LimitRange changes.
     let (verdict, severity) =
         if subject.is_pod() { (Verdict::Invalid, Severity::Error) } else { (Verdict::Waits, Severity::Warning) };
-    for quota in cluster.within::<Quota>(&subject.namespace).filter(|quota| is_in_scope(quota, spec, cluster.version()))
+    for quota in
+        cluster.within::<ResourceQuota>(&subject.namespace).filter(|quota| is_in_scope(quota, spec, cluster.version()))
     {
         for (list, index, container) in spec.located_containers() {
             let is_missing = |key: &&Str| {
@@ -190,7 +193,7 @@ fn pod_usage(key: &str, requests: &Resources, limits: &Resources) -> Option<Quan
     }
 }
 
-fn claim_usage(line: &Line, claim: &Claim, cluster: &Cluster) -> Quantity {
+fn claim_usage(line: &QuotaLimit, claim: &PersistentVolumeClaim, cluster: &Cluster) -> Quantity {
     let is_of = |class: &str| match claim.class() {
         Some(own) => own == class,
         None => cluster.get::<StorageClass>("", class).is_some_and(StorageClass::is_default),
@@ -207,7 +210,7 @@ fn claim_usage(line: &Line, claim: &Claim, cluster: &Cluster) -> Quantity {
     }
 }
 
-fn is_in_scope(quota: &Quota, spec: &PodSpec, version: Version) -> bool {
+fn is_in_scope(quota: &ResourceQuota, spec: &PodSpec, version: Version) -> bool {
     let class = Some(spec.priority_class_name.as_str()).filter(|name| !name.is_empty());
     let has = |scope: &str| match scope {
         "Terminating" => spec.active_deadline_seconds.is_some(),

@@ -9,10 +9,10 @@ use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at, pointer_to};
 use crate::text::{serde_error, words};
 
 /// Each fault costs another parse, so an object that is wrong throughout is given up on.
-const MOST_FAULTS: usize = 20;
+const MAX_FAULTS: usize = 20;
 
 /// The longest value that a message quotes.
-const MOST_QUOTED: usize = 80;
+const MAX_QUOTED: usize = 80;
 
 /// Reads the value at `base`, less whatever is wrong in it. An absent value gives the default.
 pub(super) fn read<T: DeserializeOwned + Default>(object: &Value, base: &Pointer, faults: &mut Vec<Finding>) -> T {
@@ -23,7 +23,7 @@ pub(super) fn read<T: DeserializeOwned + Default>(object: &Value, base: &Pointer
 }
 
 fn read_around_faults<T: DeserializeOwned + Default>(mut value: Value, base: &Pointer, faults: &mut Vec<Finding>) -> T {
-    for _ in 0..MOST_FAULTS {
+    for _ in 0..MAX_FAULTS {
         let error = match serde_path_to_error::deserialize(&value) {
             Ok(read) => return read,
             Err(error) => error,
@@ -75,7 +75,7 @@ fn fault(pointer: PointerBuf, value: &Value, cause: &str) -> Finding {
             unknown_word(pointer, text, choices)
         }
         (_, Some(expected)) => wrong_type(pointer, value, expected),
-        (_, None) => invalid(pointer, cause.chars().take(3 * MOST_QUOTED).collect::<String>()),
+        (_, None) => invalid(pointer, cause.chars().take(3 * MAX_QUOTED).collect::<String>()),
     }
 }
 
@@ -139,8 +139,8 @@ pub(super) fn shown(value: &Value) -> String {
     match value {
         Value::Array(_) => "a list".into(),
         Value::Object(_) => "a mapping".into(),
-        Value::String(text) if text.chars().nth(MOST_QUOTED).is_some() => {
-            format!("{:?}...", text.chars().take(MOST_QUOTED).collect::<String>())
+        Value::String(text) if text.chars().nth(MAX_QUOTED).is_some() => {
+            format!("{:?}...", text.chars().take(MAX_QUOTED).collect::<String>())
         }
         scalar => scalar.to_string(),
     }

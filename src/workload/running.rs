@@ -4,12 +4,12 @@ use smol_str::format_smolstr;
 
 use super::pods::job_selector;
 use super::{Controller, Subject};
-use crate::api::{Digest, Kind, Labels, Object, Owner, PodSpec, Str, Workload, annotation, label};
+use crate::api::{Digest, Kind, Labels, Object, OwnerReference, PodSpec, Str, Workload, annotation, label};
 use crate::cluster::{Cluster, PodId};
 
 /// Where the object that is judged comes from.
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum Provenance<'a> {
     /// A manifest, which the API server has not seen.
     File,
     /// An admission request, with the object that it replaces.
@@ -19,7 +19,7 @@ pub enum Origin<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Member<'c> {
+pub struct OwnedPod<'c> {
     pub name: &'c Str,
     pub spec: &'c PodSpec,
     /// `None` while it has no node.
@@ -29,11 +29,11 @@ pub struct Member<'c> {
 #[derive(Default)]
 pub struct Running<'c> {
     /// Those of this template.
-    pub current: Vec<Member<'c>>,
+    pub current: Vec<OwnedPod<'c>>,
     /// Those of another, which a rollout replaces.
-    pub old: Vec<Member<'c>>,
+    pub old: Vec<OwnedPod<'c>>,
     /// Those that go whatever happens: being deleted, or left by a workload that is gone.
-    pub leaving: Vec<Member<'c>>,
+    pub leaving: Vec<OwnedPod<'c>>,
     /// What the current ones have in their revision label.
     pub revision: Option<Str>,
     /// The old ones are called so only because podfit cannot compare the templates.
@@ -42,19 +42,19 @@ pub struct Running<'c> {
 
 /// A pod that a selector matched.
 struct Candidate<'c> {
-    member: Member<'c>,
+    member: OwnedPod<'c>,
     labels: &'c Labels,
-    owner: Option<&'c Owner>,
+    owner: Option<&'c OwnerReference>,
     is_terminating: bool,
 }
 
 impl<'c> Running<'c> {
-    pub fn find(cluster: &'c Cluster, subject: &Subject, origin: Origin) -> Self {
+    pub fn find(cluster: &'c Cluster, subject: &Subject, provenance: Provenance) -> Self {
         let mut running = Self::default();
         if subject.meta().name.is_empty() {
             return running;
         }
-        let search = Search { cluster, subject, origin, stored: subject.stored(cluster) };
+        let search = Search { cluster, subject, provenance, stored: subject.stored(cluster) };
         let mut own = search.own();
         if own.is_empty() {
             return running;
@@ -63,7 +63,7 @@ impl<'c> Running<'c> {
         let digest = search.digest();
         let (is_same, own_revision) = (search.is_same(digest), subject.revision());
         let is_abandoned = search.stored.is_none()
-            && matches!(origin, Origin::Request(None))
+            && matches!(provenance, Provenance::Request(None))
             && matches!(subject.controller, Controller::Deployment | Controller::StatefulSet | Controller::DaemonSet);
         for pod in own {
             let revision = subject.revision_label().and_then(|key| pod.labels.get(key));
@@ -105,7 +105,7 @@ impl Subject<'_> {
 struct Search<'c, 's> {
     cluster: &'c Cluster,
     subject: &'s Subject<'s>,
-    origin: Origin<'s>,
+    provenance: Provenance<'s>,
     stored: Option<&'c Workload>,
 }
 
@@ -115,11 +115,11 @@ impl<'c> Search<'c, '_> {
         let namespace = &subject.namespace;
         let bound = |id| {
             let pod = cluster.pod(id);
-            let member = Member { name: &pod.name, spec: &pod.shape.spec, id: Some(id) };
+            let member = OwnedPod { name: &pod.name, spec: &pod.shared.spec, id: Some(id) };
             Candidate { member, labels: pod.labels(), owner: pod.owner.as_deref(), is_terminating: pod.terminating }
         };
         let unbound = |pod: &'c crate::api::Pod| {
-            let (meta, member) = (&pod.metadata, Member { name: &pod.metadata.name, spec: &pod.spec, id: None });
+            let (meta, member) = (&pod.metadata, OwnedPod { name: &pod.metadata.name, spec: &pod.spec, id: None });
             Candidate { member, labels: &meta.labels, owner: meta.controller(), is_terminating: meta.is_deleting() }
         };
         let selectors = match subject.controller {
@@ -146,7 +146,7 @@ impl<'c> Search<'c, '_> {
         own
     }
 
-    fn is_subject(&self, owner: &Owner) -> bool {
+    fn is_subject(&self, owner: &OwnerReference) -> bool {
         owner.kind == self.subject.kind && owner.name == self.subject.name
     }
 
@@ -170,7 +170,7 @@ impl<'c> Search<'c, '_> {
             (_, Some(_)) => false,
             // These adopt no bare pod, but a hand-written cluster seldom spells out the owners.
             (Controller::Deployment | Controller::Custom, None) => {
-                let exists = self.stored.is_some() || matches!(self.origin, Origin::Request(Some(_)));
+                let exists = self.stored.is_some() || matches!(self.provenance, Provenance::Request(Some(_)));
                 pod.labels.has(label::TEMPLATE_HASH) || (exists && self.cluster.len(Kind::ReplicaSet) == 0)
             }
             (_, None) => true,
@@ -182,7 +182,7 @@ impl<'c> Search<'c, '_> {
         let (written, containers) =
             (Digest::of(self.subject.template_value()), &self.subject.template().spec.containers);
         let is_reapplied = |stored: &&Workload| {
-            matches!(self.origin, Origin::File)
+            matches!(self.provenance, Provenance::File)
                 && stored.last_applied == Some(written)
                 && stored.spec.template.spec.containers == *containers
         };
@@ -191,9 +191,9 @@ impl<'c> Search<'c, '_> {
 
     /// Whether the template is the one that the cluster has, if that can be told.
     fn is_same(&self, digest: Digest) -> Option<bool> {
-        match self.origin {
-            Origin::Restart => Some(false),
-            Origin::Request(Some(old)) => Some(old.template_value() == self.subject.template_value()),
+        match self.provenance {
+            Provenance::Restart => Some(false),
+            Provenance::Request(Some(old)) => Some(old.template_value() == self.subject.template_value()),
             _ if self.cluster.is_trimmed() => {
                 (self.stored?.spec.template.spec.containers != self.subject.template().spec.containers).then_some(false)
             }
@@ -205,11 +205,13 @@ impl<'c> Search<'c, '_> {
         let agrees = |key: &str, latest: Option<&str>| {
             pod.labels.get(key).zip(latest.filter(|it| !it.is_empty())).is_none_or(|(own, latest)| own == latest)
         };
-        match (self.subject.controller, self.origin) {
-            (_, Origin::Restart) => Some(false),
+        match (self.subject.controller, self.provenance) {
+            (_, Provenance::Restart) => Some(false),
             (Controller::None, _) => Some(self.is_as_written(pod.member)),
             // A digest leaves out the stamp of `kubectl rollout restart`.
-            (_, Origin::Request(Some(old))) if is_same == Some(false) && Digest::of(old.template_value()) == digest => {
+            (_, Provenance::Request(Some(old)))
+                if is_same == Some(false) && Digest::of(old.template_value()) == digest =>
+            {
                 Some(false)
             }
             (Controller::StatefulSet, _) => is_same.map(|is_same| {
@@ -227,7 +229,7 @@ impl<'c> Search<'c, '_> {
     }
 
     /// Whether a running Pod of the same name asks of a node what the manifest does.
-    fn is_as_written(&self, pod: Member) -> bool {
+    fn is_as_written(&self, pod: OwnedPod) -> bool {
         let (written, cluster) = (&self.subject.template().spec, self.cluster);
         let is_there =
             |id| written.node_name.is_empty() || written.node_name == cluster.node_name(cluster.pod(id).node);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::kinds::{Controller, Layout};
 use super::reading::read;
-use crate::api::{Meta, Str, Strategy, Template, Workload, WorkloadSpec, annotation};
+use crate::api::{ObjectMeta, PodTemplateSpec, Str, Strategy, Workload, WorkloadSpec, annotation};
 use crate::finding::{Finding, at};
 use crate::settings::Settings;
 
@@ -58,7 +58,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The pod template as it was written, or the Pod itself.
-    pub fn template(&self) -> &Template {
+    pub fn template(&self) -> &PodTemplateSpec {
         &self.spec().template
     }
 
@@ -102,7 +102,7 @@ impl<'a> Subject<'a> {
         self.template_pointer.resolve(self.object).unwrap_or(&Value::Null)
     }
 
-    pub fn meta(&self) -> &Meta {
+    pub fn meta(&self) -> &ObjectMeta {
         if self.is_pod() { &self.template().metadata } else { &self.workload.metadata }
     }
 

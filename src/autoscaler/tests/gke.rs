@@ -35,7 +35,7 @@ fn custom_label_without_its_toleration_is_a_typo_even_with_auto_provisioning() {
 fn pool_name_is_a_typo_only_if_the_status_could_have_listed_it() {
     let spare = "cloud.google.com/gke-nodepool: spare";
     standard().selecting(spare).is(Unknown);
-    standard().after(Change::Listed(Kind::StatusMap)).selecting(spare).is(Never);
+    standard().after(Change::Listed(Kind::StatusConfigMap)).selecting(spare).is(Never);
     standard().with(&node_groups::status(&[("gke-shop-main-4f1a2b3c-grp", 1, 3)])).selecting(spare).is(Never);
 }
 

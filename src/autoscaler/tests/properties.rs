@@ -142,15 +142,15 @@ proptest! {
         states in vec((any::<Index>(), state()), 1..8),
         subjects in subjects(),
     ) {
-        let mut troubled = machines.clone();
+        let mut affected = machines.clone();
         for (index, state) in states.iter().filter(|_| !machines.is_empty()) {
-            let machine = index.get_mut(&mut troubled);
+            let machine = index.get_mut(&mut affected);
             match state {
                 State::Cordoned => machine.is_cordoned = true,
                 State::Tainted(key, effect) => machine.taints.push(format!("{{key: {key}, effect: {effect}}}")),
                 State::DevicesAtZero => machine.gpus = machine.gpus.and(Some(0)),
             }
         }
-        nothing_is_newly_denied(&world(&machines, &pools), &world(&troubled, &pools), &subjects)?;
+        nothing_is_newly_denied(&world(&machines, &pools), &world(&affected, &pools), &subjects)?;
     }
 }

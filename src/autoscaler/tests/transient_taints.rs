@@ -62,7 +62,7 @@ fn device_listed_at_zero_gives_waits() {
 
 #[test]
 fn claim_class_or_affinity_target_may_come_later() {
-    let listed = [Kind::Claim, Kind::PriorityClass, Kind::RuntimeClass].map(Change::Listed);
+    let listed = [Kind::PersistentVolumeClaim, Kind::PriorityClass, Kind::RuntimeClass].map(Change::Listed);
     let world = listed.into_iter().fold(World::new(), World::after);
     let near_cache = apart_by(ZONE).replace("podAntiAffinity", "podAffinity").replace("app: app", "app: cache");
     for fields in [MOUNTING, "priorityClassName: high", "runtimeClassName: gvisor", &near_cache] {

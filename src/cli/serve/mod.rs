@@ -25,7 +25,7 @@ use process::{Signals, Stop};
 use crate::cluster::Cluster;
 use crate::policy::Policy;
 use crate::snapshot;
-use crate::tls::{self, Identity, Keeper, Pair};
+use crate::tls::{self, Identity, Pair, Reconciler};
 use crate::watch::{Cache, Watching};
 use crate::webhook::{self, Admin, Followed, Metrics, Phase, Recorder, Reviewer, SharedPolicy, Source, Timing};
 
@@ -133,9 +133,10 @@ impl Parts<'_> {
         if let (Some(chain), Some(key)) = (&flags.tls_cert, &flags.tls_key) {
             self.certificate_files(identity.clone(), chain, key)?;
         } else if let (Some(secret), Some(configuration)) = (flags.tls_secret.clone(), flags.webhook_config.clone()) {
-            let keeper = Keeper::new(self.client().await?, secret, configuration, flags.tls_lifetime, identity.clone());
+            let reconciler =
+                Reconciler::new(self.client().await?, secret, configuration, flags.tls_lifetime, identity.clone());
             let metrics = self.metrics.clone();
-            self.start(keeper.run(move |succeeded| metrics.reloaded(Source::Certificate, succeeded)));
+            self.start(reconciler.run(move |succeeded| metrics.reloaded(Source::Certificate, succeeded)));
         } else {
             let now = Timestamp::now().as_second();
             let issued = tls::issue(&tls::LOOPBACK_NAMES.map(str::to_owned), now, flags.tls_lifetime)?;

@@ -4,7 +4,7 @@ use jsonptr::PointerBuf;
 
 use super::Case;
 use super::unmodelled::cannot_tell;
-use crate::api::{Kind, NodeSelector, NodeTerm, PersistentVolume, Requirement, Str, annotation};
+use crate::api::{Kind, NodeSelector, NodeSelectorTerm, PersistentVolume, Requirement, Str, annotation};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, at};
 use crate::scheduler::{ClaimState, Fault, Migration, Mount, zone_rules};
@@ -22,17 +22,17 @@ pub(super) struct Pin {
 
 impl<'a> Case<'a> {
     pub(super) fn mount(&self, index: usize) -> Option<&'a Mount<'a>> {
-        self.probe.volumes().iter().find(|mount| mount.index == index)
+        self.cycle.volumes().iter().find(|mount| mount.index == index)
     }
 
     pub(super) fn unbound_mounts(&self) -> impl Iterator<Item = &'a Mount<'a>> {
-        self.probe.volumes().iter().filter(|mount| mount.volume().is_none())
+        self.cycle.volumes().iter().filter(|mount| mount.volume().is_none())
     }
 
     /// Each with the present nodes that it allows.
     pub(super) fn pins(&self) -> Vec<(Pin, NodeSet)> {
         let (cluster, mut pins) = (self.cluster(), Vec::new());
-        for mount in self.probe.volumes() {
+        for mount in self.cycle.volumes() {
             // A claim that took its volume only when an earlier replica was placed might have taken another.
             let is_settled = mount.claim.as_ref().is_some_and(|claim| !claim.spec.volume_name.is_empty());
             let Some(bound) = mount.volume().filter(|_| is_settled) else { continue };
@@ -56,7 +56,8 @@ impl<'a> Case<'a> {
     fn migrated_rule(&self, volume: &PersistentVolume, migration: Migration) -> (NodeSet, NodeSelector, String) {
         let (cluster, key) = (self.cluster(), migration.zone_key);
         let anywhere = || {
-            let terms = [Requirement::exists(key), Requirement::absent(key)].map(|it| NodeTerm::of(vec![it])).into();
+            let terms =
+                [Requirement::exists(key), Requirement::absent(key)].map(|it| NodeSelectorTerm::of(vec![it])).into();
             (NodeSelector { terms }, String::new())
         };
         let (mut selector, as_written) = affinity_rule(volume).unwrap_or_else(anywhere);
@@ -81,10 +82,10 @@ impl<'a> Case<'a> {
 
     /// A claim, class or volume that is missing from an input which holds nothing of its kind.
     pub(super) fn unread_storage(&self) -> Option<Finding> {
-        self.probe.volumes().iter().find_map(|mount| {
+        self.cycle.volumes().iter().find_map(|mount| {
             let ClaimState::Faulty(fault) = &mount.state else { return None };
             let (kind, what) = match fault {
-                Fault::Missing => (Kind::Claim, format!("claim {}", mount.name)),
+                Fault::Missing => (Kind::PersistentVolumeClaim, format!("claim {}", mount.name)),
                 Fault::MissingVolume(volume) => (Kind::PersistentVolume, format!("volume {volume}")),
                 Fault::Unbound if mount.class.is_none() => match mount.claim.as_ref()?.class() {
                     None if mount.is_new => (Kind::StorageClass, "the default StorageClass".to_owned()),
@@ -125,7 +126,7 @@ fn affinity_rule(volume: &PersistentVolume) -> Option<(NodeSelector, String)> {
     if terms.iter().any(|term| term.match_expressions.is_empty() && !term.is_empty()) {
         return None;
     }
-    let terms = terms.iter().map(|term| NodeTerm::of(term.match_expressions.clone())).collect();
+    let terms = terms.iter().map(|term| NodeSelectorTerm::of(term.match_expressions.clone())).collect();
     let selector = NodeSelector { terms };
     let place = place(&selector);
     Some((selector, place))
@@ -133,7 +134,8 @@ fn affinity_rule(volume: &PersistentVolume) -> Option<(NodeSelector, String)> {
 
 /// "zone=a or zone=b and disk=ssd".
 pub(super) fn place(selector: &NodeSelector) -> String {
-    let term =
-        |term: &NodeTerm| term.match_expressions.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    let term = |term: &NodeSelectorTerm| {
+        term.match_expressions.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+    };
     selector.terms.iter().take(4).map(term).collect::<Vec<_>>().join(" or ")
 }

@@ -7,17 +7,17 @@ use crate::autoscaler::is_temporary;
 use crate::cluster::NodeSet;
 use crate::workload::Controller;
 
-pub(super) struct Lasting {
+pub(super) struct Eligibility {
     /// Every node, or the one that the pod is meant for.
     pub scope: NodeSet,
     /// Each fact with the nodes that meet it. Of two that conflict, the later one gets the blame.
-    pub facts: Vec<(Fact, NodeSet)>,
+    pub facts: Vec<(PermanentConstraint, NodeSet)>,
     /// The nodes in scope that meet every fact.
     pub nodes: NodeSet,
 }
 
 /// Something that the pod asks of a node, and that no other pod and no passing state can change.
-pub(super) enum Fact {
+pub(super) enum PermanentConstraint {
     /// The operating system that the kubelet holds a bound pod to.
     Os(Str),
     Volume(Pin),
@@ -37,18 +37,18 @@ pub(super) enum Topology {
     Affinity(usize),
 }
 
-impl Lasting {
+impl Eligibility {
     /// The nodes in scope that meet the chosen facts.
-    pub fn meeting(&self, chosen: impl Fn(usize, &Fact) -> bool) -> NodeSet {
+    pub fn meeting(&self, chosen: impl Fn(usize, &PermanentConstraint) -> bool) -> NodeSet {
         let facts = self.facts.iter().enumerate().filter(|(index, (fact, _))| chosen(*index, fact));
         facts.fold(self.scope.clone(), |nodes, (_, (_, passing))| nodes.and(passing))
     }
 }
 
 impl Case<'_> {
-    pub(super) fn lasting(&self) -> Lasting {
+    pub(super) fn eligibility(&self) -> Eligibility {
         let (cluster, spec) = (self.cluster(), self.spec());
-        let mut scope = self.probe.nodes().clone();
+        let mut scope = self.cycle.nodes().clone();
         let mut facts = Vec::new();
         if self.is_bound() {
             scope.intersect(&cluster.node_id(&spec.node_name).into_iter().collect());
@@ -56,32 +56,40 @@ impl Case<'_> {
             for os in named.filter(|os| !os.is_empty()) {
                 let other =
                     cluster.nodes_with(label::OS).minus(&cluster.nodes_meeting(&Requirement::equals(label::OS, os)));
-                facts.push((Fact::Os(os.into()), scope.clone().minus(&other)));
+                facts.push((PermanentConstraint::Os(os.into()), scope.clone().minus(&other)));
             }
         } else {
-            facts.extend(self.pins().into_iter().map(|(pin, reaching)| (Fact::Volume(pin), reaching)));
+            facts.extend(self.pins().into_iter().map(|(pin, reaching)| (PermanentConstraint::Volume(pin), reaching)));
         }
         for requirement in spec.node_selector.requirements() {
             let passing = cluster.nodes_meeting(&requirement);
-            facts.push((Fact::Label(requirement), passing));
+            facts.push((PermanentConstraint::Label(requirement), passing));
         }
         match &spec.affinity.node_affinity.required {
             Some(required) if self.is_pinned_daemon() => scope.intersect(&cluster.nodes_matching(required)),
-            Some(required) => facts.push((Fact::Affinity, cluster.nodes_matching(required))),
+            Some(required) => facts.push((PermanentConstraint::Affinity, cluster.nodes_matching(required))),
             None => {}
         }
-        facts.extend(self.topology_keys().map(|(key, user)| (Fact::Key(key.clone(), user), cluster.nodes_with(key))));
+        facts.extend(
+            self.topology_keys()
+                .map(|(key, user)| (PermanentConstraint::Key(key.clone(), user), cluster.nodes_with(key))),
+        );
 
         // A pod that asks for a device is meant for the nodes that have it, so their taints are its fault.
         // One that asks for much cpu is not meant for whichever tainted node happens to be large.
         let (devices, others): (Vec<_>, Vec<_>) = self.requested().partition(|(name, _)| resource::is_extended(name));
-        let size = |(name, amount): (&str, i64)| (Fact::Size(name.into()), self.large_enough(name, amount, &scope));
+        let size = |(name, amount): (&str, i64)| {
+            (PermanentConstraint::Size(name.into()), self.large_enough(name, amount, &scope))
+        };
         facts.extend(devices.into_iter().map(size));
-        facts.push((Fact::Taints, scope.clone().minus(&cluster.nodes_repelling(|taint| self.bars_for_good(taint)))));
+        facts.push((
+            PermanentConstraint::Taints,
+            scope.clone().minus(&cluster.nodes_repelling(|taint| self.bars_for_good(taint))),
+        ));
         facts.extend(others.into_iter().chain([(resource::PODS, 1)]).map(size));
 
         let nodes = facts.iter().fold(scope.clone(), |nodes, (_, passing)| nodes.and(passing));
-        Lasting { scope, facts, nodes }
+        Eligibility { scope, facts, nodes }
     }
 
     /// Whether the DaemonSet controller has put one node's name in place of the written affinity.
@@ -100,12 +108,12 @@ impl Case<'_> {
 
     /// What the scheduler compares with a node's room, in its units.
     pub(super) fn requested(&self) -> impl Iterator<Item = (&str, i64)> {
-        let requests = self.probe.incoming().requests.iter().map(|(name, it)| (name.as_str(), it.amount(name)));
+        let requests = self.cycle.pending_pod().requests.iter().map(|(name, it)| (name.as_str(), it.amount(name)));
         requests.filter(|&(name, amount)| amount > 0 && resource::is_scheduled(name))
     }
 
     pub(super) fn bars_for_good(&self, taint: &Taint) -> bool {
-        self.probe.repelled_by(taint) && !is_temporary(taint, self.cluster(), self.settings)
+        self.cycle.repelled_by(taint) && !is_temporary(taint, self.cluster(), self.settings)
     }
 
     /// The nodes that allocate this much, or that will once they have reported in full.

@@ -2,32 +2,32 @@
 
 use std::borrow::Cow;
 
-use super::eligibility::{Fact, Lasting};
+use super::eligibility::{Eligibility, PermanentConstraint};
 use super::unmodelled::cannot_tell;
 use super::{Case, warning};
-use crate::api::{NodeSelector, NodeTerm, Operator, PodTerm, Requirement, Str, label, resource};
-use crate::autoscaler::{Need, Outlook, offered_values, outlook, untolerated};
-use crate::cluster::{NodeSet, Pull};
+use crate::api::{NodeSelector, NodeSelectorTerm, Operator, PodAffinityTerm, Requirement, Str, label, resource};
+use crate::autoscaler::{NodeRequest, Outlook, offered_values, outlook, untolerated};
+use crate::cluster::{NodeSet, TermEffect};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::scheduler::Constraint;
 use crate::workload::Controller;
 
-const MOST_POOLS: usize = 6;
+const MAX_POOLS: usize = 6;
 
 impl Case<'_> {
-    pub(super) fn outlook(&self, lasting: &Lasting) -> Outlook {
+    pub(super) fn outlook(&self, eligibility: &Eligibility) -> Outlook {
         let (cluster, is_daemon) = (self.cluster(), self.subject.controller == Controller::DaemonSet);
         let mut pod = Cow::Borrowed(self.pod());
         if self.is_pinned_daemon() {
             pod.to_mut().spec.affinity.node_affinity.required = self.written().affinity.node_affinity.required.clone();
         }
-        let pins = lasting.facts.iter().filter_map(|(fact, _)| match fact {
-            Fact::Volume(pin) => Some(pin.selector.clone()),
+        let pins = eligibility.facts.iter().filter_map(|(fact, _)| match fact {
+            PermanentConstraint::Volume(pin) => Some(pin.selector.clone()),
             _ => None,
         });
-        let need = Need {
+        let need = NodeRequest {
             pod: &pod,
-            requests: &self.probe.incoming().requests,
+            requests: &self.cycle.pending_pod().requests,
             replicas: self.replicas.max(1),
             one_per_node: self.spec().host_ports(cluster.version()).next().is_some()
                 || self.keys_kept_apart().any(|key| key == label::HOSTNAME),
@@ -51,10 +51,10 @@ impl Case<'_> {
         if for_now.is_empty() && replicas == need.replicas {
             return hoped;
         }
-        outlook(cluster, self.settings, &Need { for_now: &for_now, replicas, ..need })
+        outlook(cluster, self.settings, &NodeRequest { for_now: &for_now, replicas, ..need })
     }
 
-    pub(super) fn matches_itself(&self, term: &PodTerm) -> bool {
+    pub(super) fn matches_itself(&self, term: &PodAffinityTerm) -> bool {
         let meta = &self.pod().metadata;
         self.cluster().term_matches(term, &meta.namespace, &meta.namespace, &meta.labels)
     }
@@ -67,22 +67,23 @@ impl Case<'_> {
 
     /// Where other pods and unbound claims let a new node help today. `None` if that is nowhere.
     fn open_domains(&self) -> Option<Vec<NodeSelector>> {
-        if self.probe.rejection().is_some() {
+        if self.cycle.rejection().is_some() {
             return None;
         }
-        let (cluster, spec, nodes) = (self.cluster(), self.spec(), self.probe.nodes());
+        let (cluster, spec, nodes) = (self.cluster(), self.spec(), self.cycle.nodes());
         let (mut open, mut repelled) = (self.claim_domains()?, NodeSet::default());
         let selector = |key: &str, operator, nodes: &NodeSet| {
             let values = self.values_on(key, nodes);
-            let term = (!values.is_empty()).then(|| NodeTerm::of(vec![Requirement::new(key, operator, values)]));
+            let term =
+                (!values.is_empty()).then(|| NodeSelectorTerm::of(vec![Requirement::new(key, operator, values)]));
             term.map(|term| NodeSelector { terms: vec![term] })
         };
         // A new node is a new host, so nothing that is counted by host can be there.
         let closing =
             |key: &str, nodes: &NodeSet| (key != label::HOSTNAME).then(|| selector(key, Operator::NotIn, nodes))?;
-        for sieve in self.probe.sieves() {
-            let failing = nodes.clone().minus(&sieve.passing);
-            match sieve.constraint {
+        for result in self.cycle.filter_results() {
+            let failing = nodes.clone().minus(&result.passing);
+            match result.constraint {
                 Constraint::ClaimInUse(_) if !failing.is_empty() => return None,
                 Constraint::Skew(index) => {
                     open.extend(closing(&spec.topology_spread_constraints[index].topology_key, &failing));
@@ -93,7 +94,7 @@ impl Case<'_> {
                 Constraint::Affinity if !self.is_first_of_its_kind() => {
                     for term in &spec.affinity.pod_affinity.required {
                         let key = Some(&term.topology_key).filter(|key| *key != label::HOSTNAME)?;
-                        open.push(selector(key, Operator::In, &sieve.passing)?);
+                        open.push(selector(key, Operator::In, &result.passing)?);
                     }
                 }
                 Constraint::Repelled => repelled = failing,
@@ -101,12 +102,12 @@ impl Case<'_> {
             }
         }
         let meta = &self.pod().metadata;
-        for (stance, holders) in
-            cluster.stances_toward(&meta.namespace, &meta.labels).filter(|(it, _)| it.pull == Pull::Bars)
+        for (indexed, holders) in
+            cluster.terms_matching(&meta.namespace, &meta.labels).filter(|(it, _)| it.effect == TermEffect::Bars)
         {
             // The overlay may have evicted some of the holders.
             let held = holders.keys().copied().filter(|&node| repelled.contains(node));
-            open.extend(closing(&stance.term.topology_key, &held.collect()));
+            open.extend(closing(&indexed.term.topology_key, &held.collect()));
         }
         Some(open)
     }
@@ -122,7 +123,7 @@ impl Case<'_> {
         let requirements = || open.iter().flat_map(|it| &it.terms).flat_map(|term| &term.match_expressions);
         let spare = |key: &Str| {
             let mut values = offered_values(self.cluster(), self.settings, key);
-            values.extend(self.values_on(key, self.probe.nodes()).into_iter().map(Str::from));
+            values.extend(self.values_on(key, self.cycle.nodes()).into_iter().map(Str::from));
             values.sort_unstable();
             values.dedup();
             let closed = || requirements().filter(|it| it.key == *key && it.operator == Operator::NotIn);
@@ -158,9 +159,9 @@ impl Case<'_> {
             Outlook::RuledOut(reasons) => {
                 let severity = if verdict == Verdict::Never { Severity::Error } else { Severity::Note };
                 let mut message =
-                    format!("no node can be added for it: {}", reasons[..reasons.len().min(MOST_POOLS)].join("; "));
-                if reasons.len() > MOST_POOLS {
-                    message += &format!("; and {} more", reasons.len() - MOST_POOLS);
+                    format!("no node can be added for it: {}", reasons[..reasons.len().min(MAX_POOLS)].join("; "));
+                if reasons.len() > MAX_POOLS {
+                    message += &format!("; and {} more", reasons.len() - MAX_POOLS);
                 }
                 Finding::new(Rule::NodePool, severity, pointer, message).proposing(self.ways_into_pools(verdict))
             }
@@ -172,7 +173,7 @@ impl Case<'_> {
         if verdict == Verdict::Waits {
             return Vec::new();
         }
-        let pools = untolerated(self.cluster(), self.settings, self.spec(), &self.probe.incoming().requests);
+        let pools = untolerated(self.cluster(), self.settings, self.spec(), &self.cycle.pending_pod().requests);
         pools.iter().take(3).map(|taints| self.toleration_patch(&taints.iter().collect::<Vec<_>>())).collect()
     }
 }

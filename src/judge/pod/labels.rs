@@ -5,7 +5,7 @@ use jsonptr::PointerBuf;
 use super::eligibility::Topology;
 use super::phrases::{Among, feature};
 use super::{Case, warning};
-use crate::api::{Affinity, NodeTerm, Operator, Requirement, Str, label};
+use crate::api::{Affinity, NodeSelectorTerm, Operator, Requirement, Str, label};
 use crate::autoscaler::{offered_keys, offered_values};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
@@ -79,7 +79,7 @@ impl Case<'_> {
     }
 
     /// Blames the first requirement that no node meets alone, or else the first that leaves none.
-    fn unmet_term(&self, term: &NodeTerm, pointer: PointerBuf, mut among: Among) -> Finding {
+    fn unmet_term(&self, term: &NodeSelectorTerm, pointer: PointerBuf, mut among: Among) -> Finding {
         let cluster = self.cluster();
         let expressions = term.match_expressions.iter().enumerate();
         let expressions =
@@ -186,7 +186,7 @@ impl Case<'_> {
             let label = Requirement { key: new.clone(), ..requirement.clone() };
             return (Some(having(nodes.len(), &feature(&label))), Some(Meant::Key(new)));
         }
-        let elsewhere = cluster.nodes_meeting(requirement).and(self.probe.nodes()).len();
+        let elsewhere = cluster.nodes_meeting(requirement).and(self.cycle.nodes()).len();
         let help = if !present.is_empty() && requirement.operator != Operator::Exists {
             Some(choices(key, &present, among))
         } else if elsewhere > 0 {

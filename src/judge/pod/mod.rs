@@ -28,23 +28,23 @@ use crate::api::{Pod, PodSpec};
 use crate::autoscaler::Outlook;
 use crate::cluster::{Cluster, NodeSet};
 use crate::finding::{Finding, Rule, Severity, Verdict};
-use crate::scheduler::{Preemption, Probe};
+use crate::scheduler::{Preemption, SchedulingCycle};
 use crate::settings::Settings;
 use crate::workload::Subject;
-use eligibility::Lasting;
+use eligibility::Eligibility;
 
 pub use unmodelled::blind_spot;
 
-/// The next pod of a subject, against the cluster as the probe sees it.
+/// The next pod of a subject, against the cluster as the cycle sees it.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
-    pub probe: &'a Probe<'a>,
+    pub cycle: &'a SchedulingCycle<'a>,
     pub settings: &'a Settings,
     pub subject: &'a Subject<'a>,
     /// How many equal pods are still to be placed, this one included.
     pub replicas: u32,
     /// The reader may not learn the names of other namespaces' pods.
-    pub discreet: bool,
+    pub redact_other_namespaces: bool,
 }
 
 pub struct Decision {
@@ -58,12 +58,12 @@ pub struct Decision {
     /// Why the verdict is `Unknown`, if an autoscaler is not the reason.
     doubt: Option<Finding>,
     /// Set if the pod neither fits nor preempts.
-    stuck: Option<(Lasting, Outlook)>,
+    stuck: Option<(Eligibility, Outlook)>,
 }
 
 impl<'a> Case<'a> {
     pub fn decide(&self) -> Decision {
-        let feasible = self.probe.feasible();
+        let feasible = self.cycle.feasible();
         let mut decision =
             Decision { verdict: Verdict::Fits, feasible, preemption: None, added: 0, doubt: None, stuck: None };
         if decision.feasible.is_empty() {
@@ -78,18 +78,18 @@ impl<'a> Case<'a> {
 
     /// Whether a present node could run the pod if it were empty and healthy, which rules out `never`.
     pub fn has_home(&self) -> bool {
-        !self.lasting().nodes.is_empty()
+        !self.eligibility().nodes.is_empty()
     }
 
     fn decide_without_room(&self, decision: &mut Decision) {
-        let lasting = self.lasting();
-        let has_home = !lasting.nodes.is_empty();
-        decision.preemption = if has_home { self.probe.preemption() } else { None };
+        let eligibility = self.eligibility();
+        let has_home = !eligibility.nodes.is_empty();
+        decision.preemption = if has_home { self.cycle.preemption() } else { None };
         if decision.preemption.is_some() {
             decision.verdict = Verdict::Preempts;
             return;
         }
-        let outlook = self.outlook(&lasting);
+        let outlook = self.outlook(&eligibility);
         decision.verdict = match outlook {
             Outlook::Adds { replicas, .. } => {
                 decision.added = replicas;
@@ -100,39 +100,40 @@ impl<'a> Case<'a> {
             Outlook::Unreadable { .. } => Verdict::Unknown,
             Outlook::RuledOut(_) => Verdict::Never,
         };
-        decision.stuck = Some((lasting, outlook));
+        decision.stuck = Some((eligibility, outlook));
     }
 
     /// The findings for a decision that this case made, the most telling first.
     pub fn explain(&self, decision: &Decision) -> Vec<Finding> {
         let mut findings: Vec<Finding> = decision.doubt.iter().cloned().collect();
-        let Some((lasting, outlook)) = &decision.stuck else {
+        let Some((eligibility, outlook)) = &decision.stuck else {
             findings.extend(decision.preemption.as_ref().map(|preemption| self.victims(preemption)));
             findings.extend(self.caveats(&decision.feasible));
             return findings;
         };
         if decision.verdict != Verdict::ScalesUp {
-            findings.extend(self.obstacles(lasting, decision));
+            findings.extend(self.obstacles(eligibility, decision));
         }
         // If only a node that is yet to come suits the pod, what the present ones lack is not why it waits.
-        let is_the_cause = lasting.nodes.is_empty() && decision.verdict == Verdict::Waits && !self.names_absent_node();
+        let is_the_cause =
+            eligibility.nodes.is_empty() && decision.verdict == Verdict::Waits && !self.names_absent_node();
         let at = if is_the_cause { 0 } else { findings.len() };
         findings.splice(at..at, self.pools(outlook, decision.verdict));
         findings
     }
 
-    fn obstacles(&self, lasting: &Lasting, decision: &Decision) -> Vec<Finding> {
+    fn obstacles(&self, eligibility: &Eligibility, decision: &Decision) -> Vec<Finding> {
         if self.names_absent_node() {
             return vec![self.absent_node()];
         }
         let mut findings = Vec::new();
-        if !lasting.nodes.is_empty() {
+        if !eligibility.nodes.is_empty() {
             // Whatever else is in the way rests on what podfit cannot see.
             if decision.doubt.is_none() {
-                findings = self.waiting(lasting);
+                findings = self.waiting(eligibility);
             }
-        } else if !lasting.scope.is_empty() {
-            findings = self.conflicts(lasting);
+        } else if !eligibility.scope.is_empty() {
+            findings = self.conflicts(eligibility);
             if decision.verdict == Verdict::Never {
                 findings.iter_mut().for_each(|finding| finding.severity = Severity::Error);
             } else if decision.doubt.is_none() {
@@ -146,12 +147,12 @@ impl<'a> Case<'a> {
     }
 
     fn cluster(&self) -> &'a Cluster {
-        self.probe.cluster()
+        self.cycle.cluster()
     }
 
     /// The pod as the scheduler would see it.
     fn pod(&self) -> &'a Pod {
-        &self.probe.incoming().pod
+        &self.cycle.pending_pod().pod
     }
 
     fn spec(&self) -> &'a PodSpec {
@@ -174,7 +175,7 @@ impl<'a> Case<'a> {
 
     fn names_absent_node(&self) -> bool {
         let node = || self.cluster().node_id(&self.spec().node_name);
-        self.is_bound() && !node().is_some_and(|node| self.probe.nodes().contains(node))
+        self.is_bound() && !node().is_some_and(|node| self.cycle.nodes().contains(node))
     }
 }
 

@@ -2,55 +2,57 @@
 
 use super::phrases::{Among, domain, features};
 use super::{Case, warning};
-use crate::api::{Affinity, Labels, PodTerm, Port, label};
-use crate::cluster::{NodeSet, PodId, Pull};
+use crate::api::{Affinity, ContainerPort, Labels, PodAffinityTerm, label};
+use crate::cluster::{NodeSet, PodId, TermEffect};
 use crate::finding::{Finding, Fix, Rule, at};
-use crate::scheduler::{Constraint, Tenant};
+use crate::scheduler::{Constraint, PodOnNode};
 use crate::text::words::{agree, count, list, nearest};
 
 impl Case<'_> {
     /// A pod that makes the first of these nodes fail, preferring one that the reader may know of.
-    pub(super) fn culprit(&self, constraint: &Constraint, blocked: &NodeSet) -> Option<Tenant<'_>> {
-        let culprits = self.probe.culprits(constraint, self.cluster().first_by_name(blocked)?);
-        culprits.into_iter().min_by_key(|it| !self.may_name(it.namespace))
+    pub(super) fn culprit(&self, constraint: &Constraint, blocked: &NodeSet) -> Option<PodOnNode<'_>> {
+        let blocking_pods = self.cycle.blocking_pods(constraint, self.cluster().first_by_name(blocked)?);
+        blocking_pods.into_iter().min_by_key(|it| !self.may_name(it.namespace))
     }
 
     /// Whether it is a replica that was placed just before this one.
-    fn is_own(&self, tenant: &Tenant) -> bool {
+    fn is_own(&self, placed_pod: &PodOnNode) -> bool {
         let meta = &self.pod().metadata;
-        !self.subject.is_pod() && *tenant.namespace == meta.namespace && *tenant.labels == meta.labels
+        !self.subject.is_pod() && *placed_pod.namespace == meta.namespace && *placed_pod.labels == meta.labels
     }
 
     /// "pod web-1 on node-a".
-    pub(super) fn located(&self, tenant: &Tenant) -> String {
-        let who = if self.is_own(tenant) {
+    pub(super) fn located(&self, placed_pod: &PodOnNode) -> String {
+        let who = if self.is_own(placed_pod) {
             "another replica".to_owned()
         } else {
-            self.pod_name(tenant.namespace, tenant.name)
+            self.pod_name(placed_pod.namespace, placed_pod.name)
         };
-        format!("{who} on {}", self.cluster().node_name(tenant.node))
+        format!("{who} on {}", self.cluster().node_name(placed_pod.node))
     }
 
     /// ": pod web-1 on node-a", to end a sentence about the blocked nodes.
-    pub(super) fn example(&self, culprit: Option<&Tenant>, blocked: &NodeSet) -> String {
+    pub(super) fn example(&self, culprit: Option<&PodOnNode>, blocked: &NodeSet) -> String {
         let such_as = if blocked.len() == 1 { ":" } else { ", such as" };
-        culprit.map_or(String::new(), |tenant| format!("{such_as} {}", self.located(tenant)))
+        culprit.map_or(String::new(), |placed_pod| format!("{such_as} {}", self.located(placed_pod)))
     }
 
     pub(super) fn port_taken(&self, among: &Among, blocked: &NodeSet) -> Finding {
         let (cluster, culprit) = (self.cluster(), self.culprit(&Constraint::Ports, blocked));
-        let is_taken =
-            |port: &&Port| culprit.is_none_or(|it| it.spec.host_ports(cluster.version()).any(|it| it.clashes(port)));
+        let is_taken = |port: &&ContainerPort| {
+            culprit.is_none_or(|it| it.spec.host_ports(cluster.version()).any(|it| it.clashes(port)))
+        };
         let mut ports = self.spec().host_ports(cluster.version());
         let port = ports.find(is_taken).cloned().unwrap_or_default();
         let by = if blocked.len() == 1 { " by" } else { ", such as by" };
-        let user = culprit.as_ref().map_or(String::new(), |tenant| format!("{by} {}", self.located(tenant)));
+        let user = culprit.as_ref().map_or(String::new(), |placed_pod| format!("{by} {}", self.located(placed_pod)));
         let message = format!("{} host port {port} in use{user}", among.part_has(blocked));
         let mut finding = warning(Rule::HostPort, self.spec_pointer(), message);
-        let number =
-            |it: &Port| if it.host_port == 0 && self.spec().host_network { it.container_port } else { it.host_port };
+        let number = |it: &ContainerPort| {
+            if it.host_port == 0 && self.spec().host_network { it.container_port } else { it.host_port }
+        };
         for (list, index, container) in self.written().located_containers() {
-            let is_it = |it: &Port| (number(it), it.protocol) == (port.host_port, port.protocol);
+            let is_it = |it: &ContainerPort| (number(it), it.protocol) == (port.host_port, port.protocol);
             let Some(entry) = container.ports.iter().position(is_it) else { continue };
             let is_implied = container.ports[entry].host_port == 0;
             let field = if is_implied { "containerPort" } else { "hostPort" };
@@ -58,7 +60,7 @@ impl Case<'_> {
             finding.help = is_implied.then(|| "with hostNetwork, each container port is a host port".to_owned());
             break;
         }
-        if culprit.is_some_and(|tenant| self.is_own(&tenant)) {
+        if culprit.is_some_and(|placed_pod| self.is_own(&placed_pod)) {
             finding.help.get_or_insert_with(|| "a host port allows one replica to a node".to_owned());
         }
         finding
@@ -90,13 +92,13 @@ impl Case<'_> {
         let message = format!("{} {is} closed to it by the anti-affinity of another pod{example}", among.part(blocked));
         let mut finding =
             warning(Rule::PodAntiAffinity, at!(self.subject.template_pointer(), "metadata", "labels"), message);
-        let Some(culprit) = culprit.filter(|tenant| self.may_name(tenant.namespace)) else { return finding };
-        let stances = self.cluster().stances_toward(&meta.namespace, &meta.labels);
-        let stances = stances.filter(|(it, on)| {
-            it.pull == Pull::Bars && it.namespace == *culprit.namespace && on.contains_key(&culprit.node)
+        let Some(culprit) = culprit.filter(|placed_pod| self.may_name(placed_pod.namespace)) else { return finding };
+        let affinity_index = self.cluster().terms_matching(&meta.namespace, &meta.labels);
+        let affinity_index = affinity_index.filter(|(it, on)| {
+            it.effect == TermEffect::Bars && it.namespace == *culprit.namespace && on.contains_key(&culprit.node)
         });
         if let Some(term) =
-            stances.map(|(stance, _)| &stance.term).min_by_key(|term| (wanted(term), &term.topology_key))
+            affinity_index.map(|(indexed, _)| &indexed.term).min_by_key(|term| (wanted(term), &term.topology_key))
         {
             finding.help = Some(format!(
                 "that pod allows no pod with {} to share its {}",
@@ -111,7 +113,7 @@ impl Case<'_> {
     }
 
     /// A pod on a node that matches every one of these terms.
-    pub(super) fn companion(&self, terms: &[PodTerm]) -> Option<PodId> {
+    pub(super) fn companion(&self, terms: &[PodAffinityTerm]) -> Option<PodId> {
         let (cluster, home) = (self.cluster(), &self.pod().metadata.namespace);
         let (first, selector) = terms.first().and_then(|term| Some((term, term.label_selector.as_ref()?)))?;
         let namespaces = cluster.inhabited_namespaces().filter(|namespace| cluster.term_covers(first, home, namespace));
@@ -151,7 +153,7 @@ impl Case<'_> {
         finding.proposing((0..terms.len().min(2)).rev().filter_map(|index| self.preferring("podAffinity", index)))
     }
 
-    fn no_such_pod(&self, index: usize, term: &PodTerm) -> Finding {
+    fn no_such_pod(&self, index: usize, term: &PodAffinityTerm) -> Finding {
         let (cluster, home) = (self.cluster(), &self.pod().metadata.namespace);
         let pointer = at!(self.spec_pointer(), "affinity", "podAffinity", Affinity::REQUIRED, index, "labelSelector");
         let Some(selector) = &term.label_selector else {
@@ -193,6 +195,6 @@ impl Case<'_> {
     }
 }
 
-fn wanted(term: &PodTerm) -> String {
+fn wanted(term: &PodAffinityTerm) -> String {
     features(term.label_selector.as_ref())
 }

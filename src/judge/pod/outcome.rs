@@ -6,7 +6,7 @@ use crate::api::{Affinity, Operator, Requirement, label};
 use crate::autoscaler::virtual_nodes;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::judge::{NodeReport, NodeRow, Outcome};
+use crate::judge::{NodeOutcome, NodeReport, NodeRow};
 use crate::scheduler::Preemption;
 use crate::text::words::{agree, count, list, nearest};
 
@@ -62,7 +62,7 @@ impl Case<'_> {
     pub(super) fn absent_node(&self) -> Finding {
         let (name, pointer) = (&self.spec().node_name, at!(self.spec_pointer(), "nodeName"));
         let finding = warning(Rule::NodeName, pointer.clone(), format!("there is no node named {name}"));
-        let names = self.probe.nodes().iter().map(|node| self.cluster().node_name(node));
+        let names = self.cycle.nodes().iter().map(|node| self.cluster().node_name(node));
         match nearest(name, names) {
             Some(meant) => finding
                 .with_help(format!("the nearest name is {meant}"))
@@ -97,22 +97,22 @@ impl Case<'_> {
 
     /// Each node's answer to the pod.
     pub fn node_report(&self) -> NodeReport {
-        let (cluster, probe) = (self.cluster(), self.probe);
+        let (cluster, cycle) = (self.cluster(), self.cycle);
         let names = |nodes: &NodeSet| cluster.names(nodes).into_iter().map(str::to_owned).collect();
         let row = |node, outcome| NodeRow { name: cluster.node_name(node).to_owned(), outcome };
-        let (feasible, reasons) = (probe.feasible(), probe.reasons());
-        let rejected = probe.nodes().clone().minus(&feasible);
+        let (feasible, reasons) = (cycle.feasible(), cycle.reasons());
+        let rejected = cycle.nodes().clone().minus(&feasible);
         let rejected = rejected.iter().map(|node| {
             let own = reasons.iter().filter(|(_, nodes)| nodes.contains(node)).map(|(reason, _)| reason.clone());
-            row(node, Outcome::Rejected(own.collect()))
+            row(node, NodeOutcome::Rejected(own.collect()))
         });
-        let scored = probe
+        let scored = cycle
             .scores()
             .into_iter()
-            .map(|(node, it)| row(node, Outcome::Scored { total: it.total, parts: it.parts }));
+            .map(|(node, it)| row(node, NodeOutcome::Scored { total: it.total, parts: it.parts }));
         let mut rows: Vec<NodeRow> = scored.chain(rejected).collect();
         rows.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        let preemptible = if feasible.is_empty() { names(&probe.preemptible()) } else { Vec::new() };
-        NodeReport { feasible: names(&feasible), preemptible, best: names(&probe.best()), rows }
+        let preemptible = if feasible.is_empty() { names(&cycle.preemptible()) } else { Vec::new() };
+        NodeReport { feasible: names(&feasible), preemptible, best: names(&cycle.best()), rows }
     }
 }

@@ -1,7 +1,7 @@
 //! How a message speaks of a set of nodes, and of other pods.
 
 use super::Case;
-use crate::api::{Operator, Requirement, Selector, label};
+use crate::api::{LabelSelector, Operator, Requirement, label};
 use crate::cluster::{Cluster, NodeSet};
 use crate::text::words::{agree, list};
 
@@ -84,7 +84,7 @@ pub(super) fn feature(requirement: &Requirement) -> String {
 }
 
 /// A selector of pods, to follow "with".
-pub(super) fn features(selector: Option<&Selector>) -> String {
+pub(super) fn features(selector: Option<&LabelSelector>) -> String {
     match selector.filter(|selector| !selector.is_empty()) {
         Some(selector) => list(selector.requirements().map(|it| feature(&it)), 4),
         None => "any labels".to_owned(),
@@ -129,7 +129,7 @@ impl<'a> Case<'a> {
 
     /// Whether the reader may learn about the pods of this namespace.
     pub(super) fn may_name(&self, namespace: &str) -> bool {
-        !self.discreet || namespace == self.pod().metadata.namespace
+        !self.redact_other_namespaces || namespace == self.pod().metadata.namespace
     }
 
     pub(super) fn pod_name(&self, namespace: &str, name: &str) -> String {

@@ -15,7 +15,7 @@ impl Case<'_> {
         let (cluster, asked) = (self.cluster(), self.amount(name));
         // The replicas that were placed before this one would shrink too, so what they took counts as free.
         let (mut free, mut replicas) = (Vec::new(), i64::from(self.replicas.max(1)));
-        let (before, now) = (cluster.free_column(name), self.probe.free_column(name));
+        let (before, now) = (cluster.free_column(name), self.cycle.free_column(name));
         for (before, now) in nodes.iter().map(|node| (entry(before, node), entry(&now, node))) {
             if before > now {
                 replicas = replicas.saturating_add((before - now) / asked.max(1));

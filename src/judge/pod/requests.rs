@@ -5,7 +5,7 @@ use jsonptr::PointerBuf;
 use super::phrases::Among;
 use super::{Case, warning};
 use crate::api::quantity::show;
-use crate::api::{Container, Requirements, resource};
+use crate::api::{Container, ResourceRequirements, resource};
 use crate::cluster::{NodeId, NodeSet};
 use crate::finding::{Finding, Rule, at};
 use crate::text::words::{agree, count, list};
@@ -20,7 +20,7 @@ pub(super) struct Part<'a> {
     /// Where its `resources` are, or would be.
     pub pointer: PointerBuf,
     /// `None` for a container that admission added.
-    pub written: Option<&'a Requirements>,
+    pub written: Option<&'a ResourceRequirements>,
 }
 
 impl Part<'_> {
@@ -48,7 +48,7 @@ impl Part<'_> {
 
 impl<'a> Case<'a> {
     pub(super) fn amount(&self, name: &str) -> i64 {
-        if name == resource::PODS { 1 } else { self.probe.incoming().requests.amount(name) }
+        if name == resource::PODS { 1 } else { self.cycle.pending_pod().requests.amount(name) }
     }
 
     /// "6 cpu".
@@ -211,7 +211,7 @@ impl<'a> Case<'a> {
                 format!("{} already {runs} ({}{limit})", among.part(blocked), agree(blocked.len(), "", "up to "));
             return warning(Rule::NoRoom, self.spec_pointer(), message);
         }
-        let (node, free) = self.most(&self.probe.free_column(name), blocked);
+        let (node, free) = self.most(&self.cycle.free_column(name), blocked);
         let left = match (free, blocked.len()) {
             (0, _) => "none free".to_owned(),
             (_, 1) => format!("only {} free", show(name, free)),

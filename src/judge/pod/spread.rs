@@ -3,7 +3,7 @@
 use super::phrases::{domain, features};
 use super::waiting::Wait;
 use super::{Case, warning};
-use crate::api::{Inclusion, Spread, label};
+use crate::api::{NodeInclusionPolicy, TopologySpreadConstraint, label};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
 use crate::scheduler::Constraint;
@@ -11,7 +11,7 @@ use crate::text::words::{count, list};
 
 impl Case<'_> {
     pub(super) fn skewed(&self, index: usize, blocked: &NodeSet, wait: &Wait) -> Option<Finding> {
-        let (spread, skew) = (&self.spec().topology_spread_constraints[index], self.probe.skew(index)?);
+        let (spread, skew) = (&self.spec().topology_spread_constraints[index], self.cycle.skew(index)?);
         let constraint = at!(self.spec_pointer(), "topologySpreadConstraints", index);
         let (key, noun) = (&spread.topology_key, domain(&spread.topology_key));
         let full: Vec<_> = skew
@@ -65,17 +65,17 @@ impl Case<'_> {
     /// Why none of a domain's nodes takes the pod.
     fn held_down(&self, nodes: &NodeSet, whose: &str, wait: &Wait) -> Option<String> {
         let (mut left, mut reasons) = (nodes.clone(), Vec::new());
-        for fact in &wait.lasting.facts {
+        for fact in &wait.eligibility.facts {
             if !left.clone().minus(&fact.1).is_empty() {
                 reasons.push(self.bar(fact, &left));
                 left.intersect(&fact.1);
             }
         }
-        for sieve in wait.sieves {
-            let failing = left.clone().minus(&sieve.passing);
+        for result in wait.filter_results {
+            let failing = left.clone().minus(&result.passing);
             if !failing.is_empty() {
                 left.subtract(&failing);
-                let state = self.state(&sieve.constraint, &failing);
+                let state = self.state(&result.constraint, &failing);
                 reasons.push((failing, state));
             }
         }
@@ -90,10 +90,16 @@ impl Case<'_> {
     }
 
     /// Leaves out a domain in which every node has a taint that the pod does not tolerate.
-    fn honoring_taints(&self, index: usize, spread: &Spread, nodes: &NodeSet, wait: &Wait) -> Option<Fix> {
-        let untainted = wait.sieves.iter().find(|sieve| sieve.constraint == Constraint::Taints)?;
+    fn honoring_taints(
+        &self,
+        index: usize,
+        spread: &TopologySpreadConstraint,
+        nodes: &NodeSet,
+        wait: &Wait,
+    ) -> Option<Fix> {
+        let untainted = wait.filter_results.iter().find(|result| result.constraint == Constraint::Taints)?;
         let field = at!(self.spec_pointer(), "topologySpreadConstraints", index, "nodeTaintsPolicy");
-        let helps = spread.node_taints_policy != Some(Inclusion::Honor) && !untainted.passing.overlaps(nodes);
+        let helps = spread.node_taints_policy != Some(NodeInclusionPolicy::Honor) && !untainted.passing.overlaps(nodes);
         helps.then(|| Fix::new("set nodeTaintsPolicy to Honor").set(self.subject.object, field, "Honor"))
     }
 

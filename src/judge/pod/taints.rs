@@ -79,7 +79,7 @@ impl<'a> Case<'a> {
     /// For each of the commonest taints on `nodes`, a patch that opens one node that has it.
     fn tolerating(&self, nodes: &NodeSet) -> Vec<Fix> {
         let cluster = self.cluster();
-        let reserved = cluster.nodes_repelling(|taint| self.probe.repelled_by(taint) && taint.guards_control_plane());
+        let reserved = cluster.nodes_repelling(|taint| self.cycle.repelled_by(taint) && taint.guards_control_plane());
         let open = nodes.clone().minus(&reserved).minus(&no_spare_room(cluster));
         let mut taints = self.taints_on(&open, |taint| self.bars_for_good(taint));
         taints.sort_by_cached_key(|(taint, _)| self.near_miss(taint).is_none());
@@ -116,7 +116,7 @@ impl<'a> Case<'a> {
 
     /// Taints that pass by themselves, which nobody should tolerate for that reason.
     pub(super) fn passing_taints(&self, among: &Among, blocked: &NodeSet) -> Finding {
-        let taints = self.taints_on(blocked, |taint| self.probe.repelled_by(taint));
+        let taints = self.taints_on(blocked, |taint| self.cycle.repelled_by(taint));
         let message = format!("{} {} for now", among.part_has(blocked), phrase(&taints));
         let help = "such a taint goes by itself, so there is no need to tolerate it";
         warning(Rule::NodeUnavailable, self.spec_pointer(), message).with_help(help)

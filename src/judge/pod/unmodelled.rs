@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use super::eligibility::{Fact, Lasting};
+use super::eligibility::{Eligibility, PermanentConstraint};
 use super::{Case, Decision};
 use crate::api::{Effect, Kind, Pod, Taint, resource};
 use crate::autoscaler::is_default_scheduler;
@@ -87,7 +87,7 @@ impl Case<'_> {
     /// Why the decision cannot be trusted, if it cannot.
     pub(super) fn doubt(&self, decision: &Decision) -> Option<Finding> {
         let mut finding = match (&decision.stuck, decision.verdict) {
-            (Some((lasting, _)), Verdict::Never) => self.doubt_of_never(lasting),
+            (Some((eligibility, _)), Verdict::Never) => self.doubt_of_never(eligibility),
             (_, Verdict::Unknown) => None,
             (Some(_), verdict) => self.lost_for(verdict).or_else(|| self.unread_storage()).or_else(|| self.overflow()),
             (None, verdict) => self.lost_for(verdict),
@@ -98,7 +98,7 @@ impl Case<'_> {
         Some(finding)
     }
 
-    fn doubt_of_never(&self, lasting: &Lasting) -> Option<Finding> {
+    fn doubt_of_never(&self, eligibility: &Eligibility) -> Option<Finding> {
         let cluster = self.cluster();
         if let Some(finding) = self.lost(Kind::Node).or_else(|| self.overflow()) {
             return Some(finding);
@@ -106,34 +106,39 @@ impl Case<'_> {
         if cluster.present().is_empty() {
             return Some(cannot_tell(self.spec_pointer(), "the cluster has no nodes to judge it against"));
         }
-        let rests_on = |is_doubted: &dyn Fn(&Fact) -> bool| !lasting.meeting(|_, fact| !is_doubted(fact)).is_empty();
-        let lost = [Kind::Claim, Kind::PersistentVolume, Kind::LimitRange, Kind::RuntimeClass];
+        let rests_on = |is_doubted: &dyn Fn(&PermanentConstraint) -> bool| {
+            !eligibility.meeting(|_, fact| !is_doubted(fact)).is_empty()
+        };
+        let lost = [Kind::PersistentVolumeClaim, Kind::PersistentVolume, Kind::LimitRange, Kind::RuntimeClass];
         let lost: Vec<Kind> = lost.into_iter().filter(|&kind| cluster.lost(kind).is_some()).collect();
-        let comes_from = |fact: &Fact, kind: Kind| match (kind, fact) {
-            (Kind::Claim | Kind::PersistentVolume, Fact::Volume(_)) => true,
-            (Kind::LimitRange, Fact::Size(name)) => self.is_defaulted(name),
-            (Kind::RuntimeClass, Fact::Label(_) | Fact::Taints | Fact::Size(_)) => self.needs(kind),
+        let comes_from = |fact: &PermanentConstraint, kind: Kind| match (kind, fact) {
+            (Kind::PersistentVolumeClaim | Kind::PersistentVolume, PermanentConstraint::Volume(_)) => true,
+            (Kind::LimitRange, PermanentConstraint::Size(name)) => self.is_defaulted(name),
+            (
+                Kind::RuntimeClass,
+                PermanentConstraint::Label(_) | PermanentConstraint::Taints | PermanentConstraint::Size(_),
+            ) => self.needs(kind),
             _ => false,
         };
         if rests_on(&|fact| lost.iter().any(|&kind| comes_from(fact, kind))) {
-            let used = lost.iter().find(|&&kind| lasting.facts.iter().any(|(fact, _)| comes_from(fact, kind)));
+            let used = lost.iter().find(|&&kind| eligibility.facts.iter().any(|(fact, _)| comes_from(fact, kind)));
             return self.lost(*used?);
         }
 
         let is_unlisted = |name: &str| resource::is_extended(name) && cluster.nodes_allocating(name, 1).is_empty();
         if cluster.version().may_back_extended_resources_with_claims()
             && let Some((name, _)) = self.requested().find(|(name, _)| is_unlisted(name))
-            && rests_on(&|fact| matches!(fact, Fact::Size(name) if is_unlisted(name)))
+            && rests_on(&|fact| matches!(fact, PermanentConstraint::Size(name) if is_unlisted(name)))
         {
             let message =
                 format!("no node lists {name}, but in Kubernetes {} a DRA driver may serve it", cluster.version());
             return Some(cannot_tell(self.request_pointer(name), message));
         }
-        self.device_taint(lasting)
+        self.device_taint(eligibility)
     }
 
     /// The ExtendedResourceToleration plugin changes Pods only, so a template shows nothing of it.
-    fn device_taint(&self, lasting: &Lasting) -> Option<Finding> {
+    fn device_taint(&self, eligibility: &Eligibility) -> Option<Finding> {
         let is_excused = |taint: &Taint| {
             let is_requested = || self.requested().any(|(name, _)| name == taint.key);
             taint.effect == Effect::NoSchedule && resource::is_extended(&taint.key) && is_requested()
@@ -144,7 +149,7 @@ impl Case<'_> {
         }
         let cluster = self.cluster();
         let barred = cluster.nodes_repelling(|taint| self.bars_for_good(taint) && !is_excused(taint));
-        let open = lasting.meeting(|_, fact| !matches!(fact, Fact::Taints)).minus(&barred);
+        let open = eligibility.meeting(|_, fact| !matches!(fact, PermanentConstraint::Taints)).minus(&barred);
         let (taint, _) = self.taints_on(&open, |taint| self.bars_for_good(taint)).into_iter().next()?;
         let message = format!("only the taint {taint} is in the way, and admission may give its pods the toleration");
         let help =
@@ -154,7 +159,7 @@ impl Case<'_> {
 
     /// The scheduler wraps such a request around, and what it then does is an accident.
     fn overflow(&self) -> Option<Finding> {
-        let mut requests = self.probe.incoming().requests.iter();
+        let mut requests = self.cycle.pending_pod().requests.iter();
         let (name, _) =
             requests.find(|(name, it)| resource::is_scheduled(name) && it.checked_amount(name).is_none())?;
         let message = format!("its request for {name} overflows the 64 bits in which the scheduler counts");
@@ -186,10 +191,12 @@ impl Case<'_> {
                 let mut terms = affinity.pod_affinity.required.iter().chain(&affinity.pod_anti_affinity.required);
                 terms.any(|term| term.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty()))
             }
-            Kind::Claim | Kind::PersistentVolume | Kind::StorageClass | Kind::CsiNode | Kind::Attachment => {
-                !self.probe.volumes().is_empty()
-            }
-            Kind::CsiDriver | Kind::StorageCapacity => self.unbound_mounts().next().is_some(),
+            Kind::PersistentVolumeClaim
+            | Kind::PersistentVolume
+            | Kind::StorageClass
+            | Kind::CsiNode
+            | Kind::VolumeAttachment => !self.cycle.volumes().is_empty(),
+            Kind::CsiDriver | Kind::CsiStorageCapacity => self.unbound_mounts().next().is_some(),
             _ => false,
         }
     }

@@ -1,23 +1,25 @@
 //! Volumes that hold the pod back, or that tie it to some nodes.
 
 use super::claims::{Pin, place};
-use super::eligibility::{Fact, Lasting};
+use super::eligibility::{Eligibility, PermanentConstraint};
 use super::phrases::Among;
 use super::{Case, warning};
-use crate::api::{Claim, Selector, StorageCapacity, StorageClass, Volume, annotation, resource};
+use crate::api::{
+    CsiStorageCapacity, LabelSelector, PersistentVolumeClaim, StorageClass, Volume, annotation, resource,
+};
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Fix, Rule, at};
 use crate::scheduler::{ClaimState, Constraint, Fault, Migration, Mount};
 use crate::text::words::{count, list, nearest};
 
-const MOST_CLAIMS: usize = 3;
+const MAX_CLAIMS: usize = 3;
 
 impl Case<'_> {
     /// A volume narrows the nodes with nothing in the manifest to show for it, so it gets a finding of its own.
-    pub(super) fn narrowing_volume(&self, lasting: &Lasting) -> Option<Finding> {
-        let unpinned = lasting.meeting(|_, fact| !matches!(fact, Fact::Volume(_)));
-        lasting.facts.iter().find_map(|(fact, reaching)| match fact {
-            Fact::Volume(pin) if !unpinned.clone().minus(reaching).is_empty() => Some(self.pinned(pin)),
+    pub(super) fn narrowing_volume(&self, eligibility: &Eligibility) -> Option<Finding> {
+        let unpinned = eligibility.meeting(|_, fact| !matches!(fact, PermanentConstraint::Volume(_)));
+        eligibility.facts.iter().find_map(|(fact, reaching)| match fact {
+            PermanentConstraint::Volume(pin) if !unpinned.clone().minus(reaching).is_empty() => Some(self.pinned(pin)),
             _ => None,
         })
     }
@@ -38,7 +40,7 @@ impl Case<'_> {
 
     /// The claims over which the scheduler turns the pod down before it looks at any node.
     pub(super) fn faulty_claims(&self) -> Vec<Finding> {
-        self.probe.volumes().iter().filter_map(|mount| self.faulty(mount)).take(MOST_CLAIMS).collect()
+        self.cycle.volumes().iter().filter_map(|mount| self.faulty(mount)).take(MAX_CLAIMS).collect()
     }
 
     fn faulty(&self, mount: &Mount) -> Option<Finding> {
@@ -61,7 +63,8 @@ impl Case<'_> {
         let (namespace, pointer) = (&self.pod().metadata.namespace, self.volume_pointer(mount.index));
         let message = format!("claim {} does not exist in the namespace {namespace}", mount.name);
         let finding = warning(Rule::Volume, pointer.clone(), message);
-        let claims = self.cluster().within::<Claim>(namespace).map(|claim| claim.metadata.name.as_str());
+        let claims =
+            self.cluster().within::<PersistentVolumeClaim>(namespace).map(|claim| claim.metadata.name.as_str());
         match nearest(&mount.name, claims) {
             Some(meant) => finding
                 .with_help(format!("there is a claim named {meant}"))
@@ -70,7 +73,7 @@ impl Case<'_> {
         }
     }
 
-    fn unbound(&self, mount: &Mount, claim: &Claim) -> Finding {
+    fn unbound(&self, mount: &Mount, claim: &PersistentVolumeClaim) -> Finding {
         let pointer = self.volume_pointer(mount.index);
         let finding = |why: String| {
             warning(Rule::Volume, pointer.clone(), format!("claim {} is not bound, and {why}", mount.name))
@@ -171,15 +174,15 @@ impl Case<'_> {
 
     fn attach_limit(&self, blocked: &NodeSet) -> Option<String> {
         let node = self.cluster().first_by_name(blocked)?;
-        let (driver, limit) = self.probe.exhausted_driver(node)?;
+        let (driver, limit) = self.cycle.exhausted_driver(node)?;
         let most = count((*limit).try_into().unwrap_or(0), "volume");
         Some(format!("{driver} attaches at most {most} to {}", self.cluster().node_name(node)))
     }
 
     fn reported_capacity(&self, mount: &Mount, blocked: &NodeSet) -> String {
         let (cluster, class) = (self.cluster(), &mount.class_name);
-        let is_there = |topology: &Selector| cluster.nodes_meeting_all(topology.requirements()).overlaps(blocked);
-        let reports = cluster.all::<StorageCapacity>().filter(|report| report.storage_class_name == *class);
+        let is_there = |topology: &LabelSelector| cluster.nodes_meeting_all(topology.requirements()).overlaps(blocked);
+        let reports = cluster.all::<CsiStorageCapacity>().filter(|report| report.storage_class_name == *class);
         let reports = reports.filter(|report| report.node_topology.as_ref().is_some_and(is_there));
         match reports.filter_map(|report| report.maximum_volume_size.or(report.capacity)).max() {
             Some(most) => format!("StorageClass {class} can make at most {} there", most.show(resource::STORAGE)),
@@ -187,7 +190,7 @@ impl Case<'_> {
         }
     }
 
-    fn unbindable(&self, mount: &Mount, claim: &Claim) -> String {
+    fn unbindable(&self, mount: &Mount, claim: &PersistentVolumeClaim) -> String {
         if let Some(node) = claim.metadata.annotation(annotation::SELECTED_NODE) {
             return format!("its volume is being made for node {node}");
         }

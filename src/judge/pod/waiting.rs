@@ -1,44 +1,45 @@
 //! Why the nodes that could run the pod do not take it now.
 
-use super::eligibility::Lasting;
+use super::eligibility::Eligibility;
 use super::phrases::Among;
 use super::{Case, warning};
 use crate::api::{Effect, Taint, resource};
 use crate::autoscaler::no_spare_room;
 use crate::cluster::NodeSet;
 use crate::finding::{Finding, Rule};
-use crate::scheduler::{Constraint, Sieve};
+use crate::scheduler::{Constraint, FilterResult};
 use crate::text::words::agree;
 
-const MOST_FINDINGS: usize = 3;
+const MAX_FINDINGS: usize = 3;
 
 /// All that is known about a pod that waits.
 pub(super) struct Wait<'w> {
-    pub lasting: &'w Lasting,
-    pub sieves: &'w [Sieve],
+    pub eligibility: &'w Eligibility,
+    pub filter_results: &'w [FilterResult],
     /// The nodes that it may use.
     pub among: Among<'w>,
 }
 
 impl Case<'_> {
-    pub(super) fn waiting(&self, lasting: &Lasting) -> Vec<Finding> {
-        let mut sieves = self.probe.sieves();
+    pub(super) fn waiting(&self, eligibility: &Eligibility) -> Vec<Finding> {
+        let mut filter_results = self.cycle.filter_results();
         // A cordon comes with a taint that says the same.
-        if let Some(taints) = sieves.iter_mut().find(|sieve| sieve.constraint == Constraint::Taints) {
+        if let Some(taints) = filter_results.iter_mut().find(|result| result.constraint == Constraint::Taints) {
             let tainted =
-                self.cluster().nodes_repelling(|it| it.key != Taint::UNSCHEDULABLE && self.probe.repelled_by(it));
-            let is_held = self.probe.repelled_by(&Taint::new(Taint::UNSCHEDULABLE, "", Effect::NoSchedule));
+                self.cluster().nodes_repelling(|it| it.key != Taint::UNSCHEDULABLE && self.cycle.repelled_by(it));
+            let is_held = self.cycle.repelled_by(&Taint::new(Taint::UNSCHEDULABLE, "", Effect::NoSchedule));
             if is_held {
                 taints.passing.unite(&self.cluster().cordoned().clone().minus(&tainted));
             }
         }
-        let wait = Wait { lasting, sieves: &sieves, among: self.usable(lasting, &lasting.nodes) };
-        let blockers = blockers(&sieves, &lasting.nodes).into_iter().take(MOST_FINDINGS);
+        let wait =
+            Wait { eligibility, filter_results: &filter_results, among: self.usable(eligibility, &eligibility.nodes) };
+        let blockers = blockers(&filter_results, &eligibility.nodes).into_iter().take(MAX_FINDINGS);
         let mut findings = self.faulty_claims();
         if findings.is_empty() {
             findings.extend(blockers.filter_map(|(constraint, blocked)| self.obstacle(constraint, &blocked, &wait)));
         }
-        findings.extend(self.narrowing_volume(lasting));
+        findings.extend(self.narrowing_volume(eligibility));
         findings
     }
 
@@ -88,7 +89,7 @@ impl Case<'_> {
             Constraint::Closed => format!("{is} closed to new pods"),
             Constraint::Nominated => format!("{is} held for a pending pod that has preempted others there"),
             Constraint::Taints => {
-                format!("{has} {}", super::taints::phrase(&self.taints_on(nodes, |it| self.probe.repelled_by(it))))
+                format!("{has} {}", super::taints::phrase(&self.taints_on(nodes, |it| self.cycle.repelled_by(it))))
             }
             Constraint::Resource(name) if name == resource::PODS => format!("{has} no room for another pod"),
             Constraint::Resource(name) => format!("{has} too little {name} free"),
@@ -114,8 +115,8 @@ impl Case<'_> {
 ///
 /// First come those that are all that stands in the way on some node, since lifting one is enough. The rest
 /// follow in the scheduler's order, until every node is accounted for.
-fn blockers<'s>(sieves: &'s [Sieve], usable: &NodeSet) -> Vec<(&'s Constraint, NodeSet)> {
-    let failing = sieves.iter().map(|sieve| (&sieve.constraint, usable.clone().minus(&sieve.passing)));
+fn blockers<'s>(filter_results: &'s [FilterResult], usable: &NodeSet) -> Vec<(&'s Constraint, NodeSet)> {
+    let failing = filter_results.iter().map(|result| (&result.constraint, usable.clone().minus(&result.passing)));
     let mut failing: Vec<_> = failing.filter(|(_, nodes)| !nodes.is_empty()).collect();
     let (mut once, mut twice) = (NodeSet::default(), NodeSet::default());
     for (_, nodes) in &failing {
@@ -136,10 +137,11 @@ fn blockers<'s>(sieves: &'s [Sieve], usable: &NodeSet) -> Vec<(&'s Constraint, N
     {
         // Replicas that keep apart fail in both directions for one cause.
         let keeps_apart =
-            |it: &Sieve| matches!(it.constraint, Constraint::AntiAffinity(_)) && !usable.overlaps(&it.passing);
-        let is_mirror = |it: &Constraint| *it == Constraint::Repelled && sieves.iter().any(keeps_apart);
-        let next = sieves.iter().filter(|sieve| sieve.constraint != **first && !is_mirror(&sieve.constraint));
-        let next = next.map(|sieve| (&sieve.constraint, usable.clone().minus(&sieve.passing)));
+            |it: &FilterResult| matches!(it.constraint, Constraint::AntiAffinity(_)) && !usable.overlaps(&it.passing);
+        let is_mirror = |it: &Constraint| *it == Constraint::Repelled && filter_results.iter().any(keeps_apart);
+        let next =
+            filter_results.iter().filter(|result| result.constraint != **first && !is_mirror(&result.constraint));
+        let next = next.map(|result| (&result.constraint, usable.clone().minus(&result.passing)));
         let next: Vec<_> = next.filter(|(_, nodes)| !nodes.is_empty()).collect();
         failing.extend(next);
     }

@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::{MOST_ASIDE, Purpose, Run};
+use super::{MAX_ASIDE, Purpose, Run};
 use crate::api::{Key, Kind, Object, PersistentVolume, Str};
 use crate::cluster::Change;
 use crate::judge::Judgement;
@@ -14,7 +14,7 @@ impl Run<'_> {
             return (self.judgement, Vec::new());
         }
         let (cluster, subject) = (self.cluster(), self.subject());
-        let overlay = self.probe.overlay();
+        let overlay = self.cycle.overlay();
         let delete = |(namespace, name): (&Str, &Str)| {
             Change::Delete(Key { kind: Kind::Pod, namespace: namespace.clone(), name: name.clone() })
         };
@@ -27,15 +27,20 @@ impl Run<'_> {
         let mut suffixes = 0_u32..;
         let placed = self.placed.iter().map(|&(node, ordinal)| (cluster.node_name(node), ordinal));
         for (node, ordinal) in placed.chain(self.stranded_ordinals().map(|ordinal| ("", ordinal))) {
-            let incoming = self.stamp.replica(ordinal);
-            let mut pod = incoming.pod;
+            let pending_pod = self.factory.replica(ordinal);
+            let mut pod = pending_pod.pod;
             if !is_named {
                 let mut names = suffixes.by_ref().map(|suffix| format_smolstr!("{}-{suffix}", pod.metadata.name));
                 pod.metadata.name =
                     names.find(|name| cluster.pod_id(&subject.namespace, name).is_none()).unwrap_or_default();
             }
             pod.spec.node_name = node.into();
-            changes.extend(incoming.claims.into_iter().map(|claim| Change::Release(Object::Claim(Box::new(claim)))));
+            changes.extend(
+                pending_pod
+                    .claims
+                    .into_iter()
+                    .map(|claim| Change::Release(Object::PersistentVolumeClaim(Box::new(claim)))),
+            );
             changes.push(Change::Release(Object::Pod(Box::new(pod))));
         }
         for (_, claim, volume) in overlay.bindings() {
@@ -44,7 +49,9 @@ impl Run<'_> {
             (taker.namespace, taker.name) = (subject.namespace.clone(), claim.clone());
             changes.push(Change::Put(Object::PersistentVolume(Box::new(volume))));
         }
-        changes.extend(self.ledger.close().into_iter().map(|quota| Change::Put(Object::Quota(Box::new(quota)))));
+        changes.extend(
+            self.quota_usage.close().into_iter().map(|quota| Change::Put(Object::ResourceQuota(Box::new(quota)))),
+        );
         (self.judgement, changes)
     }
 
@@ -52,11 +59,11 @@ impl Run<'_> {
     fn stranded_ordinals(&self) -> impl Iterator<Item = u32> {
         let (cluster, subject) = (self.cluster(), self.subject());
         let is_seated = move |ordinal: u32| {
-            let stays = |id| !self.probe.overlay().is_evicted(id);
+            let stays = |id| !self.cycle.overlay().is_evicted(id);
             self.placed.iter().any(|&(_, placed)| placed == ordinal)
                 || cluster.pod_id(&subject.namespace, &format!("{}-{ordinal}", subject.name)).is_some_and(stays)
         };
         let is_open = move |ordinal: &u32| subject.controller != Controller::StatefulSet || !is_seated(*ordinal);
-        (self.ordinal..u32::MAX).filter(is_open).take(self.stranded.min(MOST_ASIDE) as usize)
+        (self.ordinal..u32::MAX).filter(is_open).take(self.stranded.min(MAX_ASIDE) as usize)
     }
 }

@@ -11,7 +11,7 @@ use crate::text::words::count;
 use crate::workload::{Controller, Running, Tightest};
 
 /// As many as Kubernetes supports in a whole cluster, so that no autoscaler would find room for more.
-const MOST_PODS: i64 = 150_000;
+const MAX_PODS: i64 = 150_000;
 
 impl<'a> Run<'a> {
     /// For a workload that asks for no pods.
@@ -24,7 +24,7 @@ impl<'a> Run<'a> {
             _ => note(Rule::NoPods, subject.count_pointer(), "it asks for no pods, so none was placed"),
         };
         self.judgement.findings.push(finding);
-        self.judgement.nodes = self.judge.nodes.then(|| self.case(&self.probe).node_report());
+        self.judgement.nodes = self.judge.nodes.then(|| self.case(&self.cycle).node_report());
     }
 
     /// For a workload whose verdict does not come from placing its pods.
@@ -35,10 +35,10 @@ impl<'a> Run<'a> {
         if self.cluster().is_absent() || verdict == Verdict::Invalid {
             return;
         }
-        let probe = self.probe_without(&[running.current, running.old, running.leaving].concat());
-        self.judgement.no_present_node_fits = self.judgement.replicas.fit == 0 && probe.feasible().is_empty();
-        self.judgement.scheduler_message = self.judgement.no_present_node_fits.then(|| probe.message()).flatten();
-        self.judgement.nodes = self.judge.nodes.then(|| self.case(&probe).node_report());
+        let cycle = self.cycle_without(&[running.current, running.old, running.leaving].concat());
+        self.judgement.no_present_node_fits = self.judgement.replicas.fit == 0 && cycle.feasible().is_empty();
+        self.judgement.scheduler_message = self.judgement.no_present_node_fits.then(|| cycle.message()).flatten();
+        self.judgement.nodes = self.judge.nodes.then(|| self.case(&cycle).node_report());
     }
 
     /// For a workload whose new pods are refused for now, which must not hide that they could never run.
@@ -49,13 +49,13 @@ impl<'a> Run<'a> {
 
     /// Adds what there is to say of a decision about the next pod.
     pub(super) fn report(&mut self, decision: &Decision) {
-        let findings = self.case(&self.probe).explain(decision);
+        let findings = self.case(&self.cycle).explain(decision);
         self.add_findings(findings);
         if decision.feasible.is_empty() && self.judgement.scheduler_message.is_none() {
-            self.judgement.scheduler_message = self.probe.message();
+            self.judgement.scheduler_message = self.cycle.message();
         }
         if !std::mem::replace(&mut self.has_begun, true) && self.judge.nodes {
-            self.judgement.nodes = Some(self.case(&self.probe).node_report());
+            self.judgement.nodes = Some(self.case(&self.cycle).node_report());
         }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Run<'a> {
                     self.judgement.verdict = Verdict::Never;
                     self.report(&decision);
                 } else if self.judge.nodes {
-                    self.judgement.nodes = Some(self.case(&self.probe).node_report());
+                    self.judgement.nodes = Some(self.case(&self.cycle).node_report());
                 }
                 self.has_begun = true;
             }
@@ -105,12 +105,12 @@ impl<'a> Run<'a> {
             _ if self.subject().starts_in_order() => 1,
             _ => self.pending,
         };
-        self.stranded = self.ledger.tightest(&self.cost).map_or(0, |tightest| tightest.room.min(asked));
-        self.ledger.charge(&self.cost, self.stranded.into());
+        self.stranded = self.quota_usage.tightest(&self.cost).map_or(0, |tightest| tightest.room.min(asked));
+        self.quota_usage.charge(&self.cost, self.stranded.into());
     }
 
     fn check_quota(&mut self, stop: Stop) {
-        let tightest = self.ledger.tightest(&self.cost).filter(|tightest| tightest.room < self.pending.max(1));
+        let tightest = self.quota_usage.tightest(&self.cost).filter(|tightest| tightest.room < self.pending.max(1));
         let Some(Tightest { line, each, room }) = tightest else { return };
         let (subject, key, title) = (self.subject(), line.key, &line.quota.metadata.name);
         let (through, wanted) = (self.judgement.replicas.fit.saturating_add(room), self.judgement.replicas.wanted);
@@ -137,7 +137,7 @@ impl<'a> Run<'a> {
             cluster.present().iter().map(|node| cluster.allocatable(resource::PODS, node)).fold(0, i64::saturating_add);
         let so_far = format!("having placed {} of {} replicas", replicas.fit, replicas.wanted);
         let (verdict, rule, message) = match stop {
-            _ if i64::from(replicas.wanted) > slots.max(MOST_PODS) => {
+            _ if i64::from(replicas.wanted) > slots.max(MAX_PODS) => {
                 let message = format!("it wants {} pods, and all the nodes together take {slots}", replicas.wanted);
                 (Verdict::Waits, Rule::NoRoom, format!("{message}; podfit stopped counting at {}", replicas.fit))
             }
@@ -154,7 +154,7 @@ impl<'a> Run<'a> {
         if !is_untried || self.subject().is_pod() || self.subject().controller == Controller::DaemonSet {
             return;
         }
-        let case = self.case(&self.probe);
+        let case = self.case(&self.cycle);
         if case.has_home() {
             return;
         }

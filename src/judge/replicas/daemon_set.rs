@@ -11,9 +11,9 @@ use super::{Run, Stop, work_budget};
 use crate::api::{IntOrPercent, StrategyType};
 use crate::cluster::{NodeId, NodeSet};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
-use crate::scheduler::{Overlay, Probe};
+use crate::scheduler::{Overlay, SchedulingCycle};
 use crate::text::words::{agree, count, list};
-use crate::workload::{Controller, Member, Running};
+use crate::workload::{Controller, OwnedPod, Running};
 
 /// The target nodes that are left without a pod of the new template.
 #[derive(Default)]
@@ -21,7 +21,7 @@ struct Shortfall<'a> {
     /// Their new pod is Pending.
     full: Vec<NodeId>,
     /// Those among them whose old pod stays until the new one runs.
-    surging: Vec<Member<'a>>,
+    surging: Vec<OwnedPod<'a>>,
     /// How many the rollout does not come to.
     unreached: usize,
 }
@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
     }
 
     fn selected(&self) -> NodeSet {
-        let (cluster, spec) = (self.cluster(), &self.probe.incoming().pod.spec);
+        let (cluster, spec) = (self.cluster(), &self.cycle.pending_pod().pod.spec);
         let selected = cluster.nodes_for(spec);
         match spec.node_name.as_str() {
             "" => selected,
@@ -45,12 +45,12 @@ impl<'a> Run<'a> {
     }
 
     fn targets(&self) -> NodeSet {
-        let tolerations = &self.probe.incoming().pod.spec.tolerations;
+        let tolerations = &self.cycle.pending_pod().pod.spec.tolerations;
         self.selected().minus(&self.cluster().nodes_repelling(|taint| taint.repels(tolerations)))
     }
 
     pub(super) fn no_target(&self) -> Finding {
-        let case = self.case(&self.probe);
+        let case = self.case(&self.cycle);
         let cause = case.explain(&case.decide()).into_iter().next().filter(|cause| cause.rule != Rule::CannotTell);
         let mut finding = note(Rule::NoPods, self.subject().pod_spec_pointer(), "it targets no node");
         if let Some(cause) = cause {
@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
         } else if decision.verdict == Verdict::Fits {
             self.report(&decision);
         } else if self.judge.nodes {
-            self.judgement.nodes = Some(self.case(&self.probe).node_report());
+            self.judgement.nodes = Some(self.case(&self.cycle).node_report());
         }
         self.has_begun = true;
 
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
     fn visit(
         &mut self,
         nodes: &[NodeId],
-        old: &HashMap<NodeId, Member<'a>>,
+        old: &HashMap<NodeId, OwnedPod<'a>>,
         shortfall: &mut Shortfall<'a>,
     ) -> Result<(), Stop> {
         let (wanted, strategy) = (self.judgement.replicas.wanted, &self.subject().spec().update_strategy);
@@ -138,43 +138,46 @@ impl<'a> Run<'a> {
     }
 
     fn place_on(&mut self, node: NodeId) -> Result<bool, Stop> {
-        if self.ledger.room(&self.cost) == 0 {
+        if self.quota_usage.room(&self.cost) == 0 {
             return Err(Stop::Quota);
         }
-        if self.probe.fits_on(node) {
+        if self.cycle.fits_on(node) {
             self.put(node);
             return Ok(true);
         }
         let cluster = self.cluster();
-        let priority = cluster.priority_of(&self.probe.incoming().pod);
+        let priority = cluster.priority_of(&self.cycle.pending_pod().pod);
         if cluster.pods_on(node).all(|pod| cluster.pod(pod).priority >= priority) {
             return Ok(false);
         }
         self.spend(work_budget::PINNED_PREEMPTION)?;
-        let probe = self.pinned(node);
-        let Some(preemption) = probe.preemption() else { return Ok(false) };
+        let cycle = self.pinned(node);
+        let Some(preemption) = cycle.preemption() else { return Ok(false) };
         if self.judgement.verdict != Verdict::Preempts {
-            let decision = self.case(&probe).decide();
-            self.judgement.scheduler_message = probe.message();
-            self.add_findings(self.case(&probe).explain(&decision));
+            let decision = self.case(&cycle).decide();
+            self.judgement.scheduler_message = cycle.message();
+            self.add_findings(self.case(&cycle).explain(&decision));
         }
         self.displace(&preemption);
         Ok(true)
     }
 
     /// The pod for one node, against what has become of that node alone.
-    fn pinned(&self, node: NodeId) -> Probe<'a> {
+    fn pinned(&self, node: NodeId) -> SchedulingCycle<'a> {
         let (cluster, mut overlay) = (self.cluster(), Overlay::default());
-        cluster.pods_on(node).filter(|&pod| self.probe.overlay().is_evicted(pod)).for_each(|pod| overlay.evict(pod));
-        Probe::new(cluster, overlay, Arc::new(self.stamp.pinned(cluster.node_name(node))))
+        cluster.pods_on(node).filter(|&pod| self.cycle.overlay().is_evicted(pod)).for_each(|pod| overlay.evict(pod));
+        SchedulingCycle::new(cluster, overlay, Arc::new(self.factory.pinned(cluster.node_name(node))))
     }
 
     fn explain_shortfall(&mut self, shortfall: &Shortfall) {
         let Some(&first) = shortfall.full.first() else { return };
         let (cluster, subject, wanted) = (self.cluster(), self.subject(), self.judgement.replicas.wanted);
-        let probe =
-            Probe::new(cluster, self.probe.overlay().clone(), Arc::new(self.stamp.pinned(cluster.node_name(first))));
-        let case = self.case(&probe);
+        let cycle = SchedulingCycle::new(
+            cluster,
+            self.cycle.overlay().clone(),
+            Arc::new(self.factory.pinned(cluster.node_name(first))),
+        );
+        let case = self.case(&cycle);
         let mut findings = case.explain(&case.decide());
         if findings.is_empty() {
             findings.push(Finding::new(Rule::NoRoom, Severity::Warning, subject.pod_spec_pointer(), "it has no room"));
@@ -185,7 +188,7 @@ impl<'a> Run<'a> {
         findings[0].message =
             format!("its pod cannot run on {full} of {targets} ({names}):{which} {}", findings[0].message);
 
-        let freed = self.probe_without(&shortfall.surging);
+        let freed = self.cycle_without(&shortfall.surging);
         let is_in_own_way =
             shortfall.surging.iter().filter_map(|pod| pod.id).any(|id| freed.fits_on(cluster.pod(id).node));
         let pointer = PointerBuf::from_tokens(["spec", "updateStrategy", "rollingUpdate"]);
@@ -208,7 +211,7 @@ impl<'a> Run<'a> {
         }
         self.judgement.verdict = Verdict::Waits;
         self.judgement.no_present_node_fits = self.judgement.replicas.fit == 0;
-        self.judgement.scheduler_message = probe.message();
+        self.judgement.scheduler_message = cycle.message();
         self.add_findings(findings);
     }
 }

@@ -5,35 +5,35 @@ use std::sync::Arc;
 use jsonptr::PointerBuf;
 use serde_json::json;
 
-use super::{MOST_ASIDE, Run, Stop, scale_down, work_budget};
+use super::{MAX_ASIDE, Run, Stop, scale_down, work_budget};
 use crate::api::{IntOrPercent, Str};
 use crate::cluster::{Cluster, NodeId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
-use crate::scheduler::{Incoming, Probe};
-use crate::workload::{Cost, Member, Origin, Running};
+use crate::scheduler::{PendingPod, SchedulingCycle};
+use crate::workload::{OwnedPod, Provenance, QuotaCost, Running};
 
 const DEFAULT_LIMIT: IntOrPercent = IntOrPercent::Percent(25);
 /// The most old pods that are ranked anew at each step of a rollout. Past that, their first order stands.
-const MOST_RANKED: usize = 500;
+const MAX_RANKED: usize = 500;
 
 /// The pods of the old template, each list with the next to go at its end.
 struct Old<'a> {
-    unready: Vec<Member<'a>>,
-    ready: Vec<Member<'a>>,
+    unready: Vec<OwnedPod<'a>>,
+    ready: Vec<OwnedPod<'a>>,
     /// Where the old template has just been scaled up to.
     added: Vec<NodeId>,
     /// What each of those costs.
-    cost: Cost,
+    cost: QuotaCost,
     /// Where the pods of the new template were before this run.
     successors: Vec<NodeId>,
 }
 
 impl<'a> Old<'a> {
-    fn new(mut pods: Vec<Member<'a>>, current: &[Member], cluster: &Cluster) -> Self {
+    fn new(mut pods: Vec<OwnedPod<'a>>, current: &[OwnedPod], cluster: &Cluster) -> Self {
         let successors: Vec<NodeId> = current.iter().filter_map(|pod| Some(cluster.pod(pod.id?).node)).collect();
         scale_down::rank(&mut pods, successors.iter().copied(), cluster);
         let (ready, unready) = pods.into_iter().partition(|pod| scale_down::is_ready(pod, cluster));
-        Self { unready, ready, added: Vec::new(), cost: Cost::default(), successors }
+        Self { unready, ready, added: Vec::new(), cost: QuotaCost::default(), successors }
     }
 
     fn len(&self) -> u32 {
@@ -52,9 +52,9 @@ impl<'a> Run<'a> {
         let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable }.min(wanted);
 
         let is_starting = running.current.is_empty();
-        let (cluster, requests) = (self.cluster(), &self.probe.incoming().requests);
+        let (cluster, requests) = (self.cluster(), &self.cycle.pending_pod().requests);
         let mut bound = running.old.iter().filter_map(|pod| pod.id);
-        self.is_resizing = bound.any(|id| cluster.pod(id).shape.requests != *requests);
+        self.is_resizing = bound.any(|id| cluster.pod(id).shared.requests != *requests);
         let mut old = Old::new(running.old, &running.current, cluster);
         self.keep(running.current);
         if is_starting {
@@ -82,8 +82,8 @@ impl<'a> Run<'a> {
     /// An update that raises `replicas` too first scales the old template, whose pods then take the room for the surge.
     fn scale_old_template(&mut self, old: &mut Old) {
         let (cluster, subject) = (self.cluster(), self.subject());
-        let before = match self.stamp.origin {
-            Origin::Request(Some(old)) => old.spec().replicas,
+        let before = match self.factory.provenance {
+            Provenance::Request(Some(old)) => old.spec().replicas,
             _ => subject.stored(cluster).and_then(|stored| stored.spec.replicas),
         };
         let more = self.judgement.replicas.wanted.saturating_sub(old.len());
@@ -91,17 +91,17 @@ impl<'a> Run<'a> {
         let Some(sample) = old.ready.first().and_then(|pod| pod.id).filter(|_| is_scaled) else { return };
         let mut pod = cluster.whole_pod(sample);
         pod.spec.node_name = Str::default();
-        old.cost = self.ledger.cost(&pod.spec, &[]);
-        let incoming = Arc::new(Incoming::new(pod, cluster.version()));
-        let mut probe = Probe::new(cluster, self.probe.overlay().clone(), incoming);
-        for _ in 0..more.min(self.ledger.room(&old.cost)).min(MOST_ASIDE) {
-            let next = self.spend(work_budget::PLACEMENT).ok().and_then(|()| self.picker.pick(&mut probe, true));
+        old.cost = self.quota_usage.cost(&pod.spec, &[]);
+        let pending_pod = Arc::new(PendingPod::new(pod, cluster.version()));
+        let mut cycle = SchedulingCycle::new(cluster, self.cycle.overlay().clone(), pending_pod);
+        for _ in 0..more.min(self.quota_usage.room(&old.cost)).min(MAX_ASIDE) {
+            let next = self.spend(work_budget::PLACEMENT).ok().and_then(|()| self.picker.pick(&mut cycle, true));
             let Some(node) = next else { break };
-            probe.place(node);
+            cycle.place(node);
             old.added.push(node);
         }
-        self.ledger.charge(&old.cost, old.added.len() as i64);
-        self.probe = Probe::new(cluster, probe.into_overlay(), self.probe.incoming().clone());
+        self.quota_usage.charge(&old.cost, old.added.len() as i64);
+        self.cycle = SchedulingCycle::new(cluster, cycle.into_overlay(), self.cycle.pending_pod().clone());
         self.picker.start_over();
         self.decision = None;
     }
@@ -120,8 +120,8 @@ impl<'a> Run<'a> {
                 }
             }
             let spare = (old.len() + self.judgement.replicas.fit).saturating_sub(least).min(old.len());
-            if spare > 0 && old.ready.len() <= MOST_RANKED {
-                let placed = self.probe.overlay().placed().map(|(_, node)| node);
+            if spare > 0 && old.ready.len() <= MAX_RANKED {
+                let placed = self.cycle.overlay().placed().map(|(_, node)| node);
                 scale_down::rank(&mut old.ready, placed.chain(old.successors.iter().copied()), self.cluster());
             }
             for _ in 0..spare {
@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
                 Some(Stop::Full) => {
                     self.preempt()?;
                     // An old pod that was evicted is made again, and is Pending.
-                    let is_evicted = |pod: &mut Member| pod.id.is_some_and(|id| self.probe.overlay().is_evicted(id));
+                    let is_evicted = |pod: &mut OwnedPod| pod.id.is_some_and(|id| self.cycle.overlay().is_evicted(id));
                     old.unready.extend(old.ready.extract_if(.., is_evicted));
                     self.judgement.replicas.fit += 1;
                 }
@@ -146,8 +146,8 @@ impl<'a> Run<'a> {
         if old.unready.is_empty()
             && let Some(node) = old.added.pop()
         {
-            unplace_old(&mut self.probe, node);
-            self.ledger.charge(&old.cost, -1);
+            unplace_old(&mut self.cycle, node);
+            self.quota_usage.charge(&old.cost, -1);
             self.decision = None;
         } else if let Some(pod) = old.unready.pop().or_else(|| old.ready.pop()) {
             self.remove(pod);
@@ -157,19 +157,19 @@ impl<'a> Run<'a> {
     /// How many of the missing replicas would be placed if the old pods were gone.
     fn room_without(&self, old: &Old) -> u32 {
         let pods = [old.unready.as_slice(), &old.ready].concat();
-        let (mut overlay, mut ledger) = (self.probe.overlay().clone(), self.ledger.clone());
+        let (mut overlay, mut quota_usage) = (self.cycle.overlay().clone(), self.quota_usage.clone());
         pods.iter().filter_map(|pod| pod.id).for_each(|id| overlay.evict(id));
-        let mut probe = Probe::new(self.cluster(), overlay, self.probe.incoming().clone());
-        old.added.iter().for_each(|&node| unplace_old(&mut probe, node));
-        ledger.charge(&old.cost, -(old.added.len() as i64));
-        pods.iter().for_each(|pod| ledger.charge(&self.ledger.cost(pod.spec, &[]), -1));
-        let (most, mut room) = (self.missing().min(ledger.room(&self.cost)).min(MOST_ASIDE), 0);
+        let mut cycle = SchedulingCycle::new(self.cluster(), overlay, self.cycle.pending_pod().clone());
+        old.added.iter().for_each(|&node| unplace_old(&mut cycle, node));
+        quota_usage.charge(&old.cost, -(old.added.len() as i64));
+        pods.iter().for_each(|pod| quota_usage.charge(&self.quota_usage.cost(pod.spec, &[]), -1));
+        let (most, mut room) = (self.missing().min(quota_usage.room(&self.cost)).min(MAX_ASIDE), 0);
         let mut picker = self.picker.clone();
         while room < most
             && !(self.judge.out_of_time)()
-            && let Some(node) = picker.pick(&mut probe, true)
+            && let Some(node) = picker.pick(&mut cycle, true)
         {
-            probe.place(node);
+            cycle.place(node);
             room += 1;
         }
         room
@@ -204,8 +204,9 @@ impl<'a> Run<'a> {
 }
 
 /// Takes an added pod of the old template off a node. It lies beneath the new pods there, which came after it.
-fn unplace_old(probe: &mut Probe, node: NodeId) {
-    let above = probe.overlay().placed().filter(|(pod, on)| *on == node && Arc::ptr_eq(pod, probe.incoming())).count();
-    (0..=above).for_each(|_| probe.unplace(node));
-    (0..above).for_each(|_| probe.place(node));
+fn unplace_old(cycle: &mut SchedulingCycle, node: NodeId) {
+    let above =
+        cycle.overlay().placed().filter(|(pod, on)| *on == node && Arc::ptr_eq(pod, cycle.pending_pod())).count();
+    (0..=above).for_each(|_| cycle.unplace(node));
+    (0..above).for_each(|_| cycle.place(node));
 }

@@ -9,13 +9,13 @@ use super::conclude::note;
 use crate::api::StrategyType;
 use crate::finding::{Rule, Verdict};
 use crate::text::words::{agree, count};
-use crate::workload::{Controller, Origin};
+use crate::workload::{Controller, Provenance};
 
 impl Run<'_> {
     /// Any other verdict says more than `waits` would, and a restart asks only whether the pods would find nodes again.
     pub(super) fn may_hold_back(&self) -> bool {
         matches!(self.judgement.verdict, Verdict::Fits | Verdict::Waits)
-            && !matches!(self.stamp.origin, Origin::Restart)
+            && !matches!(self.factory.provenance, Provenance::Restart)
     }
 
     /// Takes back the part of the count that needs someone's hand. `current` and `old` are the pods that it had.

@@ -21,16 +21,16 @@ use crate::api::{Str, StrategyType, label};
 use crate::autoscaler::no_spare_room;
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::finding::Verdict;
-use crate::scheduler::{Overlay, Preemption, Probe};
-use crate::workload::{Controller, Cost, Ledger, Member, Origin, Running, Subject};
+use crate::scheduler::{Overlay, Preemption, SchedulingCycle};
+use crate::workload::{Controller, OwnedPod, Provenance, QuotaCost, QuotaUsage, Running, Subject};
 
 use picker::Picker;
 
-pub use pod_factory::Stamp;
-pub use work_budget::Budget;
+pub use pod_factory::PodFactory;
+pub use work_budget::WorkBudget;
 
 /// The most pods that are supposed beside those that are counted: of the old template, or left without a node.
-const MOST_ASIDE: u32 = 5_000;
+const MAX_ASIDE: u32 = 5_000;
 /// How much work is done between two looks at the clock.
 const STRIDE: u64 = 32 * work_budget::PLACEMENT;
 
@@ -60,17 +60,17 @@ enum Stop {
 
 pub struct Run<'a> {
     judge: Judge<'a>,
-    stamp: Stamp<'a>,
+    factory: PodFactory<'a>,
     purpose: Purpose,
     judgement: Judgement,
-    probe: Probe<'a>,
-    ledger: Ledger<'a>,
-    cost: Cost,
-    /// The number of the pod that the probe holds.
+    cycle: SchedulingCycle<'a>,
+    quota_usage: QuotaUsage<'a>,
+    cost: QuotaCost,
+    /// The number of the pod that the cycle holds.
     ordinal: u32,
     /// How many pods are waiting for a node, the next one included.
     pending: u32,
-    /// The last decision, while the probe and `pending` are as they were for it.
+    /// The last decision, while the cycle and `pending` are as they were for it.
     decision: Option<Decision>,
     picker: Picker<'a>,
     /// How many pods were placed in the nodes' order although the count may depend on their scores.
@@ -81,7 +81,7 @@ pub struct Run<'a> {
     is_resizing: bool,
     /// How many of its pods have evicted others, and how many others.
     preempted: (u32, usize),
-    budget: &'a Budget,
+    budget: &'a WorkBudget,
     /// What was left of the budget at the last look at the clock.
     last_look: u64,
     /// The node and the number of each pod that was placed. This and the next two are kept for [`Purpose::Commit`].
@@ -93,28 +93,34 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(judge: Judge<'a>, stamp: Stamp<'a>, purpose: Purpose, judgement: Judgement, budget: &'a Budget) -> Self {
-        let Stamp { cluster, subject, origin, .. } = stamp;
+    pub fn new(
+        judge: Judge<'a>,
+        factory: PodFactory<'a>,
+        purpose: Purpose,
+        judgement: Judgement,
+        budget: &'a WorkBudget,
+    ) -> Self {
+        let PodFactory { cluster, subject, provenance, .. } = factory;
         let ordinal = subject.ordinals(0).start;
-        let incoming = stamp.replica(ordinal);
+        let pending_pod = factory.replica(ordinal);
         let mut overlay = Overlay::default();
-        if incoming.pod.spec.node_name.is_empty() {
+        if pending_pod.pod.spec.node_name.is_empty() {
             overlay.close(&no_spare_room(cluster));
         }
-        let ledger = match origin {
+        let quota_usage = match provenance {
             // The quota has counted a Pod that exists.
-            Origin::Restart | Origin::Request(Some(_)) if subject.is_pod() => Ledger::empty(cluster),
-            _ => Ledger::open(cluster, &subject.namespace),
+            Provenance::Restart | Provenance::Request(Some(_)) if subject.is_pod() => QuotaUsage::empty(cluster),
+            _ => QuotaUsage::open(cluster, &subject.namespace),
         };
         Self {
-            cost: ledger.cost(&incoming.pod.spec, &incoming.claims),
-            probe: Probe::new(cluster, overlay, Arc::new(incoming)),
+            cost: quota_usage.cost(&pending_pod.pod.spec, &pending_pod.claims),
+            cycle: SchedulingCycle::new(cluster, overlay, Arc::new(pending_pod)),
             pending: judgement.replicas.wanted,
             judge,
-            stamp,
+            factory,
             purpose,
             judgement,
-            ledger,
+            quota_usage,
             ordinal,
             decision: None,
             picker: Picker::new(budget),
@@ -156,7 +162,7 @@ impl<'a> Run<'a> {
         }
         if !self.has_begun && self.judge.nodes {
             // Every replica runs already, so the first is described as if none did.
-            self.judgement.nodes = Some(self.case(&self.probe_without(&current)).node_report());
+            self.judgement.nodes = Some(self.case(&self.cycle_without(&current)).node_report());
         }
     }
 
@@ -169,7 +175,7 @@ impl<'a> Run<'a> {
     }
 
     /// Counts the pods of this template that run, up to the number that is wanted, and lets the others go.
-    fn keep(&mut self, mut current: Vec<Member>) {
+    fn keep(&mut self, mut current: Vec<OwnedPod>) {
         if self.purpose == Purpose::Commit && current.len() > self.missing() as usize {
             scale_down::rank(&mut current, std::iter::empty(), self.cluster());
         }
@@ -192,20 +198,20 @@ impl<'a> Run<'a> {
     }
 
     fn cluster(&self) -> &'a Cluster {
-        self.stamp.cluster
+        self.factory.cluster
     }
 
     fn subject(&self) -> &'a Subject<'a> {
-        self.stamp.subject
+        self.factory.subject
     }
 
     fn missing(&self) -> u32 {
         self.judgement.replicas.wanted.saturating_sub(self.judgement.replicas.fit)
     }
 
-    fn case<'p>(&'p self, probe: &'p Probe<'a>) -> Case<'p> {
-        let Judge { settings, discreet, .. } = self.judge;
-        Case { probe, settings, subject: self.subject(), replicas: self.pending.max(1), discreet }
+    fn case<'p>(&'p self, cycle: &'p SchedulingCycle<'a>) -> Case<'p> {
+        let Judge { settings, redact_other_namespaces, .. } = self.judge;
+        Case { cycle, settings, subject: self.subject(), replicas: self.pending.max(1), redact_other_namespaces }
     }
 
     fn expect(&mut self, pending: u32) {
@@ -215,7 +221,7 @@ impl<'a> Run<'a> {
     }
 
     fn decide(&mut self) -> Decision {
-        self.decision.take().unwrap_or_else(|| self.case(&self.probe).decide())
+        self.decision.take().unwrap_or_else(|| self.case(&self.cycle).decide())
     }
 
     fn spend(&mut self, work: u64) -> Result<(), Stop> {
@@ -235,20 +241,20 @@ impl<'a> Run<'a> {
     /// Makes the replica of this number the next pod.
     fn turn_to(&mut self, ordinal: u32) -> Result<(), Stop> {
         if std::mem::replace(&mut self.ordinal, ordinal) != ordinal && self.subject().has_distinct_replicas() {
-            let incoming = self.stamp.replica(ordinal);
-            self.cost = self.ledger.cost(&incoming.pod.spec, &incoming.claims);
-            self.probe = Probe::new(self.cluster(), self.probe.overlay().clone(), Arc::new(incoming));
+            let pending_pod = self.factory.replica(ordinal);
+            self.cost = self.quota_usage.cost(&pending_pod.pod.spec, &pending_pod.claims);
+            self.cycle = SchedulingCycle::new(self.cluster(), self.cycle.overlay().clone(), Arc::new(pending_pod));
             self.decision = None;
             self.picker.start_over();
-            self.spend(work_budget::fresh_look(&self.probe))?;
+            self.spend(work_budget::fresh_look(&self.cycle))?;
         }
         Ok(())
     }
 
     /// Puts the next pod on a node that has room for it.
     fn place(&mut self) -> Result<NodeId, Stop> {
-        self.spend(work_budget::placement(&self.probe))?;
-        if self.ledger.room(&self.cost) == 0 {
+        self.spend(work_budget::placement(&self.cycle))?;
+        if self.quota_usage.room(&self.cost) == 0 {
             return Err(Stop::Quota);
         }
         if !self.has_begun {
@@ -264,7 +270,7 @@ impl<'a> Run<'a> {
         // Scoring is most of a placement's cost, and is needed only if a later pod could tell where this one went.
         let (is_telling, may_score) = (self.is_order_telling(), self.picker.may_score());
         let by_score = is_telling || self.purpose == Purpose::Commit;
-        let node = self.picker.pick(&mut self.probe, by_score).ok_or(Stop::Full)?;
+        let node = self.picker.pick(&mut self.cycle, by_score).ok_or(Stop::Full)?;
         self.unscored += u32::from(is_telling && !may_score);
         self.put(node);
         Ok(node)
@@ -272,7 +278,7 @@ impl<'a> Run<'a> {
 
     /// Whether the workload's own count can depend on which node each pod gets.
     fn is_order_telling(&self) -> bool {
-        let spec = &self.probe.incoming().pod.spec;
+        let spec = &self.cycle.pending_pod().pod.spec;
         let reaches_other_nodes = spec.hard_spreads().next().is_some()
             || !spec.affinity.pod_affinity.required.is_empty()
             || spec.affinity.pod_anti_affinity.required.iter().any(|term| term.topology_key != label::HOSTNAME)
@@ -293,7 +299,7 @@ impl<'a> Run<'a> {
             self.decision = Some(decision);
             return Err(Stop::Full);
         };
-        self.spend(work_budget::preemption(&self.probe))?;
+        self.spend(work_budget::preemption(&self.cycle))?;
         if self.judgement.verdict != Verdict::Preempts {
             self.report(&decision);
         }
@@ -309,8 +315,8 @@ impl<'a> Run<'a> {
     }
 
     fn put(&mut self, node: NodeId) {
-        self.probe.place(node);
-        self.ledger.charge(&self.cost, 1);
+        self.cycle.place(node);
+        self.quota_usage.charge(&self.cost, 1);
         self.decision = None;
         if self.purpose == Purpose::Commit {
             self.placed.push((node, self.ordinal));
@@ -318,22 +324,22 @@ impl<'a> Run<'a> {
     }
 
     fn evict(&mut self, pod: PodId) {
-        self.probe.evict(pod);
+        self.cycle.evict(pod);
         self.decision = None;
     }
 
     /// Deletes one of the workload's own pods.
-    fn remove(&mut self, pod: Member) {
-        self.ledger.charge(&self.ledger.cost(pod.spec, &[]), -1);
+    fn remove(&mut self, pod: OwnedPod) {
+        self.quota_usage.charge(&self.quota_usage.cost(pod.spec, &[]), -1);
         match pod.id {
             Some(id) => self.evict(id),
             None => self.dropped.push(pod.name.clone()),
         }
     }
 
-    fn probe_without(&self, pods: &[Member]) -> Probe<'a> {
-        let mut overlay = self.probe.overlay().clone();
+    fn cycle_without(&self, pods: &[OwnedPod]) -> SchedulingCycle<'a> {
+        let mut overlay = self.cycle.overlay().clone();
         pods.iter().filter_map(|pod| pod.id).for_each(|id| overlay.evict(id));
-        Probe::new(self.cluster(), overlay, Arc::new(self.stamp.replica(self.ordinal)))
+        SchedulingCycle::new(self.cluster(), overlay, Arc::new(self.factory.replica(self.ordinal)))
     }
 }

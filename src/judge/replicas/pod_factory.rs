@@ -1,37 +1,37 @@
 //! Makes each replica of a subject as the scheduler would get it.
 
-use crate::api::{Inclusion, Pod};
+use crate::api::{NodeInclusionPolicy, Pod};
 use crate::cluster::Cluster;
-use crate::scheduler::Incoming;
-use crate::workload::{Controller, Origin, Subject, merge_label_keys, pin};
+use crate::scheduler::PendingPod;
+use crate::workload::{Controller, Provenance, Subject, merge_label_keys, pin};
 
-pub struct Stamp<'a> {
+pub struct PodFactory<'a> {
     pub cluster: &'a Cluster,
     pub subject: &'a Subject<'a>,
-    pub origin: Origin<'a>,
+    pub provenance: Provenance<'a>,
     /// After admission.
     pod: Pod,
 }
 
-impl<'a> Stamp<'a> {
-    pub fn new(cluster: &'a Cluster, subject: &'a Subject<'a>, origin: Origin<'a>, mut pod: Pod) -> Self {
+impl<'a> PodFactory<'a> {
+    pub fn new(cluster: &'a Cluster, subject: &'a Subject<'a>, provenance: Provenance<'a>, mut pod: Pod) -> Self {
         if subject.controller == Controller::DaemonSet {
             // Each such pod is tied to one node, so that is the only domain it is compared with.
             let spreads = pod.spec.topology_spread_constraints.iter_mut();
-            for spread in
-                spreads.filter(|it| it.node_affinity_policy != Some(Inclusion::Ignore) && it.min_domains <= Some(1))
+            for spread in spreads
+                .filter(|it| it.node_affinity_policy != Some(NodeInclusionPolicy::Ignore) && it.min_domains <= Some(1))
             {
                 spread.max_skew = i32::MAX;
             }
         }
-        Self { cluster, subject, origin, pod }
+        Self { cluster, subject, provenance, pod }
     }
 
-    pub fn replica(&self, ordinal: u32) -> Incoming {
+    pub fn replica(&self, ordinal: u32) -> PendingPod {
         let Self { cluster, subject, .. } = *self;
         let mut pod = self.pod.clone();
         let claims = subject.number(&mut pod, ordinal, cluster);
-        if !subject.is_admitted(self.origin) {
+        if !subject.is_admitted(self.provenance) {
             merge_label_keys(&mut pod, cluster);
         }
         let siblings = match subject.controller {
@@ -48,15 +48,15 @@ impl<'a> Stamp<'a> {
             }
             _ => Some(subject.selector()),
         };
-        let mut incoming = Incoming::new(pod, cluster.version());
-        (incoming.claims, incoming.siblings) = (claims, siblings);
-        incoming
+        let mut pending_pod = PendingPod::new(pod, cluster.version());
+        (pending_pod.claims, pending_pod.siblings) = (claims, siblings);
+        pending_pod
     }
 
     /// A DaemonSet's pod for one node.
-    pub fn pinned(&self, node: &str) -> Incoming {
-        let mut incoming = self.replica(0);
-        pin(&mut incoming.pod.spec, node);
-        incoming
+    pub fn pinned(&self, node: &str) -> PendingPod {
+        let mut pending_pod = self.replica(0);
+        pin(&mut pending_pod.pod.spec, node);
+        pending_pod
     }
 }

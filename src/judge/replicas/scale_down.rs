@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use crate::cluster::{Cluster, NodeId};
-use crate::workload::Member;
+use crate::workload::OwnedPod;
 
 /// Puts the next to go at the end: those that do not run, then those that share a node with the most pods of the
 /// workload, then the youngest. `others` has the node of each of its pods that is not among `pods`.
-pub(super) fn rank(pods: &mut [Member], others: impl Iterator<Item = NodeId>, cluster: &Cluster) {
-    let resident = |pod: &Member| pod.id.map(|id| cluster.pod(id));
-    let (node, start) = (|pod: &Member| Some(resident(pod)?.node), |pod: &Member| resident(pod)?.start);
+pub(super) fn rank(pods: &mut [OwnedPod], others: impl Iterator<Item = NodeId>, cluster: &Cluster) {
+    let resident = |pod: &OwnedPod| pod.id.map(|id| cluster.pod(id));
+    let (node, start) = (|pod: &OwnedPod| Some(resident(pod)?.node), |pod: &OwnedPod| resident(pod)?.start);
     let mut crowd: HashMap<Option<NodeId>, u32> = HashMap::default();
     others.map(Some).chain(pods.iter().map(node)).for_each(|node| *crowd.entry(node).or_default() += 1);
 
@@ -24,6 +24,6 @@ pub(super) fn rank(pods: &mut [Member], others: impl Iterator<Item = NodeId>, cl
     });
 }
 
-pub(super) fn is_ready(pod: &Member, cluster: &Cluster) -> bool {
+pub(super) fn is_ready(pod: &OwnedPod, cluster: &Cluster) -> bool {
     pod.id.is_some_and(|id| cluster.pod(id).waiting.is_none())
 }

@@ -7,17 +7,17 @@ use jsonptr::PointerBuf;
 
 use super::conclude::note;
 use super::{Run, Stop, work_budget};
-use crate::api::{Claim, Pod, StrategyType};
+use crate::api::{PersistentVolumeClaim, Pod, StrategyType};
 use crate::finding::{Finding, Rule, Severity, Verdict};
-use crate::scheduler::{Incoming, Overlay, Probe};
+use crate::scheduler::{Overlay, PendingPod, SchedulingCycle};
 use crate::text::words::count;
-use crate::workload::{Controller, Member, Origin, Running};
+use crate::workload::{Controller, OwnedPod, Provenance, Running};
 
 /// The most Pending pods that are tried in the room which one old pod frees.
-const MOST_RIVALS: usize = 4;
+const MAX_RIVALS: usize = 4;
 
 struct Seat<'a> {
-    pod: Member<'a>,
+    pod: OwnedPod<'a>,
     is_current: bool,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
             .collect();
         for (&ordinal, seat) in seats.range(lowest..).rev().filter(|(_, seat)| !seat.is_current) {
             let below = pending.iter().filter(|&&(other, _)| other < ordinal);
-            self.outrun(ordinal, seat.pod, below.map(|&(_, pod)| pod).take(MOST_RIVALS))?;
+            self.outrun(ordinal, seat.pod, below.map(|&(_, pod)| pod).take(MAX_RIVALS))?;
             self.remove(seat.pod);
             self.start(ordinal, 1)?;
         }
@@ -115,17 +115,17 @@ impl<'a> Run<'a> {
     /// pod does. The controller then waits for the new pod, and does not come to the old one.
     ///
     /// `leaving` stays in the overlay, where it stands for the rival that takes its room.
-    fn outrun(&mut self, ordinal: u32, leaving: Member, rivals: impl Iterator<Item = &'a Pod>) -> Result<(), Stop> {
+    fn outrun(&mut self, ordinal: u32, leaving: OwnedPod, rivals: impl Iterator<Item = &'a Pod>) -> Result<(), Stop> {
         let cluster = self.cluster();
         for rival in rivals {
             self.turn_to(ordinal)?;
-            self.spend(4 * work_budget::fresh_look(&self.probe))?;
-            let incoming = Arc::new(Incoming::new(rival.clone(), cluster.version()));
-            let freed = self.probe_without(&[leaving]);
-            let mut probe = Probe::new(cluster, freed.overlay().clone(), incoming);
-            let Some(node) = probe.choose() else { continue };
-            probe.place(node);
-            let after = Probe::new(cluster, probe.into_overlay(), self.probe.incoming().clone());
+            self.spend(4 * work_budget::fresh_look(&self.cycle))?;
+            let pending_pod = Arc::new(PendingPod::new(rival.clone(), cluster.version()));
+            let freed = self.cycle_without(&[leaving]);
+            let mut cycle = SchedulingCycle::new(cluster, freed.overlay().clone(), pending_pod);
+            let Some(node) = cycle.choose() else { continue };
+            cycle.place(node);
+            let after = SchedulingCycle::new(cluster, cycle.into_overlay(), self.cycle.pending_pod().clone());
             self.expect(1);
             if freed.feasible().is_empty() || self.case(&after).decide().verdict != Verdict::Waits {
                 continue;
@@ -147,8 +147,8 @@ impl<'a> Run<'a> {
 
     /// Reports a rollout that a Pending pod of the old template holds up.
     fn behind(&mut self, pod: &str, message: String) -> Stop {
-        let help = match self.stamp.origin {
-            Origin::Restart => format!("`podfit why {pod} -n {}` says what holds it", self.subject().namespace),
+        let help = match self.factory.provenance {
+            Provenance::Restart => format!("`podfit why {pod} -n {}` says what holds it", self.subject().namespace),
             _ => format!("after applying this, delete the pod {pod}"),
         };
         let finding =
@@ -161,7 +161,7 @@ impl<'a> Run<'a> {
         let subject = self.subject();
         subject.spec().volume_claim_templates.iter().any(|template| {
             let name = format!("{}-{}-{ordinal}", template.metadata.name, subject.name);
-            self.cluster().get::<Claim>(&subject.namespace, &name).is_some()
+            self.cluster().get::<PersistentVolumeClaim>(&subject.namespace, &name).is_some()
         })
     }
 
@@ -173,7 +173,7 @@ impl<'a> Run<'a> {
         }
         let ordinals = subject.ordinals(self.judgement.replicas.wanted);
         let claimed = cluster
-            .within::<Claim>(&subject.namespace)
+            .within::<PersistentVolumeClaim>(&subject.namespace)
             .filter_map(|claim| claim.metadata.name.rsplit_once('-')?.1.parse().ok());
         let mut distinct: Vec<u32> =
             claimed.filter(|ordinal| ordinals.contains(ordinal) && self.has_own_volumes(*ordinal)).collect();
@@ -182,8 +182,8 @@ impl<'a> Run<'a> {
         // All those with new claims are alike.
         distinct.extend(ordinals.clone().find(|&ordinal| !self.has_own_volumes(ordinal)));
         distinct.into_iter().filter(|&ordinal| ordinal != self.ordinal).all(|ordinal| {
-            let probe = Probe::new(cluster, Overlay::default(), Arc::new(self.stamp.replica(ordinal)));
-            self.case(&probe).decide().verdict == Verdict::Never
+            let cycle = SchedulingCycle::new(cluster, Overlay::default(), Arc::new(self.factory.replica(ordinal)));
+            self.case(&cycle).decide().verdict == Verdict::Never
         })
     }
 }

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use crate::api::Kind;
 use crate::cluster::NodeSet;
-use crate::scheduler::{ClaimState, ENOUGH_CANDIDATES, Probe};
+use crate::scheduler::{ClaimState, ENOUGH_CANDIDATES, SchedulingCycle};
 
 /// For one workload and the trials of its fixes together.
 const BUDGET: u64 = 30_000_000;
@@ -20,17 +20,17 @@ const REPLAY: u64 = 8;
 /// Weighing a pod as a victim, or a PersistentVolume for a claim.
 const CANDIDATE: u64 = 8;
 
-pub struct Budget {
+pub struct WorkBudget {
     left: Cell<u64>,
 }
 
-impl Default for Budget {
+impl Default for WorkBudget {
     fn default() -> Self {
         Self { left: Cell::new(BUDGET) }
     }
 }
 
-impl Budget {
+impl WorkBudget {
     pub fn is_spent(&self) -> bool {
         self.left() == 0
     }
@@ -44,37 +44,37 @@ impl Budget {
     }
 }
 
-/// Making the probe anew, as for a pod with claims of its own.
-pub(super) fn fresh_look(probe: &Probe) -> u64 {
-    let moves = probe.overlay().placed().count() + probe.overlay().evicted().count();
-    let volumes = if may_take_a_volume(probe) { probe.cluster().len(Kind::PersistentVolume) } else { 0 };
-    PLACEMENT + size(probe.nodes()) / 8 + moves as u64 * REPLAY + volumes as u64 * CANDIDATE
+/// Making the cycle anew, as for a pod with claims of its own.
+pub(super) fn fresh_look(cycle: &SchedulingCycle) -> u64 {
+    let moves = cycle.overlay().placed().count() + cycle.overlay().evicted().count();
+    let volumes = if may_take_a_volume(cycle) { cycle.cluster().len(Kind::PersistentVolume) } else { 0 };
+    PLACEMENT + size(cycle.nodes()) / 8 + moves as u64 * REPLAY + volumes as u64 * CANDIDATE
 }
 
-fn may_take_a_volume(probe: &Probe) -> bool {
-    let is_open = probe.volumes().iter().any(|mount| matches!(mount.state, ClaimState::Delayed));
-    is_open && !probe.cluster().volumes_reserved_for("", "").is_empty()
+fn may_take_a_volume(cycle: &SchedulingCycle) -> bool {
+    let is_open = cycle.volumes().iter().any(|mount| matches!(mount.state, ClaimState::Delayed));
+    is_open && !cycle.cluster().volumes_reserved_for("", "").is_empty()
 }
 
-/// A pod that takes an existing volume has its probe made anew.
-pub(super) fn placement(probe: &Probe) -> u64 {
-    if may_take_a_volume(probe) { fresh_look(probe) } else { PLACEMENT }
+/// A pod that takes an existing volume has its cycle made anew.
+pub(super) fn placement(cycle: &SchedulingCycle) -> u64 {
+    if may_take_a_volume(cycle) { fresh_look(cycle) } else { PLACEMENT }
 }
 
 /// Finding the feasible nodes. Most filters work on whole sets, but some go over every domain or node.
-pub(super) fn survey(probe: &Probe) -> u64 {
-    let (spec, nodes) = (&probe.incoming().pod.spec, size(probe.nodes()));
+pub(super) fn survey(cycle: &SchedulingCycle) -> u64 {
+    let (spec, nodes) = (&cycle.pending_pod().pod.spec, size(cycle.nodes()));
     let terms = spec.affinity.pod_affinity.required.iter().chain(&spec.affinity.pod_anti_affinity.required);
     let keys = terms.map(|term| &term.topology_key).chain(spec.hard_spreads().map(|(_, it)| &it.topology_key));
-    let domains: usize = keys.map(|key| probe.cluster().topology(key).width()).sum();
-    let has_attach_limits = !probe.volumes().is_empty() && probe.cluster().len(Kind::CsiNode) > 0;
+    let domains: usize = keys.map(|key| cycle.cluster().topology(key).width()).sum();
+    let has_attach_limits = !cycle.volumes().is_empty() && cycle.cluster().len(Kind::CsiNode) > 0;
     nodes / 32 + domains as u64 / 4 + if has_attach_limits { nodes / 2 } else { 0 }
 }
 
 /// Finding a node and the victims there.
-pub(super) fn preemption(probe: &Probe) -> u64 {
-    let nodes = size(probe.nodes()).max(1);
-    let pods_per_node = (probe.cluster().len(Kind::Pod) as u64).div_ceil(nodes);
+pub(super) fn preemption(cycle: &SchedulingCycle) -> u64 {
+    let nodes = size(cycle.nodes()).max(1);
+    let pods_per_node = (cycle.cluster().len(Kind::Pod) as u64).div_ceil(nodes);
     PLACEMENT + nodes + nodes.min(ENOUGH_CANDIDATES as u64) * pods_per_node * CANDIDATE
 }
 

@@ -1,6 +1,6 @@
 //! A scheduling field under a wrong name, or at a wrong depth.
 
-mod shape;
+mod schema;
 
 use jsonptr::{Pointer, PointerBuf, Token};
 use serde_json::{Map, Value};
@@ -8,11 +8,11 @@ use serde_json::{Map, Value};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 use crate::text::words;
 use crate::workload::Subject;
-use shape::{POD_FIELDS, Scheduling, Shape, TEMPLATE};
+use schema::{POD_FIELDS, Scheduling, Schema, TEMPLATE};
 
 pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
     let (object, template) = (subject.object, subject.template_pointer());
-    let built_in = Shape::of(object["apiVersion"].as_str().unwrap_or_default(), &subject.kind);
+    let built_in = Schema::of(object["apiVersion"].as_str().unwrap_or_default(), &subject.kind);
     let mut walk = Walk { object, template, is_built_in: built_in.is_some(), path: Vec::new(), findings };
     if let Some(shape) = built_in {
         walk.visit(object, shape);
@@ -37,7 +37,7 @@ enum Step<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn visit(&mut self, value: &'a Value, shape: &Shape) {
+    fn visit(&mut self, value: &'a Value, shape: &Schema) {
         let Value::Object(mapping) = value else { return };
         let known = (shape.fields)();
         for (field, value) in mapping {
@@ -58,7 +58,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn unknown(&self, field: &str, mapping: &Map<String, Value>, shape: &Shape) -> Option<Finding> {
+    fn unknown(&self, field: &str, mapping: &Map<String, Value>, shape: &Schema) -> Option<Finding> {
         let mut parent = if self.is_built_in { PointerBuf::new() } else { self.template.to_buf() };
         for step in &self.path {
             match *step {

@@ -2,63 +2,68 @@
 
 use foldhash::HashMap;
 
-use super::{Check, Constraint, Filter, Motive, Scene, Tenant, Test};
+use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
 use crate::cluster::{NodeId, NodeSet, PodId};
 
 #[derive(Clone)]
-pub struct Clashes {
-    clashes: fn(Scene, &Tenant) -> bool,
+pub struct ConflictFilter {
+    clashes: fn(PodContext, &PodOnNode) -> bool,
     /// How many pods on each node are in the way.
     rivals: HashMap<NodeId, i32>,
 }
 
-pub fn ports(scene: Scene) -> Option<Check<'static>> {
-    let ports = scene.spec().host_ports(scene.cluster.version());
+pub fn ports(context: PodContext) -> Option<Check<'static>> {
+    let ports = context.spec().host_ports(context.cluster.version());
     ports.clone().next()?;
-    let suspects = ports.flat_map(|port| scene.cluster.pods_with_host_port(port.host_port));
-    Some(check(scene, Constraint::Ports, suspects, |scene, tenant| {
-        let version = scene.cluster.version();
-        tenant.spec.host_ports(version).any(|theirs| scene.spec().host_ports(version).any(|ours| ours.clashes(theirs)))
+    let suspects = ports.flat_map(|port| context.cluster.pods_with_host_port(port.host_port));
+    Some(check(context, Constraint::Ports, suspects, |context, placed_pod| {
+        let version = context.cluster.version();
+        placed_pod
+            .spec
+            .host_ports(version)
+            .any(|theirs| context.spec().host_ports(version).any(|ours| ours.clashes(theirs)))
     }))
 }
 
-pub fn disks(scene: Scene) -> Option<Check<'static>> {
-    scene.spec().volumes.iter().find(|volume| volume.is_inline_disk())?;
-    Some(check(scene, Constraint::Disks, scene.cluster.pods_with_inline_disks(), |scene, tenant| {
-        tenant.spec.volumes.iter().any(|theirs| scene.spec().volumes.iter().any(|ours| ours.clashes(theirs)))
+pub fn disks(context: PodContext) -> Option<Check<'static>> {
+    context.spec().volumes.iter().find(|volume| volume.is_inline_disk())?;
+    Some(check(context, Constraint::Disks, context.cluster.pods_with_inline_disks(), |context, placed_pod| {
+        placed_pod.spec.volumes.iter().any(|theirs| context.spec().volumes.iter().any(|ours| ours.clashes(theirs)))
     }))
 }
 
 fn check(
-    scene: Scene,
+    context: PodContext,
     constraint: Constraint,
     suspects: impl Iterator<Item = PodId>,
-    clashes: fn(Scene, &Tenant) -> bool,
+    clashes: fn(PodContext, &PodOnNode) -> bool,
 ) -> Check<'static> {
     let mut suspects: Vec<PodId> = suspects.collect();
     suspects.sort_unstable();
     suspects.dedup();
-    let mut filter = Clashes { clashes, rivals: HashMap::default() };
-    suspects.into_iter().for_each(|id| filter.shift(scene, &Tenant::resident(scene.cluster, id), 1, Motive::Settled));
-    Check { constraint, test: Test::Clashes(filter) }
+    let mut filter = ConflictFilter { clashes, rivals: HashMap::default() };
+    suspects
+        .into_iter()
+        .for_each(|id| filter.shift(context, &PodOnNode::bound(context.cluster, id), 1, ShiftCause::Settled));
+    Check { constraint, test: Test::ConflictFilter(filter) }
 }
 
-impl Filter<'_> for Clashes {
-    fn admits(&self, _: Scene, node: NodeId) -> bool {
+impl Filter<'_> for ConflictFilter {
+    fn admits(&self, _: PodContext, node: NodeId) -> bool {
         self.rivals.get(&node).is_none_or(|&rivals| rivals == 0)
     }
 
-    fn narrow(&self, _: Scene, nodes: &mut NodeSet) {
+    fn narrow(&self, _: PodContext, nodes: &mut NodeSet) {
         self.rivals.iter().filter(|(_, rivals)| **rivals != 0).for_each(|(&node, _)| nodes.remove(node));
     }
 
-    fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, _: Motive) {
-        if (self.clashes)(scene, tenant) {
-            *self.rivals.entry(tenant.node).or_default() += sign;
+    fn shift(&mut self, context: PodContext, placed_pod: &PodOnNode, sign: i32, _: ShiftCause) {
+        if (self.clashes)(context, placed_pod) {
+            *self.rivals.entry(placed_pod.node).or_default() += sign;
         }
     }
 
-    fn blames(&self, scene: Scene, tenant: &Tenant, node: NodeId) -> bool {
-        tenant.node == node && (self.clashes)(scene, tenant)
+    fn blames(&self, context: PodContext, placed_pod: &PodOnNode, node: NodeId) -> bool {
+        placed_pod.node == node && (self.clashes)(context, placed_pod)
     }
 }

@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::{Check, Constraint, Filter, Motive, Scene, Tenant, Test};
+use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
 use crate::api::Str;
 use crate::cluster::{NodeId, NodeSet};
 
 #[derive(Clone)]
-pub struct Room {
+pub struct NodeResourcesFit {
     resource: Str,
     request: i64,
     passing: NodeSet,
@@ -15,32 +15,32 @@ pub struct Room {
     free: HashMap<NodeId, i64>,
 }
 
-pub fn checks<'c>(scene: Scene<'c, '_>, is_checked: impl Fn(&str) -> bool) -> impl Iterator<Item = Check<'c>> {
-    scene.incoming.usage.amounts.iter().filter(move |(name, _)| is_checked(name)).map(move |(name, request)| {
-        let mut passing = scene.cluster.present().clone();
-        passing.keep_at_least(scene.cluster.free_column(name), *request);
-        let room = Room { resource: name.clone(), request: *request, passing, free: HashMap::default() };
-        Check { constraint: Constraint::Resource(name.clone()), test: Test::Room(room) }
+pub fn checks<'c>(context: PodContext<'c, '_>, is_checked: impl Fn(&str) -> bool) -> impl Iterator<Item = Check<'c>> {
+    context.pending_pod.usage.amounts.iter().filter(move |(name, _)| is_checked(name)).map(move |(name, request)| {
+        let mut passing = context.cluster.present().clone();
+        passing.keep_at_least(context.cluster.free_column(name), *request);
+        let room = NodeResourcesFit { resource: name.clone(), request: *request, passing, free: HashMap::default() };
+        Check { constraint: Constraint::Resource(name.clone()), test: Test::NodeResourcesFit(room) }
     })
 }
 
-impl<'c> Filter<'c> for Room {
-    fn admits(&self, _: Scene, node: NodeId) -> bool {
+impl<'c> Filter<'c> for NodeResourcesFit {
+    fn admits(&self, _: PodContext, node: NodeId) -> bool {
         self.passing.contains(node)
     }
 
-    fn narrow(&self, _: Scene, nodes: &mut NodeSet) {
+    fn narrow(&self, _: PodContext, nodes: &mut NodeSet) {
         nodes.intersect(&self.passing);
     }
 
-    fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, _: Motive) {
-        let node = tenant.node;
-        let free = self.free.entry(node).or_insert_with(|| scene.cluster.free(&self.resource, node));
-        *free = free.saturating_sub(tenant.usage.of(&self.resource) * i64::from(sign));
+    fn shift(&mut self, context: PodContext, placed_pod: &PodOnNode, sign: i32, _: ShiftCause) {
+        let node = placed_pod.node;
+        let free = self.free.entry(node).or_insert_with(|| context.cluster.free(&self.resource, node));
+        *free = free.saturating_sub(placed_pod.usage.of(&self.resource) * i64::from(sign));
         if *free >= self.request { self.passing.insert(node) } else { self.passing.remove(node) }
     }
 
-    fn blames(&self, _: Scene, tenant: &Tenant, node: NodeId) -> bool {
-        tenant.node == node && tenant.usage.of(&self.resource) > 0
+    fn blames(&self, _: PodContext, placed_pod: &PodOnNode, node: NodeId) -> bool {
+        placed_pod.node == node && placed_pod.usage.of(&self.resource) > 0
     }
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Check, Constraint, Filter, Motive, Scene, Storage, Tenant, Test};
+use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Storage, Test};
 use crate::api::{Kind, PersistentVolume, Str};
 use crate::cluster::{Cluster, NodeId, NodeSet};
 use crate::scheduler::volumes::{Handle, handles};
@@ -14,9 +14,9 @@ pub struct AttachLimit {
     moved: HashMap<NodeId, Vec<(Handle, i32)>>,
 }
 
-pub fn check(scene: Scene, storage: &Storage) -> Option<Check<'static>> {
-    scene.cluster.objects(Kind::CsiNode).next()?;
-    let filter = AttachLimit { wanted: storage.handles(scene, 0), moved: HashMap::default() };
+pub fn check(context: PodContext, storage: &Storage) -> Option<Check<'static>> {
+    context.cluster.objects(Kind::CsiNode).next()?;
+    let filter = AttachLimit { wanted: storage.handles(context, 0), moved: HashMap::default() };
     (!filter.wanted.is_empty()).then(|| Check { constraint: Constraint::AttachLimit, test: Test::AttachLimit(filter) })
 }
 
@@ -27,7 +27,7 @@ impl AttachLimit {
         if seat.volumes + seat.attachments.len() + moved.len() + self.wanted.len() <= limit {
             return true;
         }
-        let running = cluster.pods_on(node).flat_map(|id| handles(cluster, &Tenant::resident(cluster, id)));
+        let running = cluster.pods_on(node).flat_map(|id| handles(cluster, &PodOnNode::bound(cluster, id)));
         let mut users = HashMap::<Str, i32>::default();
         for (handle, sign) in running.map(|handle| (handle, 1)).chain(moved.iter().cloned()) {
             if handle.driver == *driver {
@@ -56,21 +56,21 @@ impl AttachLimit {
 }
 
 impl Filter<'_> for AttachLimit {
-    fn admits(&self, Scene { cluster, .. }: Scene, node: NodeId) -> bool {
+    fn admits(&self, PodContext { cluster, .. }: PodContext, node: NodeId) -> bool {
         self.exhausted(cluster, node).is_none()
     }
 
-    fn narrow(&self, scene: Scene, nodes: &mut NodeSet) {
-        *nodes = nodes.iter().filter(|&node| self.admits(scene, node)).collect();
+    fn narrow(&self, context: PodContext, nodes: &mut NodeSet) {
+        *nodes = nodes.iter().filter(|&node| self.admits(context, node)).collect();
     }
 
-    fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, _: Motive) {
-        for handle in handles(scene.cluster, tenant) {
-            self.moved.entry(tenant.node).or_default().push((handle, sign));
+    fn shift(&mut self, context: PodContext, placed_pod: &PodOnNode, sign: i32, _: ShiftCause) {
+        for handle in handles(context.cluster, placed_pod) {
+            self.moved.entry(placed_pod.node).or_default().push((handle, sign));
         }
     }
 
-    fn blames(&self, scene: Scene, tenant: &Tenant, node: NodeId) -> bool {
-        tenant.node == node && handles(scene.cluster, tenant).iter().any(|handle| self.wants(&handle.driver))
+    fn blames(&self, context: PodContext, placed_pod: &PodOnNode, node: NodeId) -> bool {
+        placed_pod.node == node && handles(context.cluster, placed_pod).iter().any(|handle| self.wants(&handle.driver))
     }
 }

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Constraint, Filter, Motive, Scene, Tenant, Test};
-use crate::api::{Selector, Spread, Str};
+use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
+use crate::api::{LabelSelector, Str, TopologySpreadConstraint};
 use crate::cluster::{NodeId, NodeSet};
-use crate::scheduler::domain_counts::Tally;
+use crate::scheduler::domain_counts::DomainCounts;
 
 #[derive(Clone)]
-pub struct Balance<'c> {
-    selector: Option<Selector>,
+pub struct TopologySpreadFilter<'c> {
+    selector: Option<LabelSelector>,
     /// The nodes whose pods count, and whose values are the domains.
     eligible: NodeSet,
-    tally: Tally<'c>,
+    counts: DomainCounts<'c>,
     /// How many domains have each count. It keeps the smallest at hand as pods come and go.
     levels: BTreeMap<i32, usize>,
     /// There are fewer domains than `minDomains`.
@@ -30,31 +30,35 @@ pub struct Skew {
     pub min: i32,
 }
 
-pub fn checks<'c>(scene: Scene<'c, '_>) -> impl Iterator<Item = Check<'c>> {
-    let spreads = scene.spec().hard_spreads();
+pub fn checks<'c>(context: PodContext<'c, '_>) -> impl Iterator<Item = Check<'c>> {
+    let spreads = context.spec().hard_spreads();
     spreads.clone().flat_map(move |(index, spread)| {
-        let eligible = scene.included(spread, scene.keyed(spreads.clone().map(|(_, spread)| spread)));
+        let eligible = context.included(spread, context.keyed(spreads.clone().map(|(_, spread)| spread)));
         [
-            Check::fixed(Constraint::SpreadKey(index), scene.cluster.nodes_with(&spread.topology_key)),
-            Check { constraint: Constraint::Skew(index), test: Test::Spread(Balance::new(scene, spread, eligible)) },
+            Check::fixed(Constraint::SpreadKey(index), context.cluster.nodes_with(&spread.topology_key)),
+            Check {
+                constraint: Constraint::Skew(index),
+                test: Test::Spread(TopologySpreadFilter::new(context, spread, eligible)),
+            },
         ]
     })
 }
 
-impl<'c> Balance<'c> {
-    fn new(scene: Scene<'c, '_>, spread: &Spread, eligible: NodeSet) -> Self {
-        let (selector, mut tally) = (scene.spread_selector(spread), Tally::new(scene.cluster, &spread.topology_key));
-        for group in scene.spread_groups(selector.as_ref()) {
+impl<'c> TopologySpreadFilter<'c> {
+    fn new(context: PodContext<'c, '_>, spread: &TopologySpreadConstraint, eligible: NodeSet) -> Self {
+        let (selector, mut counts) =
+            (context.spread_selector(spread), DomainCounts::new(context.cluster, &spread.topology_key));
+        for group in context.spread_groups(selector.as_ref()) {
             let counted = group.members.iter().filter(|pod| !pod.terminating && eligible.contains(pod.node));
-            tally.add_all(counted.map(|pod| pod.node), 1);
+            counts.add_all(counted.map(|pod| pod.node), 1);
         }
-        let domains = tally.topology.count_among(&eligible);
+        let domains = counts.topology.count_among(&eligible);
         let mut levels = BTreeMap::new();
-        tally.counted().for_each(|(_, count)| *levels.entry(count).or_default() += 1);
+        counts.counted().for_each(|(_, count)| *levels.entry(count).or_default() += 1);
         levels.extend(Some((0, domains - levels.values().sum::<usize>())).filter(|&(_, empty)| empty > 0));
-        let counts_itself = selector.as_ref().is_some_and(|selector| selector.matches(scene.labels()));
+        let counts_itself = selector.as_ref().is_some_and(|selector| selector.matches(context.labels()));
         let too_few = (domains as i64) < spread.min_domains.unwrap_or(1).into();
-        Self { selector, eligible, tally, levels, too_few, slack: spread.max_skew.max(1) - i32::from(counts_itself) }
+        Self { selector, eligible, counts, levels, too_few, slack: spread.max_skew.max(1) - i32::from(counts_itself) }
     }
 
     fn min(&self) -> i32 {
@@ -65,20 +69,21 @@ impl<'c> Balance<'c> {
         self.min().saturating_add(self.slack)
     }
 
-    fn counts(&self, scene: Scene, tenant: &Tenant, motive: Motive) -> bool {
+    fn counts(&self, context: PodContext, placed_pod: &PodOnNode, cause: ShiftCause) -> bool {
         // A trial moves the count even for the pods that were left out of it.
-        let matches = |selector: &Selector| {
-            (motive == Motive::Trial || !(tenant.terminating || selector.is_empty())) && selector.matches(tenant.labels)
+        let matches = |selector: &LabelSelector| {
+            (cause == ShiftCause::Trial || !(placed_pod.terminating || selector.is_empty()))
+                && selector.matches(placed_pod.labels)
         };
-        tenant.namespace == scene.namespace()
-            && self.eligible.contains(tenant.node)
+        placed_pod.namespace == context.namespace()
+            && self.eligible.contains(placed_pod.node)
             && self.selector.as_ref().is_some_and(matches)
     }
 
     pub fn skew(&self) -> Skew {
-        let topology = self.tally.topology;
+        let topology = self.counts.topology;
         let describe = |domain| {
-            (topology.value(domain).clone(), self.tally.of(domain), topology.nodes_in([domain]).and(&self.eligible))
+            (topology.value(domain).clone(), self.counts.of(domain), topology.nodes_in([domain]).and(&self.eligible))
         };
         let mut domains: Vec<_> = topology.domains_among(&self.eligible).map(describe).collect();
         domains.sort_unstable_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)));
@@ -86,20 +91,21 @@ impl<'c> Balance<'c> {
     }
 }
 
-impl<'c> Filter<'c> for Balance<'c> {
-    fn admits(&self, _: Scene, node: NodeId) -> bool {
-        self.tally.at(node).is_none_or(|count| count <= self.most())
+impl<'c> Filter<'c> for TopologySpreadFilter<'c> {
+    fn admits(&self, _: PodContext, node: NodeId) -> bool {
+        self.counts.at(node).is_none_or(|count| count <= self.most())
     }
 
-    fn narrow(&self, _: Scene, nodes: &mut NodeSet) {
-        nodes.subtract(&self.tally.above(self.most()));
+    fn narrow(&self, _: PodContext, nodes: &mut NodeSet) {
+        nodes.subtract(&self.counts.above(self.most()));
     }
 
-    fn shift(&mut self, scene: Scene, tenant: &Tenant, sign: i32, motive: Motive) {
-        let Some(count) = self.counts(scene, tenant, motive).then(|| self.tally.at(tenant.node)).flatten() else {
+    fn shift(&mut self, context: PodContext, placed_pod: &PodOnNode, sign: i32, cause: ShiftCause) {
+        let Some(count) = self.counts(context, placed_pod, cause).then(|| self.counts.at(placed_pod.node)).flatten()
+        else {
             return;
         };
-        self.tally.add(tenant.node, sign);
+        self.counts.add(placed_pod.node, sign);
         *self.levels.entry(count + sign).or_default() += 1;
         match self.levels.get_mut(&count) {
             Some(domains) if *domains > 1 => *domains -= 1,
@@ -107,7 +113,8 @@ impl<'c> Filter<'c> for Balance<'c> {
         }
     }
 
-    fn blames(&self, scene: Scene, tenant: &Tenant, node: NodeId) -> bool {
-        self.tally.topology.are_together(tenant.node, node) && self.counts(scene, tenant, Motive::Settled)
+    fn blames(&self, context: PodContext, placed_pod: &PodOnNode, node: NodeId) -> bool {
+        self.counts.topology.are_together(placed_pod.node, node)
+            && self.counts(context, placed_pod, ShiftCause::Settled)
     }
 }

@@ -6,8 +6,8 @@ mod node_points;
 mod node_resources;
 mod pod_topology_spread;
 
-use super::Tenant;
-use super::pod_context::Scene;
+use super::PodOnNode;
+use super::pod_context::PodContext;
 use crate::cluster::{NodeId, NodeSet};
 
 const MAX_SCORE: i64 = 100;
@@ -22,29 +22,29 @@ pub struct Score {
 pub struct Scorer<'c> {
     taints: node_points::Points,
     node_affinity: node_points::Points,
-    spread: pod_topology_spread::Crowding<'c>,
-    pod_affinity: inter_pod_affinity::Company<'c>,
+    spread: pod_topology_spread::TopologySpreadScore<'c>,
+    pod_affinity: inter_pod_affinity::PodAffinityScore<'c>,
     resources: node_resources::Load,
-    images: image_locality::Locality,
+    images: image_locality::ImageLocalityScore,
 }
 
 impl<'c> Scorer<'c> {
-    pub fn new(scene: Scene<'c, '_>) -> Self {
+    pub fn new(context: PodContext<'c, '_>) -> Self {
         Self {
-            taints: node_points::taints(scene),
-            node_affinity: node_points::node_affinity(scene),
-            spread: pod_topology_spread::Crowding::new(scene),
-            pod_affinity: inter_pod_affinity::Company::new(scene),
-            resources: node_resources::Load::new(scene),
-            images: image_locality::Locality::new(scene),
+            taints: node_points::taints(context),
+            node_affinity: node_points::node_affinity(context),
+            spread: pod_topology_spread::TopologySpreadScore::new(context),
+            pod_affinity: inter_pod_affinity::PodAffinityScore::new(context),
+            resources: node_resources::Load::new(context),
+            images: image_locality::ImageLocalityScore::new(context),
         }
     }
 
     /// Follows a pod that comes (`sign` 1) or goes (-1).
-    pub fn shift(&mut self, scene: Scene<'c, '_>, tenant: &Tenant, sign: i32) {
-        self.spread.shift(scene, tenant, sign);
-        self.pod_affinity.shift(scene, tenant, sign);
-        self.resources.shift(tenant, sign);
+    pub fn shift(&mut self, context: PodContext<'c, '_>, placed_pod: &PodOnNode, sign: i32) {
+        self.spread.shift(context, placed_pod, sign);
+        self.pod_affinity.shift(context, placed_pod, sign);
+        self.resources.shift(placed_pod, sign);
     }
 
     /// Hands `take` each plugin's name and weight, and its score for each of `nodes`, which are those of `feasible`.

@@ -1,6 +1,6 @@
 //! TaintToleration and NodeAffinity: points that depend on the node alone, scaled by the most that any node has.
 
-use super::{MAX_SCORE, Scene, each, normalise};
+use super::{MAX_SCORE, PodContext, each, normalise};
 use crate::api::Effect;
 use crate::cluster::{NodeId, NodeSet};
 
@@ -8,24 +8,24 @@ use crate::cluster::{NodeId, NodeSet};
 pub struct Points(Vec<i64>);
 
 /// One point for each `PreferNoSchedule` taint that the pod does not tolerate.
-pub fn taints(scene: Scene) -> Points {
-    let tolerations = &scene.spec().tolerations;
+pub fn taints(context: PodContext) -> Points {
+    let tolerations = &context.spec().tolerations;
     let taints =
-        scene.cluster.taints_where(|it| it.effect == Effect::PreferNoSchedule && !it.is_tolerated(tolerations));
-    Points::sum(scene, taints.map(|(_, nodes)| (nodes, 1)))
+        context.cluster.taints_where(|it| it.effect == Effect::PreferNoSchedule && !it.is_tolerated(tolerations));
+    Points::sum(context, taints.map(|(_, nodes)| (nodes, 1)))
 }
 
 /// The weight of each preferred term that the node matches.
-pub fn node_affinity(scene: Scene) -> Points {
-    let terms = scene.spec().affinity.node_affinity.preferred.iter();
-    Points::sum(scene, terms.map(|term| (scene.cluster.nodes_in_term(&term.preference), term.weight.into())))
+pub fn node_affinity(context: PodContext) -> Points {
+    let terms = context.spec().affinity.node_affinity.preferred.iter();
+    Points::sum(context, terms.map(|term| (context.cluster.nodes_in_term(&term.preference), term.weight.into())))
 }
 
 impl Points {
-    pub fn sum(scene: Scene, awards: impl Iterator<Item = (NodeSet, i64)>) -> Self {
+    pub fn sum(context: PodContext, awards: impl Iterator<Item = (NodeSet, i64)>) -> Self {
         let mut points = Vec::new();
         for (nodes, award) in awards {
-            points.resize(scene.cluster.width(), 0_i64);
+            points.resize(context.cluster.width(), 0_i64);
             nodes.iter().for_each(|node| points[node.index()] = points[node.index()].saturating_add(award));
         }
         Self(points)

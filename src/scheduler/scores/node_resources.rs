@@ -1,13 +1,13 @@
 //! LeastAllocated and BalancedAllocation, over cpu and memory.
 
-use super::{MAX_SCORE, Scene, Tenant, each};
+use super::{MAX_SCORE, PodContext, PodOnNode, each};
 use crate::api::resource::{CPU, MEMORY};
 use crate::cluster::NodeId;
 
 /// Each pair is cpu, then memory.
 pub struct Load {
     nodes: Vec<NodeLoad>,
-    incoming: Charge,
+    pending_pod: Charge,
     balance: Balance,
 }
 
@@ -34,9 +34,9 @@ enum Balance {
 }
 
 impl Load {
-    pub fn new(scene: Scene) -> Self {
-        let (cluster, version) = (scene.cluster, scene.cluster.version());
-        let true_requests = [CPU, MEMORY].map(|name| scene.incoming.usage.of(name));
+    pub fn new(context: PodContext) -> Self {
+        let (cluster, version) = (context.cluster, context.cluster.version());
+        let true_requests = [CPU, MEMORY].map(|name| context.pending_pod.usage.of(name));
         let balance = if true_requests == [0, 0] && version.skips_balance_without_requests() {
             Balance::Skipped
         } else if version.scores_change_in_balance() {
@@ -44,8 +44,8 @@ impl Load {
         } else {
             Balance::Reached
         };
-        let incoming = Charge { padded: scene.spec().scored_requests(), true_requests };
-        let mut load = Self { nodes: vec![NodeLoad::default(); cluster.width()], incoming, balance };
+        let pending_pod = Charge { padded: context.spec().scored_requests(), true_requests };
+        let mut load = Self { nodes: vec![NodeLoad::default(); cluster.width()], pending_pod, balance };
         let allocatable = [CPU, MEMORY].map(|name| cluster.allocatable_column(name));
         let free = [CPU, MEMORY].map(|name| cluster.free_column(name));
         for id in cluster.present().iter() {
@@ -58,15 +58,17 @@ impl Load {
         load
     }
 
-    pub fn shift(&mut self, tenant: &Tenant, sign: i32) {
-        let NodeLoad { allocatable, used, .. } = self.nodes[tenant.node.index()];
-        let moved =
-            Charge { padded: tenant.usage.scored, true_requests: [CPU, MEMORY].map(|name| tenant.usage.of(name)) };
-        self.nodes[tenant.node.index()] = self.assess(allocatable, used.plus(moved, sign.into()));
+    pub fn shift(&mut self, placed_pod: &PodOnNode, sign: i32) {
+        let NodeLoad { allocatable, used, .. } = self.nodes[placed_pod.node.index()];
+        let moved = Charge {
+            padded: placed_pod.usage.scored,
+            true_requests: [CPU, MEMORY].map(|name| placed_pod.usage.of(name)),
+        };
+        self.nodes[placed_pod.node.index()] = self.assess(allocatable, used.plus(moved, sign.into()));
     }
 
     fn assess(&self, allocatable: [i64; 2], used: Charge) -> NodeLoad {
-        let after = used.plus(self.incoming, 1);
+        let after = used.plus(self.pending_pod, 1);
         let balanced = match self.balance {
             Balance::Skipped => 0,
             Balance::Reached => evenness(allocatable, after.true_requests),

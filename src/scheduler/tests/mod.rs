@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Incoming, Overlay, Probe};
+use super::{Overlay, PendingPod, SchedulingCycle};
 use crate::api::{Kind, Object, Pod};
 use crate::cluster::{Change, Cluster};
 use crate::manifest::Source;
@@ -29,8 +29,8 @@ fn pod(value: &Value) -> Pod {
     *pod
 }
 
-fn probe<'c>(cluster: &'c Cluster, value: &Value) -> Probe<'c> {
-    Probe::new(cluster, Overlay::default(), Arc::new(Incoming::new(pod(value), cluster.version())))
+fn cycle<'c>(cluster: &'c Cluster, value: &Value) -> SchedulingCycle<'c> {
+    SchedulingCycle::new(cluster, Overlay::default(), Arc::new(PendingPod::new(pod(value), cluster.version())))
 }
 
 /// Reads one object from each line. `apiVersion` is left out, and the lines are flow mappings without braces.

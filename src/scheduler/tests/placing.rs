@@ -1,9 +1,9 @@
 //! Placing, evicting and the kubelet's checks, on clusters small enough to work out by eye.
 
-use super::{cluster, lines, probe};
+use super::{cluster, cycle, lines};
 use crate::api::Version;
 use crate::cluster::{Change, Cluster};
-use crate::scheduler::{Constraint, Probe};
+use crate::scheduler::{Constraint, SchedulingCycle};
 
 const NODES: &str = "
     kind: Node, metadata: {name: a, labels: {zone: east}}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 9}}
@@ -14,8 +14,8 @@ fn beside_two_nodes(text: &str) -> Cluster {
     cluster(&lines(&format!("{NODES}{text}")))
 }
 
-fn asking<'c>(cluster: &'c Cluster, spec: &str) -> Probe<'c> {
-    probe(cluster, &lines(&format!("kind: Pod, metadata: {{name: new, labels: {{app: new}}}}, spec: {{{spec}}}"))[0])
+fn asking<'c>(cluster: &'c Cluster, spec: &str) -> SchedulingCycle<'c> {
+    cycle(cluster, &lines(&format!("kind: Pod, metadata: {{name: new, labels: {{app: new}}}}, spec: {{{spec}}}"))[0])
 }
 
 fn cpu(amount: u32) -> String {
@@ -27,17 +27,17 @@ fn running(name: &str, node: &str, priority: i32, cores: u32) -> String {
     format!("kind: Pod, metadata: {{name: {name}, labels: {{app: {name}}}}}, spec: {{{spec}}}\n")
 }
 
-fn feasible<'c>(probe: &Probe<'c>) -> Vec<&'c str> {
-    probe.cluster().names(&probe.feasible())
+fn feasible<'c>(cycle: &SchedulingCycle<'c>) -> Vec<&'c str> {
+    cycle.cluster().names(&cycle.feasible())
 }
 
-fn fill<'c>(mut probe: Probe<'c>) -> Vec<&'c str> {
-    let place = |_| probe.choose().inspect(|&node| probe.place(node)).map(|node| probe.cluster().node_name(node));
+fn fill<'c>(mut cycle: SchedulingCycle<'c>) -> Vec<&'c str> {
+    let place = |_| cycle.choose().inspect(|&node| cycle.place(node)).map(|node| cycle.cluster().node_name(node));
     (0..20).map_while(place).collect()
 }
 
-fn victims(probe: &Probe) -> Vec<String> {
-    probe.preemption().unwrap().victims.iter().map(|&id| probe.cluster().pod(id).name.to_string()).collect()
+fn victims(cycle: &SchedulingCycle) -> Vec<String> {
+    cycle.preemption().unwrap().victims.iter().map(|&id| cycle.cluster().pod(id).name.to_string()).collect()
 }
 
 #[test]
@@ -126,12 +126,12 @@ fn culprit_is_found_on_another_node_of_the_domain() {
     let third = "kind: Node, metadata: {name: c, labels: {zone: east}}, status: {allocatable: {pods: 9}}\n";
     let cluster = beside_two_nodes(&[third, &running("x", "a", 0, 1), &running("z", "a", 0, 1)].concat());
     let term = "{topologyKey: zone, labelSelector: {matchLabels: {app: x}}}";
-    let probe = asking(
+    let cycle = asking(
         &cluster,
         &format!("affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}"),
     );
-    let culprits = probe.culprits(&Constraint::AntiAffinity(0), cluster.node_id("c").unwrap());
-    assert_eq!(culprits.iter().map(|tenant| tenant.name.as_str()).collect::<Vec<_>>(), ["x"]);
+    let blocking_pods = cycle.blocking_pods(&Constraint::AntiAffinity(0), cluster.node_id("c").unwrap());
+    assert_eq!(blocking_pods.iter().map(|placed_pod| placed_pod.name.as_str()).collect::<Vec<_>>(), ["x"]);
 }
 
 #[test]

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::dice::Dice;
-use super::{cluster, object, probe};
+use super::{cluster, cycle, object};
 use crate::api::{Key, Kind};
 use crate::cluster::{Change, Cluster, NodeSet};
-use crate::scheduler::Probe;
+use crate::scheduler::SchedulingCycle;
 
 const SEEDS: u64 = 60;
 
@@ -27,26 +27,26 @@ fn churned(dice: &mut Dice) -> (Cluster, BTreeMap<Key, Value>) {
         }
         // A query builds columns, which later changes have to keep true.
         if step % 30 == 0 {
-            probe(&cluster, &dice.pod()).best();
+            cycle(&cluster, &dice.pod()).best();
         }
     }
     (cluster, left)
 }
 
-/// All that a probe says, with names in place of ids.
-fn answers(probe: &Probe) -> String {
-    let cluster = probe.cluster();
-    let reasons: Vec<_> = probe.reasons().into_iter().map(|(reason, nodes)| (reason, cluster.names(&nodes))).collect();
+/// All that a cycle says, with names in place of ids.
+fn answers(cycle: &SchedulingCycle) -> String {
+    let cluster = cycle.cluster();
+    let reasons: Vec<_> = cycle.reasons().into_iter().map(|(reason, nodes)| (reason, cluster.names(&nodes))).collect();
     let scores: BTreeMap<_, _> =
-        probe.scores().into_iter().map(|(node, score)| (cluster.node_name(node), score)).collect();
-    format!("{reasons:?}\n{scores:?}\n{:?}", cluster.names(&probe.best()))
+        cycle.scores().into_iter().map(|(node, score)| (cluster.node_name(node), score)).collect();
+    format!("{reasons:?}\n{scores:?}\n{:?}", cluster.names(&cycle.best()))
 }
 
-fn evictions(probe: &Probe) -> String {
-    let cluster = probe.cluster();
+fn evictions(cycle: &SchedulingCycle) -> String {
+    let cluster = cycle.cluster();
     let victims =
-        probe.preemption().map(|it| it.victims.iter().map(|&id| cluster.pod(id).name.clone()).collect::<Vec<_>>());
-    format!("{:?} {victims:?}", cluster.names(&probe.preemptible()))
+        cycle.preemption().map(|it| it.victims.iter().map(|&id| cluster.pod(id).name.clone()).collect::<Vec<_>>());
+    format!("{:?} {victims:?}", cluster.names(&cycle.preemptible()))
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn churned_index_answers_as_a_fresh_one() {
         let fresh = cluster(left.values().rev());
         assert_eq!(churned.entries(), fresh.entries(), "seed {seed}");
         for pod in (0..15).map(|_| dice.pod()) {
-            let (ours, theirs) = (probe(&churned, &pod), probe(&fresh, &pod));
+            let (ours, theirs) = (cycle(&churned, &pod), cycle(&fresh, &pod));
             assert_eq!(
                 (answers(&ours), evictions(&ours)),
                 (answers(&theirs), evictions(&theirs)),
@@ -99,7 +99,7 @@ fn relist_drops_what_it_did_not_bring() {
         }
         let (fresh, pod) = (cluster(left.values()), dice.pod());
         assert_eq!(relisted.entries(), fresh.entries(), "seed {seed}");
-        assert_eq!(answers(&probe(&relisted, &pod)), answers(&probe(&fresh, &pod)), "seed {seed}");
+        assert_eq!(answers(&cycle(&relisted, &pod)), answers(&cycle(&fresh, &pod)), "seed {seed}");
     }
 }
 
@@ -109,9 +109,9 @@ fn each_node_answers_as_the_set_does() {
         let mut dice = Dice::new(seed);
         let (cluster, _) = churned(&mut dice);
         for pod in (0..10).map(|_| dice.pod()) {
-            let probe = probe(&cluster, &pod);
-            let one_by_one: NodeSet = probe.nodes().iter().filter(|&node| probe.fits_on(node)).collect();
-            assert_eq!(cluster.names(&one_by_one), cluster.names(&probe.feasible()), "seed {seed}: {pod}");
+            let cycle = cycle(&cluster, &pod);
+            let one_by_one: NodeSet = cycle.nodes().iter().filter(|&node| cycle.fits_on(node)).collect();
+            assert_eq!(cluster.names(&one_by_one), cluster.names(&cycle.feasible()), "seed {seed}: {pod}");
         }
     }
 }
@@ -122,7 +122,7 @@ fn overlay_answers_as_the_changed_cluster_does() {
         let mut dice = Dice::new(seed);
         let (start, left) = churned(&mut dice);
         let (mut changed, pod) = (cluster(left.values()), dice.pod());
-        let mut supposed = probe(&start, &pod);
+        let mut supposed = cycle(&start, &pod);
         for step in 0..5 {
             if let Some(node) = supposed.choose() {
                 supposed.place(node);
@@ -139,7 +139,7 @@ fn overlay_answers_as_the_changed_cluster_does() {
                     name: gone.name.clone(),
                 }));
             }
-            assert_eq!(answers(&supposed), answers(&probe(&changed, &pod)), "seed {seed}, step {step}: {pod}");
+            assert_eq!(answers(&supposed), answers(&cycle(&changed, &pod)), "seed {seed}, step {step}: {pod}");
         }
     }
 }

@@ -3,10 +3,10 @@
 use smol_str::format_smolstr;
 
 use super::Storage;
-use crate::api::{Claim, PersistentVolume, PodSpec, StorageClass, Str};
+use crate::api::{PersistentVolume, PersistentVolumeClaim, PodSpec, StorageClass, Str};
 use crate::cluster::Cluster;
-use crate::scheduler::Tenant;
-use crate::scheduler::pod_context::Scene;
+use crate::scheduler::PodOnNode;
+use crate::scheduler::pod_context::PodContext;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Handle {
@@ -36,31 +36,31 @@ fn with_inline(spec: &PodSpec, claimed: impl Iterator<Item = Handle>) -> Vec<Han
     handles
 }
 
-pub fn handles(cluster: &Cluster, tenant: &Tenant) -> Vec<Handle> {
-    if let Some(handles) = tenant.handles {
+pub fn handles(cluster: &Cluster, placed_pod: &PodOnNode) -> Vec<Handle> {
+    if let Some(handles) = placed_pod.handles {
         return handles.to_vec();
     }
-    let claimed = tenant.claims.iter().filter_map(|name| {
-        let claim = cluster.get::<Claim>(tenant.namespace, name)?;
+    let claimed = placed_pod.claims.iter().filter_map(|name| {
+        let claim = cluster.get::<PersistentVolumeClaim>(placed_pod.namespace, name)?;
         let class = claim.class().and_then(|class| cluster.get("", class));
         Handle::of_claim(cluster.get("", &claim.spec.volume_name), class, || {
-            format_smolstr!("{}/{name}", tenant.namespace)
+            format_smolstr!("{}/{name}", placed_pod.namespace)
         })
     });
-    with_inline(tenant.spec, claimed)
+    with_inline(placed_pod.spec, claimed)
 }
 
 impl Storage<'_> {
     /// What the incoming pod attaches. `copy` tells apart the ephemeral volumes of its copies.
-    pub fn handles(&self, scene: Scene, copy: usize) -> Vec<Handle> {
+    pub fn handles(&self, context: PodContext, copy: usize) -> Vec<Handle> {
         let claimed = self.mounts.iter().filter_map(|mount| {
-            let (namespace, name) = (scene.namespace(), &mount.name);
+            let (namespace, name) = (context.namespace(), &mount.name);
             let id = || match mount.is_ephemeral {
                 true => format_smolstr!("{namespace}/{name}/{copy}"),
                 false => format_smolstr!("{namespace}/{name}"),
             };
             Handle::of_claim(mount.volume(), mount.class, id)
         });
-        with_inline(scene.spec(), claimed)
+        with_inline(context.spec(), claimed)
     }
 }

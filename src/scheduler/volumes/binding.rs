@@ -4,15 +4,17 @@ use foldhash::HashSet;
 
 use super::bound::reach;
 use super::{ClaimState, Fault, Mount};
-use crate::api::{Claim, CsiDriver, PersistentVolume, StorageCapacity, StorageClass, Str, annotation};
+use crate::api::{
+    CsiDriver, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass, Str, annotation,
+};
 use crate::cluster::{Cluster, NodeSet};
-use crate::scheduler::pod_context::Scene;
-use crate::scheduler::{Constraint, Overlay, Sieve};
+use crate::scheduler::pod_context::PodContext;
+use crate::scheduler::{Constraint, FilterResult, Overlay};
 
 #[derive(Default)]
 pub struct Plan<'c> {
     /// In the order in which the scheduler gives up on a node.
-    pub sieves: Vec<Sieve>,
+    pub filter_results: Vec<FilterResult>,
     pub matches: Vec<Match<'c>>,
 }
 
@@ -25,16 +27,17 @@ pub struct Match<'c> {
 
 impl<'c> Plan<'c> {
     /// Marks as unbound each new claim that would bind at once, but has nothing to bind to.
-    pub fn new(scene: Scene<'c, '_>, overlay: &Overlay, mounts: &mut [Mount<'c>]) -> Self {
-        let (cluster, mut plan) = (scene.cluster, Self::default());
-        let mut delayed = Vec::<(usize, &Mount, &Claim)>::new();
+    pub fn new(context: PodContext<'c, '_>, overlay: &Overlay, mounts: &mut [Mount<'c>]) -> Self {
+        let (cluster, mut plan) = (context.cluster, Self::default());
+        let mut delayed = Vec::<(usize, &Mount, &PersistentVolumeClaim)>::new();
         for (position, mount) in mounts.iter().enumerate().filter(|(_, it)| matches!(it.state, ClaimState::Delayed)) {
             delayed.extend(mount.claim.as_deref().map(|claim| (position, mount, claim)));
         }
         if delayed.is_empty() {
             return plan;
         }
-        let is_under_way = |claim: &Claim| claim.metadata.annotation(annotation::SELECTED_NODE).is_some();
+        let is_under_way =
+            |claim: &PersistentVolumeClaim| claim.metadata.annotation(annotation::SELECTED_NODE).is_some();
         delayed.sort_by_key(|&(_, _, claim)| (!is_under_way(claim)).then(|| claim.size()));
         let taken: HashSet<&Str> = overlay.bindings().map(|(_, _, volume)| volume).collect();
         let (mut provisions, mut hopeless) = (Vec::new(), Vec::new());
@@ -42,9 +45,9 @@ impl<'c> Plan<'c> {
             let mut served = NodeSet::default();
             if let Some(node) = claim.metadata.annotation(annotation::SELECTED_NODE) {
                 let passing = cluster.node_id(node).into_iter().collect();
-                plan.sieves.push(Sieve { constraint: Constraint::VolumeBinding(mount.index), passing });
+                plan.filter_results.push(FilterResult { constraint: Constraint::VolumeBinding(mount.index), passing });
             } else {
-                let mut volumes = candidates(scene, mount, claim);
+                let mut volumes = candidates(context, mount, claim);
                 volumes.retain(|volume| !taken.contains(&volume.metadata.name));
                 if volumes.is_empty() && !mount.waits_for_a_pod() && !mount.class.is_some_and(StorageClass::provisions)
                 {
@@ -56,13 +59,13 @@ impl<'c> Plan<'c> {
             let class = mount.class.filter(|class| class.provisions());
             let mut provided = class.map(|class| provisionable(cluster, class)).unwrap_or_default();
             provided.unite(&served);
-            provisions.push(Sieve { constraint: Constraint::VolumeBinding(mount.index), passing: provided });
+            provisions.push(FilterResult { constraint: Constraint::VolumeBinding(mount.index), passing: provided });
             if let Some(mut roomy) = class.and_then(|class| with_capacity(cluster, class, claim)) {
                 roomy.unite(&served);
-                provisions.push(Sieve { constraint: Constraint::VolumeCapacity(mount.index), passing: roomy });
+                provisions.push(FilterResult { constraint: Constraint::VolumeCapacity(mount.index), passing: roomy });
             }
         }
-        plan.sieves.append(&mut provisions);
+        plan.filter_results.append(&mut provisions);
         hopeless.into_iter().for_each(|position| mounts[position].state = ClaimState::Faulty(Fault::Unbound));
         plan
     }
@@ -84,7 +87,11 @@ impl<'c> Plan<'c> {
 }
 
 /// The volumes that the claim could take, smallest first; or the one that is reserved for it.
-fn candidates<'c>(scene: Scene<'c, '_>, mount: &Mount, claim: &Claim) -> Vec<&'c PersistentVolume> {
+fn candidates<'c>(
+    context: PodContext<'c, '_>,
+    mount: &Mount,
+    claim: &PersistentVolumeClaim,
+) -> Vec<&'c PersistentVolume> {
     let is_block = |mode: &str| mode == "Block";
     let suits = |volume: &&PersistentVolume| {
         volume.class() == mount.class_name
@@ -96,11 +103,11 @@ fn candidates<'c>(scene: Scene<'c, '_>, mount: &Mount, claim: &Claim) -> Vec<&'c
     let is_for_it = |volume: &&PersistentVolume| {
         volume.spec.claim_ref.as_ref().is_some_and(|to| to.uid.is_empty() || to.uid == claim.metadata.uid)
     };
-    let mut reserved = scene.cluster.volumes_reserved_for(scene.namespace(), &mount.name).into_iter().filter(suits);
+    let mut reserved = context.cluster.volumes_reserved_for(context.namespace(), &mount.name).into_iter().filter(suits);
     if let Some(volume) = reserved.find(is_for_it) {
         return vec![volume];
     }
-    let mut volumes = scene.cluster.volumes_reserved_for("", "");
+    let mut volumes = context.cluster.volumes_reserved_for("", "");
     volumes.retain(|volume| {
         // A volume that was written by hand has no phase, and becomes available as soon as it is applied.
         suits(volume)
@@ -117,10 +124,11 @@ fn provisionable(cluster: &Cluster, class: &StorageClass) -> NodeSet {
 }
 
 /// The nodes for which the driver reports room for the claim, if it reports any capacity at all.
-fn with_capacity(cluster: &Cluster, class: &StorageClass, claim: &Claim) -> Option<NodeSet> {
+fn with_capacity(cluster: &Cluster, class: &StorageClass, claim: &PersistentVolumeClaim) -> Option<NodeSet> {
     cluster.get::<CsiDriver>("", &class.provisioner).filter(|driver| driver.spec.storage_capacity)?;
     let mut nodes = NodeSet::default();
-    for report in cluster.all::<StorageCapacity>().filter(|report| report.storage_class_name == class.metadata.name) {
+    for report in cluster.all::<CsiStorageCapacity>().filter(|report| report.storage_class_name == class.metadata.name)
+    {
         let is_enough = report.maximum_volume_size.or(report.capacity).is_some_and(|most| most >= claim.size());
         if let Some(topology) = report.node_topology.as_ref().filter(|_| is_enough) {
             nodes.unite(&cluster.nodes_meeting_all(topology.requirements()));

@@ -1,7 +1,7 @@
 //! Where an existing volume can be used.
 
 use super::Migration;
-use crate::api::{NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, label};
+use crate::api::{NodeSelector, NodeSelectorTerm, Operator, PersistentVolume, Requirement, label};
 use crate::cluster::{Cluster, NodeSet};
 
 /// Each label that VolumeZone reads, and the one that stands in for it on a node.
@@ -52,6 +52,6 @@ pub fn zone_rules(volume: &PersistentVolume) -> impl Iterator<Item = (NodeSelect
         let listed = |key: &str| Requirement::new(key, Operator::In, values.clone());
         let mut terms = vec![vec![listed(key)], ZONE_LABELS.map(|(key, _)| Requirement::absent(key)).into()];
         terms.extend(stand_in.map(|other| vec![Requirement::absent(key), listed(other)]));
-        Some((NodeSelector { terms: terms.into_iter().map(NodeTerm::of).collect() }, listed(key)))
+        Some((NodeSelector { terms: terms.into_iter().map(NodeSelectorTerm::of).collect() }, listed(key)))
     })
 }

@@ -1,7 +1,9 @@
 //! An in-tree volume on a node where a CSI driver has taken over: the driver's zone label counts there.
 
 use super::bound::matching;
-use crate::api::{CsiNode, Kind, NodeSelector, NodeTerm, Operator, PersistentVolume, Requirement, annotation, label};
+use crate::api::{
+    CsiNode, Kind, NodeSelector, NodeSelectorTerm, Operator, PersistentVolume, Requirement, annotation, label,
+};
 use crate::cluster::{Cluster, NodeSet};
 
 pub struct Migration {
@@ -32,7 +34,7 @@ impl Migration {
             None => {
                 let (zone, listed) =
                     zone_labels.into_iter().find_map(|key| Some((key, volume.metadata.labels.get(key)?)))?;
-                terms.resize_with(terms.len().max(1), NodeTerm::default);
+                terms.resize_with(terms.len().max(1), NodeSelectorTerm::default);
                 let within = Requirement::new(zone, Operator::In, listed.split("__"));
                 terms.iter_mut().for_each(|term| term.match_expressions.push(within.clone()));
                 zone

@@ -6,8 +6,8 @@ mod bound;
 mod migration;
 mod mount;
 
-use super::pod_context::Scene;
-use super::{Constraint, Overlay, Rejection, Sieve};
+use super::pod_context::PodContext;
+use super::{Constraint, FilterResult, Overlay, Rejection};
 use crate::api::Str;
 use crate::cluster::NodeId;
 use binding::Plan;
@@ -34,10 +34,10 @@ pub struct Binding {
 }
 
 impl<'c> Storage<'c> {
-    pub fn new(scene: Scene<'c, '_>, overlay: &Overlay) -> Self {
-        let claims = scene.incoming.pod.claim_names();
-        let mut mounts: Vec<Mount> = claims.map(|(index, name)| Mount::new(scene, overlay, index, name)).collect();
-        let plan = Plan::new(scene, overlay, &mut mounts);
+    pub fn new(context: PodContext<'c, '_>, overlay: &Overlay) -> Self {
+        let claims = context.pending_pod.pod.claim_names();
+        let mut mounts: Vec<Mount> = claims.map(|(index, name)| Mount::new(context, overlay, index, name)).collect();
+        let plan = Plan::new(context, overlay, &mut mounts);
         Self { mounts, plan }
     }
 
@@ -68,14 +68,17 @@ impl<'c> Storage<'c> {
 }
 
 /// VolumeBinding, then VolumeZone.
-pub fn sieves(scene: Scene, storage: &Storage) -> Vec<Sieve> {
+pub fn filter_results(context: PodContext, storage: &Storage) -> Vec<FilterResult> {
     let bound = storage.mounts.iter().filter_map(|mount| Some((mount, mount.volume()?)));
-    let affinities = bound.clone().map(|(mount, volume)| Sieve {
+    let affinities = bound.clone().map(|(mount, volume)| FilterResult {
         constraint: Constraint::VolumeAffinity(mount.index),
-        passing: bound::reach_once_bound(scene.cluster, volume),
+        passing: bound::reach_once_bound(context.cluster, volume),
     });
     let zones = bound.filter(|(mount, _)| !mount.is_ephemeral).filter_map(|(mount, volume)| {
-        Some(Sieve { constraint: Constraint::VolumeZone(mount.index), passing: bound::zones(scene.cluster, volume)? })
+        Some(FilterResult {
+            constraint: Constraint::VolumeZone(mount.index),
+            passing: bound::zones(context.cluster, volume)?,
+        })
     });
-    affinities.chain(storage.plan.sieves.iter().cloned()).chain(zones).collect()
+    affinities.chain(storage.plan.filter_results.iter().cloned()).chain(zones).collect()
 }

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use crate::api::{Claim, Kind, PersistentVolume, StorageClass, Str};
+use crate::api::{Kind, PersistentVolume, PersistentVolumeClaim, StorageClass, Str};
 use crate::cluster::Cluster;
 use crate::scheduler::Overlay;
-use crate::scheduler::pod_context::Scene;
+use crate::scheduler::pod_context::PodContext;
 
 #[derive(Clone, Debug)]
 pub struct Mount<'c> {
@@ -14,7 +14,7 @@ pub struct Mount<'c> {
     pub index: usize,
     /// The claim's.
     pub name: Str,
-    pub claim: Option<Cow<'c, Claim>>,
+    pub claim: Option<Cow<'c, PersistentVolumeClaim>>,
     pub is_ephemeral: bool,
     /// The claim does not exist yet: it comes with the release, the StatefulSet or the pod.
     pub is_new: bool,
@@ -46,17 +46,19 @@ pub enum Fault {
 }
 
 impl<'c> Mount<'c> {
-    pub(super) fn new(scene: Scene<'c, '_>, overlay: &Overlay, index: usize, name: Str) -> Self {
-        let (cluster, namespace, pod) = (scene.cluster, scene.namespace(), &scene.incoming.pod.metadata.name);
-        let template = scene.spec().volumes[index].ephemeral.as_ref().map(|source| &source.volume_claim_template);
-        let is_own = |claim: &Claim| claim.metadata.controller().is_some_and(|it| it.kind == "Pod" && it.name == *pod);
-        let existing = cluster.get::<Claim>(namespace, &name);
+    pub(super) fn new(context: PodContext<'c, '_>, overlay: &Overlay, index: usize, name: Str) -> Self {
+        let (cluster, namespace, pod) = (context.cluster, context.namespace(), &context.pending_pod.pod.metadata.name);
+        let template = context.spec().volumes[index].ephemeral.as_ref().map(|source| &source.volume_claim_template);
+        let is_own = |claim: &PersistentVolumeClaim| {
+            claim.metadata.controller().is_some_and(|it| it.kind == "Pod" && it.name == *pod)
+        };
+        let existing = cluster.get::<PersistentVolumeClaim>(namespace, &name);
         let is_foreign = template.is_some() && existing.is_some_and(|claim| !is_own(claim));
         // An ephemeral claim goes with its pod, so only a pod that is already waiting can use the one that exists.
         let existing = existing.filter(|_| template.is_none() || cluster.object(Kind::Pod, namespace, pod).is_some());
-        let made = || template.or_else(|| scene.incoming.claims.iter().find(|claim| claim.metadata.name == name));
+        let made = || template.or_else(|| context.pending_pod.claims.iter().find(|claim| claim.metadata.name == name));
         let claim = existing.map(Cow::Borrowed).or_else(|| made().cloned().map(Cow::Owned));
-        let is_new = existing.is_none() || cluster.is_released(Kind::Claim, namespace, &name);
+        let is_new = existing.is_none() || cluster.is_released(Kind::PersistentVolumeClaim, namespace, &name);
         let default = || default_class(cluster).filter(|_| is_new).map(|class| class.metadata.name.as_str());
         let class_name: Str =
             claim.as_ref().and_then(|claim| claim.class().or_else(default)).unwrap_or_default().into();
@@ -64,20 +66,21 @@ impl<'c> Mount<'c> {
         let state = ClaimState::Faulty(Fault::NotOwned);
         let mut mount = Self { index, name, claim, is_ephemeral, is_new, class_name, class, state };
         if !is_foreign {
-            mount.state = mount.assess(scene, overlay);
+            mount.state = mount.assess(context, overlay);
         }
         mount
     }
 
-    fn assess(&self, scene: Scene<'c, '_>, overlay: &Overlay) -> ClaimState<'c> {
+    fn assess(&self, context: PodContext<'c, '_>, overlay: &Overlay) -> ClaimState<'c> {
         let Some(claim) = &self.claim else { return ClaimState::Faulty(Fault::Missing) };
-        let bound_to = |name: &Str| match scene.cluster.get("", name) {
+        let bound_to = |name: &Str| match context.cluster.get("", name) {
             Some(volume) => ClaimState::Bound(volume),
             None => ClaimState::Faulty(Fault::MissingVolume(name.clone())),
         };
         let volume = &claim.spec.volume_name;
-        let neighbours = overlay.arrivals.iter().filter(|it| it.pod.pod.metadata.namespace == *scene.namespace());
-        let mut shared = neighbours.flat_map(|arrival| &arrival.bindings).filter(|binding| !binding.is_ephemeral);
+        let neighbours = overlay.assumed_pods.iter().filter(|it| it.pod.pod.metadata.namespace == *context.namespace());
+        let mut shared =
+            neighbours.flat_map(|assumed_pod| &assumed_pod.bindings).filter(|binding| !binding.is_ephemeral);
         if claim.status.phase == "Lost" {
             ClaimState::Faulty(Fault::Lost(volume.clone()))
         } else if claim.metadata.is_deleting() {

@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use crate::api::{Affinity, Selector, Str, Version};
+use crate::api::{Affinity, LabelSelector, Str, Version};
 use crate::finding::{Finding, Fix, at};
 use crate::workload::Subject;
 use crate::workload::reading::invalid;
@@ -13,9 +13,9 @@ pub fn check(subject: &Subject, version: Version, findings: &mut Vec<Finding>) {
         return;
     }
     let template = subject.template();
-    let mut check = |keys: &[Str], selector: &Option<Selector>, merges: bool, place: &dyn Fn() -> PointerBuf| {
+    let mut check = |keys: &[Str], selector: &Option<LabelSelector>, merges: bool, place: &dyn Fn() -> PointerBuf| {
         for (index, key) in keys.iter().enumerate() {
-            let uses = selector.iter().flat_map(Selector::requirements).filter(|it| it.key == *key).count();
+            let uses = selector.iter().flat_map(LabelSelector::requirements).filter(|it| it.key == *key).count();
             // Where keys are merged, the API server looks for a repeat afterwards.
             if uses + usize::from(!merges || template.metadata.labels.has(key)) > 1 {
                 let pointer = at!(place(), "matchLabelKeys", index);

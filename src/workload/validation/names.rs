@@ -1,7 +1,7 @@
 //! The syntax of label keys and values, and of the requirements made from them.
 
 use super::Place;
-use crate::api::{Labels, Operator, Requirement, Selector};
+use crate::api::{LabelSelector, Labels, Operator, Requirement};
 use crate::finding::{Finding, Fix, at};
 use crate::workload::reading::{invalid, shown};
 
@@ -102,7 +102,7 @@ pub(super) fn requirement(requirement: &Requirement, of_node: bool, place: Place
     });
 }
 
-pub(super) fn selector(selector: Option<&Selector>, place: Place, findings: &mut Vec<Finding>) {
+pub(super) fn selector(selector: Option<&LabelSelector>, place: Place, findings: &mut Vec<Finding>) {
     let Some(selector) = selector else { return };
     labels(&selector.match_labels, &|| at!(place(), "matchLabels"), findings);
     for (index, expression) in selector.match_expressions.iter().enumerate() {

@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::{Place, names};
 use crate::api::{
-    Affinity, Effect, NodeTerm, Operator, PodSpec, PodTerm, Selector, Spread, Str, Toleration, TolerationOperator,
-    Version,
+    Affinity, Effect, LabelSelector, NodeSelectorTerm, Operator, PodAffinityTerm, PodSpec, Str, Toleration,
+    TolerationOperator, TopologySpreadConstraint, Version,
 };
 use crate::finding::{Finding, Fix, at};
 use crate::workload::reading::invalid;
@@ -56,7 +56,7 @@ fn node_affinity(affinity: &Affinity, place: Place, version: Version, findings: 
     }
 }
 
-fn node_term(term: &NodeTerm, place: Place, with_values: bool, findings: &mut Vec<Finding>) {
+fn node_term(term: &NodeSelectorTerm, place: Place, with_values: bool, findings: &mut Vec<Finding>) {
     for (index, requirement) in term.match_expressions.iter().enumerate() {
         let place = || at!(place(), "matchExpressions", index);
         names::requirement(requirement, true, &place, findings);
@@ -86,7 +86,7 @@ fn weight(weight: i32, place: Place, findings: &mut Vec<Finding>) {
     }
 }
 
-fn pod_term(term: &PodTerm, place: Place, findings: &mut Vec<Finding>) {
+fn pod_term(term: &PodAffinityTerm, place: Place, findings: &mut Vec<Finding>) {
     names::key(&term.topology_key, &|| at!(place(), "topologyKey"), findings);
     names::selector(term.label_selector.as_ref(), &|| at!(place(), "labelSelector"), findings);
     names::selector(term.namespace_selector.as_ref(), &|| at!(place(), "namespaceSelector"), findings);
@@ -100,7 +100,7 @@ fn pod_term(term: &PodTerm, place: Place, findings: &mut Vec<Finding>) {
     }
 }
 
-fn label_keys(field: &str, keys: &[Str], selector: Option<&Selector>, place: Place, findings: &mut Vec<Finding>) {
+fn label_keys(field: &str, keys: &[Str], selector: Option<&LabelSelector>, place: Place, findings: &mut Vec<Finding>) {
     if !keys.is_empty() && selector.is_none() {
         findings.push(invalid(at!(place(), field), format!("{field} needs a labelSelector")));
     }
@@ -139,7 +139,7 @@ fn toleration(toleration: &Toleration, place: Place, version: Version, findings:
     }
 }
 
-fn spread(spread: &Spread, place: Place, findings: &mut Vec<Finding>) {
+fn spread(spread: &TopologySpreadConstraint, place: Place, findings: &mut Vec<Finding>) {
     let field = |name| at!(place(), name);
     names::selector(spread.label_selector.as_ref(), &|| field("labelSelector"), findings);
     if spread.max_skew < 1 {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Place, names};
 use crate::api::quantity::Quantity;
-use crate::api::{PodSpec, Requirements, resource};
+use crate::api::{PodSpec, ResourceRequirements, resource};
 use crate::finding::{Finding, Fix, at};
 use crate::text::words;
 use crate::workload::Subject;
@@ -21,7 +21,7 @@ pub(super) fn check_containers(subject: &Subject, finished: &PodSpec, findings: 
     }
 }
 
-fn entries(subject: &Subject, resources: &Requirements, place: Place, findings: &mut Vec<Finding>) {
+fn entries(subject: &Subject, resources: &ResourceRequirements, place: Place, findings: &mut Vec<Finding>) {
     for (side, list) in [("requests", &resources.requests), ("limits", &resources.limits)] {
         for (name, quantity) in list.iter() {
             let pointer = || at!(place(), side, name.as_str());
@@ -71,7 +71,7 @@ fn unknown_name(subject: &Subject, name: &str, list: Place) -> Finding {
 }
 
 /// Devices and huge pages cannot be overcommitted.
-fn exact_requests(subject: &Subject, resources: &Requirements, place: Place, findings: &mut Vec<Finding>) {
+fn exact_requests(subject: &Subject, resources: &ResourceRequirements, place: Place, findings: &mut Vec<Finding>) {
     let is_exact = |name: &str| resource::is_extended(name) || resource::is_hugepages(name);
     for (name, request) in resources.requests.iter().filter(|(name, _)| is_exact(name)) {
         if resources.limits.get(name).is_some_and(|limit| limit <= request) {
@@ -137,7 +137,7 @@ pub(super) fn check_pod_level(subject: &Subject, spec: &PodSpec, findings: &mut 
 }
 
 /// The pod's request, or else its limit, is written as less than the `sum` that its containers request.
-fn written_below(subject: &Subject, written: &Requirements, name: &str, sum: Quantity) -> Option<Finding> {
+fn written_below(subject: &Subject, written: &ResourceRequirements, name: &str, sum: Quantity) -> Option<Finding> {
     let (side, given) = match written.requests.get(name) {
         Some(request) => ("requests", request),
         None => ("limits", written.limits.get(name)?),

@@ -13,5 +13,5 @@ use crate::api::Kind;
 use crate::cluster::Change;
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::fixture::*;
-use crate::judge::{Judge, Judgement, Outcome};
+use crate::judge::{Judge, Judgement, NodeOutcome};
 use crate::workload::Subject;

@@ -81,7 +81,7 @@ fn device_that_reads_zero_or_is_unhealthy() {
 
 #[test]
 fn claim_or_affinity_target_that_comes_later_and_daemon_set_with_no_node() {
-    let world = World::new().changed(Change::Listed(Kind::Claim));
+    let world = World::new().changed(Change::Listed(Kind::PersistentVolumeClaim));
     assert_eq!(world.verdict(&deployment(1, &mounting("data"))), Verdict::Waits);
     assert_eq!(world.verdict(&deployment(1, &pod_term("podAffinity", HOSTNAME, "db"))), Verdict::Waits);
     let daemons = merged(deployment(1, "nodeSelector: {pool: windows}"), "kind: DaemonSet, spec: {replicas: null}");

@@ -31,14 +31,14 @@ fn lost_kind_clouds_only_the_verdicts_that_need_it() {
 fn stale_volume_is_no_ground_for_a_denial() {
     let world = World::new().with_bound_claim(&format!("metadata: {{labels: {{{ZONE}: zone-z}}}}"));
     assert_eq!(world.verdict(&pod(&mounting("data"))), Verdict::Never);
-    assert_eq!(without(Kind::Claim, world).verdict(&pod(&mounting("data"))), Verdict::Unknown);
+    assert_eq!(without(Kind::PersistentVolumeClaim, world).verdict(&pod(&mounting("data"))), Verdict::Unknown);
 }
 
 #[test]
 fn claim_is_missing_only_from_an_input_that_holds_claims() {
     let object = pod(&mounting("data"));
     World::new().finding(&object, Verdict::Unknown, Rule::CannotTell);
-    assert_eq!(World::new().changed(Change::Listed(Kind::Claim)).verdict(&object), Verdict::Waits);
+    assert_eq!(World::new().changed(Change::Listed(Kind::PersistentVolumeClaim)).verdict(&object), Verdict::Waits);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn pod_that_repels_it_is_named_unless_it_is_anothers() {
     assert_eq!(help(&finding), "that pod allows no pod with app=web to share its zone");
     assert_eq!(finding.pointer, "/metadata/labels/app");
 
-    world.discreet = true;
+    world.redact_other_namespaces = true;
     let told = format!("{:?}", world.judge(&object));
     assert!(
         told.contains("a pod of another namespace") && !told.contains("vault") && !told.contains("secret"),
@@ -80,7 +80,7 @@ fn affinity_target_is_looked_for_nearby() {
     assert_eq!(summary(&finding), "set app to db");
     assert_eq!(help(&world.finding(&elsewhere, Verdict::Waits, Rule::PodAffinity)), "one runs in the namespace shop");
 
-    world.discreet = true;
+    world.redact_other_namespaces = true;
     assert!(!format!("{:?}", world.judge(&elsewhere)).contains("shop"));
 }
 
@@ -194,7 +194,7 @@ fn victims_are_named_unless_they_are_anothers() {
         message(&world),
         "no node has room, so at priority 100 it would evict shop/cart (priority 0) from general-1"
     );
-    world.discreet = true;
+    world.redact_other_namespaces = true;
     assert!(message(&world).ends_with("evict 1 pod of another namespace from general-1"));
 }
 
@@ -230,7 +230,7 @@ fn node_report_has_a_row_for_each_node() {
     assert_eq!((report.feasible, report.best), (vec!["general-1".to_owned()], vec!["general-1".to_owned()]));
     let names: Vec<&str> = report.rows.iter().map(|row| row.name.as_str()).collect();
     assert_eq!(names, ["control", "general-1", "general-2", "gpu-1", "gpu-2"]);
-    assert_eq!(report.rows[2].outcome, Outcome::Rejected(vec!["Insufficient cpu".to_owned()]));
+    assert_eq!(report.rows[2].outcome, NodeOutcome::Rejected(vec!["Insufficient cpu".to_owned()]));
 }
 
 #[test]

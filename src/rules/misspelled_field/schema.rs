@@ -9,11 +9,11 @@ use crate::api::Affinity;
 
 type Names = &'static [&'static str];
 
-pub(super) struct Shape {
+pub(super) struct Schema {
     pub fields: fn() -> Names,
     pub scheduling: Scheduling,
     /// The fields to look into. Each holds one mapping of that shape, or a list of them.
-    pub children: &'static [(&'static str, &'static Shape)],
+    pub children: &'static [(&'static str, &'static Schema)],
 }
 
 /// Which of a shape's fields bear on scheduling.
@@ -22,7 +22,7 @@ pub(super) enum Scheduling {
     Only(Names),
 }
 
-impl Shape {
+impl Schema {
     pub fn bears_on_scheduling(&self, field: &str) -> bool {
         match self.scheduling {
             Scheduling::All => true,
@@ -46,37 +46,37 @@ impl Shape {
     }
 }
 
-type Children = &'static [(&'static str, &'static Shape)];
+type Children = &'static [(&'static str, &'static Schema)];
 
-const fn whole<T: DeserializeOwned>(children: Children) -> Shape {
-    Shape { fields: field_names::<T>, scheduling: Scheduling::All, children }
+const fn whole<T: DeserializeOwned>(children: Children) -> Schema {
+    Schema { fields: field_names::<T>, scheduling: Scheduling::All, children }
 }
 
-const fn part<T: DeserializeOwned>(scheduling: Names, children: Children) -> Shape {
-    Shape { fields: field_names::<T>, scheduling: Scheduling::Only(scheduling), children }
+const fn part<T: DeserializeOwned>(scheduling: Names, children: Children) -> Schema {
+    Schema { fields: field_names::<T>, scheduling: Scheduling::Only(scheduling), children }
 }
 
-const fn object(children: Children) -> Shape {
+const fn object(children: Children) -> Schema {
     part::<core::Pod>(&[], children)
 }
 
-const CONTROLLER_SPEC: Shape = part::<core::ReplicationControllerSpec>(&["replicas"], &[("template", &TEMPLATE)]);
-const REPLICA_SET_SPEC: Shape = part::<apps::ReplicaSetSpec>(&["replicas"], &[("template", &TEMPLATE)]);
-const DEPLOYMENT_SPEC: Shape =
+const CONTROLLER_SPEC: Schema = part::<core::ReplicationControllerSpec>(&["replicas"], &[("template", &TEMPLATE)]);
+const REPLICA_SET_SPEC: Schema = part::<apps::ReplicaSetSpec>(&["replicas"], &[("template", &TEMPLATE)]);
+const DEPLOYMENT_SPEC: Schema =
     part::<apps::DeploymentSpec>(&["replicas", "strategy"], &[("template", &TEMPLATE), ("strategy", &STRATEGY)]);
-const STRATEGY: Shape = whole::<apps::DeploymentStrategy>(&[("rollingUpdate", &ROLLING_UPDATE)]);
-const ROLLING_UPDATE: Shape = whole::<apps::RollingUpdateDeployment>(&[]);
-const STATEFUL_SET_SPEC: Shape = part::<apps::StatefulSetSpec>(
+const STRATEGY: Schema = whole::<apps::DeploymentStrategy>(&[("rollingUpdate", &ROLLING_UPDATE)]);
+const ROLLING_UPDATE: Schema = whole::<apps::RollingUpdateDeployment>(&[]);
+const STATEFUL_SET_SPEC: Schema = part::<apps::StatefulSetSpec>(
     &["replicas", "podManagementPolicy", "volumeClaimTemplates"],
     &[("template", &TEMPLATE)],
 );
-const DAEMON_SET_SPEC: Shape = part::<apps::DaemonSetSpec>(&[], &[("template", &TEMPLATE)]);
-const JOB_SPEC: Shape = part::<batch::JobSpec>(&["parallelism", "completions", "suspend"], &[("template", &TEMPLATE)]);
-const JOB_TEMPLATE: Shape = part::<batch::JobTemplateSpec>(&[], &[("spec", &JOB_SPEC)]);
-const CRON_JOB_SPEC: Shape = part::<batch::CronJobSpec>(&[], &[("jobTemplate", &JOB_TEMPLATE)]);
+const DAEMON_SET_SPEC: Schema = part::<apps::DaemonSetSpec>(&[], &[("template", &TEMPLATE)]);
+const JOB_SPEC: Schema = part::<batch::JobSpec>(&["parallelism", "completions", "suspend"], &[("template", &TEMPLATE)]);
+const JOB_TEMPLATE: Schema = part::<batch::JobTemplateSpec>(&[], &[("spec", &JOB_SPEC)]);
+const CRON_JOB_SPEC: Schema = part::<batch::CronJobSpec>(&[], &[("jobTemplate", &JOB_TEMPLATE)]);
 
-pub(super) const TEMPLATE: Shape = part::<core::PodTemplateSpec>(&[], &[("metadata", &METADATA), ("spec", &POD_SPEC)]);
-const METADATA: Shape = part::<meta::ObjectMeta>(&["labels", "namespace"], &[]);
+pub(super) const TEMPLATE: Schema = part::<core::PodTemplateSpec>(&[], &[("metadata", &METADATA), ("spec", &POD_SPEC)]);
+const METADATA: Schema = part::<meta::ObjectMeta>(&["labels", "namespace"], &[]);
 
 /// The scheduling fields that belong in a pod's spec and nowhere else.
 pub(super) const POD_FIELDS: Names = &[
@@ -93,7 +93,7 @@ pub(super) const POD_FIELDS: Names = &[
     "topologySpreadConstraints",
 ];
 
-const POD_SPEC: Shape = part::<core::PodSpec>(
+const POD_SPEC: Schema = part::<core::PodSpec>(
     POD_FIELDS,
     &[
         ("affinity", &AFFINITY),
@@ -106,9 +106,9 @@ const POD_SPEC: Shape = part::<core::PodSpec>(
         ("volumes", &part::<core::Volume>(&["persistentVolumeClaim"], &[("persistentVolumeClaim", &CLAIM)])),
     ],
 );
-const CLAIM: Shape = part::<core::PersistentVolumeClaimVolumeSource>(&["claimName"], &[]);
+const CLAIM: Schema = part::<core::PersistentVolumeClaimVolumeSource>(&["claimName"], &[]);
 
-const CONTAINER: Shape = part::<core::Container>(
+const CONTAINER: Schema = part::<core::Container>(
     &["resources"],
     &[
         ("env", &part::<core::EnvVar>(&[], &[])),
@@ -121,28 +121,28 @@ const CONTAINER: Shape = part::<core::Container>(
         ("volumeMounts", &part::<core::VolumeMount>(&[], &[])),
     ],
 );
-const PROBE: Shape = part::<core::Probe>(&[], &[]);
-const RESOURCES: Shape = whole::<core::ResourceRequirements>(&[]);
+const PROBE: Schema = part::<core::Probe>(&[], &[]);
+const RESOURCES: Schema = whole::<core::ResourceRequirements>(&[]);
 
-const AFFINITY: Shape = whole::<core::Affinity>(&[
+const AFFINITY: Schema = whole::<core::Affinity>(&[
     ("nodeAffinity", &NODE_AFFINITY),
     ("podAffinity", &POD_AFFINITY),
     ("podAntiAffinity", &POD_AFFINITY),
 ]);
-const NODE_AFFINITY: Shape = whole::<core::NodeAffinity>(&[
+const NODE_AFFINITY: Schema = whole::<core::NodeAffinity>(&[
     (Affinity::REQUIRED, &whole::<core::NodeSelector>(&[("nodeSelectorTerms", &NODE_TERM)])),
     (Affinity::PREFERRED, &whole::<core::PreferredSchedulingTerm>(&[("preference", &NODE_TERM)])),
 ]);
-const NODE_TERM: Shape =
+const NODE_TERM: Schema =
     whole::<core::NodeSelectorTerm>(&[("matchExpressions", &REQUIREMENT), ("matchFields", &REQUIREMENT)]);
-const POD_AFFINITY: Shape = whole::<core::PodAffinity>(&[
+const POD_AFFINITY: Schema = whole::<core::PodAffinity>(&[
     (Affinity::REQUIRED, &POD_TERM),
     (Affinity::PREFERRED, &whole::<core::WeightedPodAffinityTerm>(&[("podAffinityTerm", &POD_TERM)])),
 ]);
-const POD_TERM: Shape =
+const POD_TERM: Schema =
     whole::<core::PodAffinityTerm>(&[("labelSelector", &SELECTOR), ("namespaceSelector", &SELECTOR)]);
-const SELECTOR: Shape = whole::<meta::LabelSelector>(&[("matchExpressions", &REQUIREMENT)]);
-const REQUIREMENT: Shape = whole::<meta::LabelSelectorRequirement>(&[]);
+const SELECTOR: Schema = whole::<meta::LabelSelector>(&[("matchExpressions", &REQUIREMENT)]);
+const REQUIREMENT: Schema = whole::<meta::LabelSelectorRequirement>(&[]);
 
 /// A type tells its deserializer which fields it has, so a deserializer that only listens can learn them.
 fn field_names<T: DeserializeOwned>() -> Names {
@@ -175,7 +175,7 @@ impl<'de> Deserializer<'de> for Listener<'_> {
 mod tests {
     use super::*;
 
-    fn assert_names_exist(shape: &Shape) {
+    fn assert_names_exist(shape: &Schema) {
         let fields = (shape.fields)();
         let scheduling = if let Scheduling::Only(names) = shape.scheduling { names } else { &[] };
         assert!(!fields.is_empty());
@@ -192,7 +192,7 @@ mod tests {
             ("apps/v1", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
             ("batch/v1", &["Job", "CronJob"]),
         ] {
-            kinds.iter().for_each(|kind| assert_names_exist(Shape::of(api_version, kind).unwrap()));
+            kinds.iter().for_each(|kind| assert_names_exist(Schema::of(api_version, kind).unwrap()));
         }
     }
 }
