@@ -15,9 +15,10 @@ use tokio::sync::watch;
 
 use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
-use crate::judge::{Case, Judge};
+use crate::judge::Judge;
 use crate::scheduler::{Overlay, SchedulingCycle};
 use crate::settings::Settings;
+use crate::simulate::NextPod;
 use crate::tls::{Identity, Pair};
 use crate::webhook::{self, Phase};
 use crate::workload::Subject;
@@ -51,11 +52,11 @@ impl Engine {
     /// Converts the pod. Each call of the result works out its verdict and how many nodes are feasible, afresh.
     pub fn prepare<'a>(&'a self, pod: &'a Value) -> impl Fn() -> (&'static str, usize) {
         let (Self { cluster, settings }, subject) = (self, self.subject(pod));
-        let pending_pod = Arc::new(Judge::new(settings).replica(cluster, &subject, 0).expect("a valid pod"));
+        let pending_pod =
+            Arc::new(Judge::new(settings).replica(cluster, subject.first_pod_set(), 0).expect("a valid pod"));
         move || {
             let cycle = &SchedulingCycle::new(cluster, Overlay::default(), pending_pod.clone());
-            let decision =
-                Case { cycle, settings, subject: &subject, replicas: 1, redact_other_namespaces: false }.decide();
+            let decision = NextPod { cycle, settings, pod_set: Some(subject.first_pod_set()), replicas: 1 }.decide();
             (decision.verdict.name(), decision.feasible.len())
         }
     }

@@ -8,7 +8,9 @@
 mod text;
 
 mod api;
+
 mod finding;
+
 mod manifest;
 
 mod cluster;
@@ -17,8 +19,13 @@ mod settings;
 mod scheduler;
 mod workload;
 
+mod admission;
 mod autoscaler;
 mod rules;
+
+mod simulate;
+
+mod explain;
 
 mod judge;
 

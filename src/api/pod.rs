@@ -126,6 +126,11 @@ impl Pod {
 }
 
 impl PodSpec {
+    /// Whether another pod's arrival can open a node to it.
+    pub fn gains_from_other_pods(&self) -> bool {
+        !self.affinity.pod_affinity.required.is_empty() || self.hard_spreads().next().is_some()
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> + Clone {
         self.containers.iter().chain(&self.init_containers)
     }

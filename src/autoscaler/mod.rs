@@ -16,10 +16,10 @@ mod starting;
 mod template_from_node;
 #[cfg(test)]
 mod tests;
-mod transient_taints;
 
 use crate::api::{Kind, NodeSelector, Pod, PodSpec, Resources, Str, Taint};
 use crate::cluster::Cluster;
+use crate::scheduler::NewNodeNeeds;
 use crate::settings::Settings;
 use crate::text::words::list;
 use node_template::{Daemons, Fit, NodeTemplate};
@@ -28,21 +28,15 @@ use template_from_node::TemplateNodes;
 
 pub use gke::is_default_scheduler;
 pub use serverless::{no_spare_room, virtual_nodes};
-pub use transient_taints::is_temporary;
 
 /// What pods that fit no present node ask of a new one.
 pub struct NodeRequest<'a> {
     pub pod: &'a Pod,
     pub requests: &'a Resources,
     pub replicas: u32,
-    /// The pod has host ports, or anti-affinity to itself by hostname.
-    pub one_per_node: bool,
+    pub node: &'a NewNodeNeeds,
     /// Admission may still change the pod. False for a DaemonSet, which no serverless node runs.
     pub is_template: bool,
-    /// The node affinities of bound volumes. A node must match each.
-    pub lasting: &'a [NodeSelector],
-    /// The topology keys that a node must have.
-    pub keys: &'a [Str],
     /// The domains that affinity, spread and unbound claims leave open today.
     pub for_now: &'a [NodeSelector],
 }
@@ -53,6 +47,8 @@ pub enum Outlook {
     Adds { message: String, replicas: u32 },
     /// A suitable node could come, but not now.
     Later { message: String },
+    /// A pool could add a node that suits the pod, but that would not get it placed.
+    NoHelp { message: String },
     /// Nodes may come whose shape podfit cannot read.
     Unreadable { message: String, help: String },
     /// Why each pool cannot run the pod. Empty if there are no pools.

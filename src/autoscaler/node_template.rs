@@ -5,13 +5,13 @@ use std::cell::OnceCell;
 
 use super::Query;
 use super::labels::{Offer, Search};
-use super::transient_taints::{is_temporary, is_temporary_anywhere};
 use crate::api::quantity::{Quantity, show};
 use crate::api::{
     ContainerPort, Kind, Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Resources, Taint,
     resource,
 };
 use crate::cluster::{Cluster, NodeId};
+use crate::scheduler::{is_temporary, is_temporary_anywhere};
 use crate::text::wildcard;
 
 #[derive(Clone, Debug)]
@@ -82,10 +82,8 @@ impl<'a> NodeTemplate<'a> {
     pub fn fit(&self, query: Query, daemons: &Daemons) -> Fit {
         let Query { need, .. } = query;
         let spec = &need.pod.spec;
-        let keys = need.keys.iter().cloned().map(Requirement::exists);
-        let mut required: Vec<Requirement> = spec.node_selector.requirements().chain(keys).collect();
-        let mut selectors: Vec<&NodeSelector> =
-            spec.affinity.node_affinity.required.iter().chain(need.lasting).collect();
+        let mut required = need.node.labels.clone();
+        let mut selectors: Vec<&NodeSelector> = need.node.selectors.iter().collect();
         if let Err(unmet) = Search::run(&self.labels, &required, &selectors) {
             return Fit::RuledOut(self.explain(unmet));
         }
@@ -180,7 +178,7 @@ impl<'a> NodeTemplate<'a> {
         if let TemplateSource::Copy(model) = self.origin {
             taken.raise(&resident(cluster, model));
         }
-        let mut holds = if need.one_per_node { 1 } else { i64::from(u32::MAX) };
+        let mut holds = if need.node.one_pod_per_node { 1 } else { i64::from(u32::MAX) };
         for (name, size) in self.size.iter() {
             let asked = if name == resource::PODS { 1 } else { need.requests.amount(name) };
             let kept = i64::from(self.origin == TemplateSource::Machine && resource::is_pod_level(name));

@@ -2,9 +2,10 @@
 
 use super::labels::{Offer, is_driver_zone};
 use super::node_template::{Daemons, Fit, NodeTemplate};
-use super::{NodeRequest, Query, is_temporary};
+use super::{NodeRequest, Query};
 use crate::api::{Node, Str, label, resource};
 use crate::cluster::{Cluster, NodeId, NodeSet};
+use crate::scheduler::is_temporary;
 use crate::text::wildcard;
 
 /// Taints, each with the labels that its owner sets before it lifts it.
@@ -72,10 +73,8 @@ pub fn node(query: Query, daemons: &Daemons, is_growing: bool) -> Option<String>
 
 /// Every node label that the pod or its volumes ask about.
 fn keys<'a>(need: &NodeRequest<'a>) -> impl Iterator<Item = &'a Str> {
-    let spec = &need.pod.spec;
-    let terms = spec.affinity.node_affinity.required.iter().chain(need.lasting).flat_map(|selector| &selector.terms);
-    let required = terms.flat_map(|term| &term.match_expressions).map(|requirement| &requirement.key);
-    spec.node_selector.iter().map(|(key, _)| key).chain(required).chain(need.keys)
+    let terms = need.node.selectors.iter().flat_map(|selector| &selector.terms);
+    need.node.labels.iter().chain(terms.flat_map(|term| &term.match_expressions)).map(|requirement| &requirement.key)
 }
 
 fn devices<'a>(need: &NodeRequest<'a>) -> impl Iterator<Item = &'a str> {

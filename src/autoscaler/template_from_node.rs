@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 
 use foldhash::HashMap;
 
+use super::Query;
 use super::node_template::NodeTemplate;
-use super::{Query, is_temporary};
 use crate::api::{NodeSelector, annotation, resource};
 use crate::cluster::NodeSet;
+use crate::scheduler::is_temporary;
 
 /// What is worked out once for all groups, and only if there is one.
 pub struct TemplateNodes<'a> {
@@ -61,6 +62,6 @@ fn preferences(Query { cluster, settings, need }: Query) -> Vec<NodeSet> {
     let matching = |selector: &NodeSelector| cluster.nodes_matching(selector);
     let asked = need.requests.iter().filter(|(name, _)| resource::is_scheduled(name));
     let large = asked.map(|(name, quantity)| cluster.nodes_allocating(name, quantity.amount(name)));
-    let lasting = [cluster.nodes_for(spec), tolerated].into_iter().chain(need.lasting.iter().map(matching));
+    let lasting = [cluster.nodes_for(spec), tolerated].into_iter().chain(need.node.selectors.iter().map(matching));
     lasting.chain(large).chain(need.for_now.iter().map(matching)).collect()
 }

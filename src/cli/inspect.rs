@@ -124,7 +124,7 @@ impl Audit {
         for selection in &self.without {
             gone.unite(&selection.nodes(&target.cluster).map_err(|why| anyhow!("--without: {why}"))?);
         }
-        let drain = Drain::run(&mut target.cluster, &gone);
+        let drain = Drain::run(&mut target.cluster, policy.settings(), &gone);
         if !gone.is_empty() {
             tell("note", &drain.summary(scope));
         }

@@ -4,6 +4,7 @@ use jsonptr::PointerBuf;
 use serde_json::Value;
 
 use super::input::Input;
+use crate::admission::charge_released_claims;
 use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, pointer_to};
@@ -12,7 +13,7 @@ use crate::manifest::{Manifest, Source, Span};
 use crate::policy::Policy;
 use crate::report::{Origin, Report};
 use crate::text::serde_error::plain;
-use crate::workload::{Subject, charge_released_claims};
+use crate::workload::Subject;
 
 pub struct Release<'a> {
     /// The objects that may hold pods, in input order.

@@ -6,6 +6,14 @@ use super::{Cluster, NodeEntry, NodeId, NodeSet, Topology};
 use crate::api::{Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Taint};
 
 impl Cluster {
+    /// The values that these nodes give a label, in order.
+    pub fn values_on(&self, key: &str, nodes: &NodeSet) -> Vec<&str> {
+        let topology = self.topology(key);
+        let mut values: Vec<&str> = topology.domains_among(nodes).map(|it| topology.value(it).as_str()).collect();
+        values.sort_unstable();
+        values
+    }
+
     pub fn present(&self) -> &NodeSet {
         &self.nodes.present
     }

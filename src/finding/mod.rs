@@ -2,6 +2,7 @@
 
 mod rule;
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
@@ -14,7 +15,7 @@ use serde_path_to_error::{Path, Segment};
 pub use rule::Rule;
 
 /// The one answer that a Pod or workload gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Fits,
@@ -52,12 +53,32 @@ impl Verdict {
         }
     }
 
-    /// How far the pods are from running, or `None` for a verdict that does not say.
-    pub fn distance(self) -> Option<u8> {
-        match self {
-            Self::Unknown | Self::Skipped => None,
-            known => Some(known as u8),
-        }
+    /// Whether it says how far the pods are from running.
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::Unknown | Self::Skipped)
+    }
+}
+
+/// From the best to the worst. Not knowing is worse than knowing that a node will come.
+impl Ord for Verdict {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |verdict: &Self| match verdict {
+            Self::Skipped => 0,
+            Self::Fits => 1,
+            Self::Preempts => 2,
+            Self::ScalesUp => 3,
+            Self::Unknown => 4,
+            Self::Waits => 5,
+            Self::Never => 6,
+            Self::Invalid => 7,
+        };
+        rank(self).cmp(&rank(other))
+    }
+}
+
+impl PartialOrd for Verdict {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jsonptr::PointerBuf;
 
 use super::drain::{Drain, is_alike};
-use super::existing_pods::{ExistingPods, fold, gravity, manifest, replacement};
+use super::existing_pods::{ExistingPods, fold, manifest, replacement};
 use super::findings::AffectedPods;
 use super::owners::PodOwner;
 use super::unreschedulable::{no_longer_tolerated, suspects};
@@ -15,7 +15,6 @@ use crate::cluster::{Cluster, PodId};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::{Judge, Judgement};
 use crate::policy::{Action, MODE_LABEL, Mode, Policy};
-use crate::scheduler::Overlay;
 use crate::workload::Subject;
 
 pub struct Audit<'a> {
@@ -23,14 +22,15 @@ pub struct Audit<'a> {
     policy: &'a Policy,
     leaves_out_pods: bool,
     with_nodes: bool,
-    items: Vec<(PodOwner, Doubts)>,
+    items: Vec<(PodOwner, PodsToExamine)>,
 }
 
 /// The pods of one owner that need a closer look.
 #[derive(Default)]
-pub struct Doubts {
+pub struct PodsToExamine {
     suspects: Vec<PodId>,
     unplaced: Vec<Pod>,
+    unmodelled: Vec<Pod>,
     delayed: Vec<Pod>,
     no_longer_tolerated: Vec<(Pod, Taint)>,
 }
@@ -46,13 +46,13 @@ struct Retried<'p> {
 impl<'a> Audit<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: Scope<'a>, drain: Drain, with_nodes: bool) -> Self {
         let leaves_out_pods = cluster.inhabited_namespaces().any(|namespace| !scope.has(namespace))
-            || drain.unplaced.iter().any(|pod| !scope.has(&pod.metadata.namespace));
-        let mut items = BTreeMap::<PodOwner, Doubts>::new();
+            || drain.unplaced.iter().chain(&drain.unmodelled).any(|pod| !scope.has(&pod.metadata.namespace));
+        let mut items = BTreeMap::<PodOwner, PodsToExamine>::new();
         for object in Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind)) {
-            let holder = PodOwner::new(object.kind(), &object.meta().namespace, &object.meta().name);
+            let pod_owner = PodOwner::new(object.kind(), &object.meta().namespace, &object.meta().name);
             let is_over = object.meta().is_deleting() || object.workload().is_some_and(|it| it.is_finished());
-            if !is_over && holder.author(cluster).is_some() {
-                items.insert(holder, Doubts::default());
+            if !is_over && pod_owner.author(cluster).is_some() {
+                items.insert(pod_owner, PodsToExamine::default());
             }
         }
         let mut suspects = suspects(cluster, policy.settings(), scope);
@@ -63,6 +63,9 @@ impl<'a> Audit<'a> {
         for pod in drain.unplaced {
             items.entry(PodOwner::of_pod(cluster, &pod)).or_default().unplaced.push(pod);
         }
+        for pod in drain.unmodelled {
+            items.entry(PodOwner::of_pod(cluster, &pod)).or_default().unmodelled.push(pod);
+        }
         for pod in drain.delayed {
             items.entry(PodOwner::of_pod(cluster, &pod)).or_default().delayed.push(pod);
         }
@@ -70,12 +73,12 @@ impl<'a> Audit<'a> {
             let pod = cluster.whole_pod(id);
             items.entry(PodOwner::of_pod(cluster, &pod)).or_default().no_longer_tolerated.push((pod, taint.clone()));
         }
-        let items = items.into_iter().filter(|(holder, _)| scope.has(&holder.namespace)).collect();
+        let items = items.into_iter().filter(|(pod_owner, _)| scope.has(&pod_owner.namespace)).collect();
         Self { cluster, policy, leaves_out_pods, with_nodes, items }
     }
 
     /// Each can be examined apart from the others.
-    pub fn items(&self) -> &[(PodOwner, Doubts)] {
+    pub fn items(&self) -> &[(PodOwner, PodsToExamine)] {
         &self.items
     }
 
@@ -84,25 +87,28 @@ impl<'a> Audit<'a> {
     }
 
     /// The result for an owner, if there is anything to say of it.
-    pub fn examine(&self, (holder, doubts): &(PodOwner, Doubts)) -> Option<(Judgement, Option<Detail>)> {
+    pub fn examine(&self, (pod_owner, examined): &(PodOwner, PodsToExamine)) -> Option<(Judgement, Option<Detail>)> {
         let (cluster, policy) = (self.cluster, self.policy);
-        let restarted: Vec<Pod> = doubts.suspects.iter().map(|&id| replacement(cluster, id)).collect();
-        let author = holder.author(cluster);
-        let no_longer_tolerated = doubts.no_longer_tolerated.iter().map(|(pod, _)| pod);
-        let any_pod = doubts.unplaced.iter().chain(&doubts.delayed).chain(&restarted).chain(no_longer_tolerated).next();
+        let restarted: Vec<Pod> = examined.suspects.iter().map(|&id| replacement(cluster, id)).collect();
+        let author = pod_owner.author(cluster);
+        let no_longer_tolerated = examined.no_longer_tolerated.iter().map(|(pod, _)| pod);
+        let drained: Vec<&Pod> = examined.unplaced.iter().chain(&examined.unmodelled).collect();
+        let any_pod =
+            drained.iter().copied().chain(&examined.delayed).chain(&restarted).chain(no_longer_tolerated).next();
         let object = author.map_or_else(|| manifest(any_pod?), |author| author.to_value().ok())?;
-        let subject = Subject::read(&object, &holder.namespace, policy.settings())?;
+        let subject = Subject::read(&object, &pod_owner.namespace, policy.settings())?;
         // An exemption from the policy does not make a drain safe.
         let is_exempt = policy.exemption(&subject, None).is_some();
-        let is_drained = !doubts.unplaced.is_empty();
+        let is_drained = !drained.is_empty();
 
-        let suspects = doubts.suspects.iter().copied().zip(&restarted).filter(|_| !is_exempt && !is_drained);
-        let Retried { pods, stuck, mut is_denied } = self.retry(holder, &subject, &doubts.unplaced, suspects)?;
+        let suspects = examined.suspects.iter().copied().zip(&restarted).filter(|_| !is_exempt && !is_drained);
+        let Retried { pods, stuck, mut is_denied } = self.retry(pod_owner, &subject, &drained, suspects)?;
         let affected = AffectedPods {
-            unplaced: doubts.unplaced.iter().collect(),
+            unplaced: examined.unplaced.iter().collect(),
+            unmodelled: examined.unmodelled.iter().collect(),
             stuck,
-            delayed: doubts.delayed.iter().collect(),
-            no_longer_tolerated: if is_exempt { &[] } else { &doubts.no_longer_tolerated },
+            delayed: examined.delayed.iter().collect(),
+            no_longer_tolerated: if is_exempt { &[] } else { &examined.no_longer_tolerated },
         };
 
         // Beside pods that a drain leaves without a place, the template could add only a denial.
@@ -110,14 +116,14 @@ impl<'a> Audit<'a> {
         let template = (author.is_some() && !is_exempt && !is_told).then(|| self.judge().restart(cluster, &subject));
         is_denied |= template.as_ref().is_some_and(|template| self.denies(&subject, template));
         // A Job's pods are meant to wait for their turn, and a workload that has never started is for `why`.
-        let may_wait = || holder.is(Kind::Job) || holder.is(Kind::CronJob) || !self.runs(&subject);
+        let may_wait = || pod_owner.is(Kind::Job) || pod_owner.is(Kind::CronJob) || !self.runs(&subject);
         let template = template.filter(|it| is_denied || is_stuck(it) && !(it.verdict == Verdict::Waits && may_wait()));
 
         let pod_verdict = pods.as_ref().map(|pods| pods.verdict);
         let mut judgement = match (pods, template) {
-            (Some(pods), Some(template)) if is_drained || gravity(pods.verdict) > gravity(template.verdict) => pods,
+            (Some(pods), Some(template)) if is_drained || pods.verdict > template.verdict => pods,
             (_, Some(judgement)) | (Some(judgement), None) => judgement,
-            (None, None) => affected.waiting(holder, &subject)?,
+            (None, None) => affected.waiting(pod_owner, &subject)?,
         };
         judgement.findings.splice(..0, affected.findings(&subject, pod_verdict.unwrap_or(Verdict::Waits)));
         judgement.findings.extend(is_denied.then(|| self.would_deny(&subject, pod_verdict.is_none())));
@@ -132,22 +138,20 @@ impl<'a> Audit<'a> {
     /// Judges the pods that a drain left without a place, and the replacement of each suspect once that has gone.
     fn retry<'p>(
         &self,
-        holder: &PodOwner,
+        pod_owner: &PodOwner,
         subject: &Subject,
-        unplaced: &'p [Pod],
+        unplaced: &[&Pod],
         suspects: impl Iterator<Item = (PodId, &'p Pod)>,
     ) -> Option<Retried<'p>> {
         let (cluster, judge) = (self.cluster, &self.judge());
-        let real = |pod, count, overlay| ExistingPods { cluster, judge, holder, pod, count, overlay }.judgement();
+        let judged = |pods: &[&Pod], replaced| ExistingPods { cluster, judge, pod_owner, pods, replaced }.judgement();
         let (mut parts, mut stuck, mut is_denied) = (Vec::new(), Vec::new(), false);
-        for alike in unplaced.chunk_by(is_alike) {
-            parts.extend(real(&alike[0], u32::try_from(alike.len()).unwrap_or(u32::MAX), Overlay::default()));
+        for alike in unplaced.chunk_by(|one, other| is_alike(one, other)) {
+            parts.extend(judged(alike, None));
         }
         for (id, pod) in suspects {
-            let mut overlay = Overlay::default();
-            overlay.evict(id);
-            let judgement = real(pod, 1, overlay)?;
-            is_denied |= holder.is(Kind::Pod) && self.denies(subject, &judgement);
+            let judgement = judged(&[pod], Some(id))?;
+            is_denied |= pod_owner.is(Kind::Pod) && self.denies(subject, &judgement);
             stuck.extend(is_stuck(&judgement).then_some(pod));
             parts.extend((is_denied || is_stuck(&judgement)).then_some(judgement));
         }
@@ -161,7 +165,7 @@ impl<'a> Audit<'a> {
     }
 
     fn runs(&self, subject: &Subject) -> bool {
-        let selector = &subject.spec().selector.0;
+        let selector = &subject.first_pod_set().spec().selector.0;
         !selector.is_empty() && self.cluster.pods_matching(&subject.namespace, selector).next().is_some()
     }
 

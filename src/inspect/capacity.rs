@@ -5,17 +5,15 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::chooser::Chooser;
-use super::existing_pods::cycle;
-use super::funnel::name;
-use super::nearest_nodes::lasts;
 use crate::api::quantity::show;
 use crate::api::{Str, label, resource};
 use crate::cluster::{Cluster, NodeId, NodeSet};
+use crate::explain::wording::name;
 use crate::finding::Verdict;
 use crate::judge::{Capacity, Judge, Judgement};
-use crate::scheduler::{Constraint, FilterResult, Overlay, SchedulingCycle};
-use crate::workload::{Controller, Subject};
+use crate::scheduler::{Constraint, FilterResult, SchedulingCycle};
+use crate::simulate::{Checkpoint, Environment, NextPod, Outcome, Simulator, Stop, WorkBudget};
+use crate::workload::{Controller, PodSet, Subject};
 
 /// Where the count stops. A pod that requests nothing, on a node that claims any number of pods, has no other end.
 const MAX_COUNT: u32 = 1_000_000;
@@ -25,6 +23,9 @@ const MAX_WITH_CLAIMS: u32 = 2_000;
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CapacityDetail {
+    /// The role whose pods were counted, if the object has several.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub role: Str,
     /// Every zone that has a node of the right kind. Nodes with no zone are under the empty name.
     pub by_zone: BTreeMap<Str, u32>,
     /// Every node of the right kind.
@@ -59,120 +60,94 @@ pub struct QuotaRoom {
     pub more: u32,
 }
 
-/// The subject's own verdict, and its room unless the API server would refuse its pods.
+/// The subject's own verdict, and its room unless the API server would refuse its pods or podfit cannot place them.
+///
+/// Of several roles, the one with the most pods is counted.
 pub fn room(cluster: &Cluster, judge: &Judge, mut subject: Subject) -> (Judgement, Option<CapacityDetail>) {
     // An exemption is from being denied, and the count is wanted all the same.
     subject.exempt = None;
-    let subject = &subject;
-    let mut judgement = judge.alone(cluster, subject);
-    judgement.capacity = Some(Capacity::default());
-    let Some(first) = judge.replica(cluster, subject, 0).filter(|_| judgement.verdict != Verdict::Invalid) else {
-        return (judgement, None);
+    let mut judgement = judge.alone(cluster, &subject);
+    let largest = subject.pod_sets().iter().max_by_key(|pod_set| pod_set.count(cluster));
+    let pod_set = largest.unwrap_or(subject.first_pod_set());
+    let Some(first) = judge.replica(cluster, pod_set, 0).filter(|_| judgement.verdict != Verdict::Invalid) else {
+        return (Judgement { capacity: Some(Capacity::default()), ..judgement }, None);
     };
-    let quota = judge.quota_room(cluster, &first);
-    let mut count = Count { on: vec![0; cluster.width()], total: 0, at_least: false };
-    let has_own_claims = !first.claims.is_empty();
-    let mut cycle = cycle(cluster, Overlay::default(), first);
-    if subject.controller == Controller::DaemonSet {
-        count.one_each(&mut cycle, subject);
+    let (quota, has_own_claims) = (judge.quota_room(cluster, &first), !first.claims.is_empty());
+    let budget = WorkBudget::unlimited();
+    let environment = Environment::without_deadline(cluster, judge.settings, &budget);
+    let mut simulator = Simulator::new(environment, Checkpoint::without_quotas(cluster), Some(pod_set), first);
+    let most = if has_own_claims { MAX_WITH_CLAIMS } else { MAX_COUNT };
+    // One past the most tells a count that was stopped from one that ends exactly there.
+    let Outcome { mut placed, stop, .. } = if pod_set.controller == Controller::DaemonSet {
+        simulator.place_on_each(&nodes_without_its_pod(cluster, pod_set))
     } else if has_own_claims {
-        let mut chooser = Chooser::default();
-        while let Some(node) = chooser.choose(&mut cycle)
-            && count.add(&mut cycle, node, MAX_WITH_CLAIMS)
-            && let Some(next) = judge.replica(cluster, subject, count.total)
-        {
-            cycle = super::existing_pods::cycle(cluster, cycle.into_overlay(), next);
-        }
+        simulator.place_each((0..=most).map_while(|n| Some((judge.replica(cluster, pod_set, n)?, 1))))
     } else {
-        count.fill(&mut cycle);
-    }
-    judgement.capacity = Some(Capacity { more: count.total, at_least: count.at_least });
-    let quota = quota.filter(|(_, more)| *more < count.total).map(|(name, more)| QuotaRoom { name: name.into(), more });
-    (judgement, Some(CapacityDetail { quota, ..count.describe(&cycle) }))
+        simulator.place(most + 1)
+    };
+    let at_least = match stop {
+        Some(Stop::Unmodelled(_)) => return (judgement, None),
+        Some(Stop::OutOfBudget | Stop::OutOfTime) => true,
+        Some(Stop::Unschedulable | Stop::NoEligibleNode | Stop::Quota | Stop::Withheld) => false,
+        None => placed.len() > most as usize,
+    };
+    placed.truncate(most as usize);
+    let total = placed.len() as u32;
+    judgement.capacity = Some(Capacity { more: total, at_least });
+    let quota = quota.filter(|(_, more)| *more < total).map(|(name, more)| QuotaRoom { name: name.into(), more });
+    (judgement, Some(CapacityDetail { role: pod_set.role.clone(), quota, ..describe(simulator.next_pod(), &placed) }))
 }
 
-struct Count {
-    /// Indexed by node.
-    on: Vec<u32>,
-    total: u32,
-    at_least: bool,
+fn nodes_without_its_pod(cluster: &Cluster, daemon_set: &PodSet) -> NodeSet {
+    let own = cluster.pods_matching(&daemon_set.namespace, &daemon_set.spec().selector.0).map(|id| cluster.pod(id));
+    let own = own.filter(|pod| pod.owner.as_ref().is_some_and(|owner| owner.name == daemon_set.name));
+    cluster.present().clone().minus(&own.map(|pod| pod.node).collect())
 }
 
-impl Count {
-    /// Places a replica, unless the count has reached `most`.
-    fn add(&mut self, cycle: &mut SchedulingCycle, node: NodeId, most: u32) -> bool {
-        self.at_least = self.total == most;
-        if !self.at_least {
-            cycle.place(node);
-            self.on[node.index()] += 1;
-            self.total += 1;
-        }
-        !self.at_least
+/// `next` is the first pod that found no place, and `placed` has the node of each one before it.
+fn describe(next: NextPod, placed: &[NodeId]) -> CapacityDetail {
+    let (cycle, eligibility) = (next.cycle, next.eligibility());
+    let (cluster, filter_results) = (cycle.cluster(), cycle.filter_results());
+    let mut suitable = cycle.nodes().clone();
+    let mut rules_out = Vec::new();
+    for FilterResult { constraint, passing } in &filter_results {
+        let failing = suitable.clone().minus(passing);
+        let is_about_the_node = matches!(constraint, Constraint::Cordon | Constraint::Taints | Constraint::Closed);
+        let unsuited: NodeSet =
+            failing.iter().filter(|&node| is_about_the_node || eligibility.rules_out(constraint, node)).collect();
+        rules_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: unsuited.len() });
+        suitable.subtract(&unsuited);
     }
-
-    fn fill(&mut self, cycle: &mut SchedulingCycle) {
-        let spec = &cycle.pending_pod().pod.spec;
-        let (near, apart) = (&spec.affinity.pod_affinity.required, &spec.affinity.pod_anti_affinity.required);
-        // Where one replica's node decides another's, the count depends on the scheduler's own choices.
-        let is_entangled = spec.hard_spreads().next().is_some()
-            || !near.is_empty()
-            || apart.iter().any(|term| term.topology_key != label::HOSTNAME)
-            || cycle.pending_pod().pod.claim_names().next().is_some();
-        if is_entangled {
-            let mut chooser = Chooser::default();
-            while chooser.choose(cycle).is_some_and(|node| self.add(cycle, node, MAX_COUNT)) {}
-        } else {
-            for node in cycle.feasible().iter() {
-                while cycle.fits_on(node) && self.add(cycle, node, MAX_COUNT) {}
-            }
+    let (mut runs_out, mut full) = (Vec::new(), NodeSet::default());
+    for FilterResult { constraint, passing } in &filter_results {
+        let failing = suitable.clone().minus(passing);
+        runs_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: failing.len() });
+        if matches!(constraint, Constraint::Resource(_)) {
+            full.unite(&failing);
         }
     }
-
-    /// A DaemonSet has one more pod for each node that lacks its own.
-    fn one_each(&mut self, cycle: &mut SchedulingCycle, subject: &Subject) {
-        let cluster = cycle.cluster();
-        let own = cluster.pods_matching(&subject.namespace, &subject.spec().selector.0).map(|id| cluster.pod(id));
-        let own = own.filter(|pod| pod.owner.as_ref().is_some_and(|owner| owner.name == subject.name));
-        for node in cycle.feasible().minus(&own.map(|pod| pod.node).collect()).iter() {
-            _ = cycle.fits_on(node) && self.add(cycle, node, MAX_COUNT);
-        }
+    runs_out.extend(cycle.rejection().map(|_| Limit { constraint: "claims".into(), nodes: suitable.len() }));
+    for limits in [&mut rules_out, &mut runs_out] {
+        limits.retain(|limit| limit.nodes > 0);
+        limits.sort_by_key(|limit| Reverse(limit.nodes));
     }
-
-    /// `cycle` is full.
-    fn describe(&self, cycle: &SchedulingCycle) -> CapacityDetail {
-        let (cluster, filter_results) = (cycle.cluster(), cycle.filter_results());
-        let mut suitable = cycle.nodes().clone();
-        let mut rules_out = Vec::new();
-        for FilterResult { constraint, passing } in &filter_results {
-            let failing = suitable.clone().minus(passing);
-            let unsuited: NodeSet = failing
-                .iter()
-                .filter(|&node| *constraint == Constraint::Cordon || lasts(cycle, constraint, node))
-                .collect();
-            rules_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: unsuited.len() });
-            suitable.subtract(&unsuited);
-        }
-        let (mut runs_out, mut full) = (Vec::new(), NodeSet::default());
-        for FilterResult { constraint, passing } in &filter_results {
-            let failing = suitable.clone().minus(passing);
-            runs_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: failing.len() });
-            if matches!(constraint, Constraint::Resource(_)) {
-                full.unite(&failing);
-            }
-        }
-        runs_out.extend(cycle.rejection().map(|_| Limit { constraint: "claims".into(), nodes: suitable.len() }));
-        for limits in [&mut rules_out, &mut runs_out] {
-            limits.retain(|limit| limit.nodes > 0);
-            limits.sort_by_key(|limit| Reverse(limit.nodes));
-        }
-        let (mut by_zone, mut by_node) = (BTreeMap::new(), BTreeMap::new());
-        for id in suitable.iter() {
-            let meta = &cluster.node(id).metadata;
-            let zone = meta.labels.get(label::ZONE).or(meta.labels.get(label::BETA_ZONE)).unwrap_or_default();
-            *by_zone.entry(zone.into()).or_default() += self.on[id.index()];
-            by_node.insert(meta.name.clone(), self.on[id.index()]);
-        }
-        CapacityDetail { by_zone, by_node, runs_out, rules_out, stranded: stranded(cycle, &full), quota: None }
+    let mut on = vec![0; cluster.width()];
+    placed.iter().for_each(|node| on[node.index()] += 1);
+    let (mut by_zone, mut by_node) = (BTreeMap::new(), BTreeMap::new());
+    for id in suitable.iter() {
+        let meta = &cluster.node(id).metadata;
+        let zone = meta.labels.get(label::ZONE).or(meta.labels.get(label::BETA_ZONE)).unwrap_or_default();
+        *by_zone.entry(zone.into()).or_default() += on[id.index()];
+        by_node.insert(meta.name.clone(), on[id.index()]);
+    }
+    CapacityDetail {
+        role: Str::default(),
+        by_zone,
+        by_node,
+        runs_out,
+        rules_out,
+        stranded: stranded(cycle, &full),
+        quota: None,
     }
 }
 

@@ -7,28 +7,27 @@ use jsonptr::Pointer;
 use serde_json::Value;
 use smol_str::format_smolstr;
 
-use super::chooser::Chooser;
 use super::owners::PodOwner;
 use crate::api::{Kind, Object, Pod, PodStatus};
-use crate::autoscaler::no_spare_room;
 use crate::cluster::{Cluster, PodId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
-use crate::judge::pod::{Case, blind_spot};
-use crate::judge::{Judge, Judgement, Replicas, fixes};
-use crate::scheduler::{Overlay, PendingPod, SchedulingCycle};
+use crate::judge::{Judge, Judgement, fixes};
+use crate::scheduler::{PendingPod, SchedulingCycle};
+use crate::simulate::{Checkpoint, Environment, WorkBudget, place_existing};
 use crate::workload::Subject;
 
 /// The most findings that a result keeps, where each pod of an owner has causes of its own.
 const MAX_FINDINGS: usize = 10;
 
-/// Pods that are alike, against the cluster as the overlay changes it.
+/// Pods of one owner that the same constraints hold back.
 pub struct ExistingPods<'a> {
     pub cluster: &'a Cluster,
     pub judge: &'a Judge<'a>,
-    pub holder: &'a PodOwner,
-    pub pod: &'a Pod,
-    pub count: u32,
-    pub overlay: Overlay,
+    pub pod_owner: &'a PodOwner,
+    /// Never empty.
+    pub pods: &'a [&'a Pod],
+    /// The running pod whose place they take.
+    pub replaced: Option<PodId>,
 }
 
 /// The pod that would take the place of a running one. It names a node only if its template does.
@@ -59,9 +58,8 @@ pub fn pending_pod(cluster: &Cluster, mut pod: Pod) -> PendingPod {
     pending_pod
 }
 
-pub fn cycle(cluster: &Cluster, mut overlay: Overlay, pending_pod: PendingPod) -> SchedulingCycle<'_> {
-    overlay.close(&no_spare_room(cluster));
-    SchedulingCycle::new(cluster, overlay, Arc::new(pending_pod))
+pub fn cycle(cluster: &Cluster, pod: Pod) -> SchedulingCycle<'_> {
+    SchedulingCycle::new(cluster, Checkpoint::without_quotas(cluster).overlay, Arc::new(pending_pod(cluster, pod)))
 }
 
 pub fn manifest(pod: &Pod) -> Option<Value> {
@@ -70,78 +68,67 @@ pub fn manifest(pod: &Pod) -> Option<Value> {
 
 impl ExistingPods<'_> {
     pub fn judgement(&self) -> Option<Judgement> {
-        let actual = pending_pod(self.cluster, self.pod.clone());
-        let written = self.holder.author(self.cluster).and_then(|author| author.to_value().ok());
+        let (first, budget) = (self.pods[0], &WorkBudget::default());
+        let actual = pending_pod(self.cluster, first.clone());
+        let written = self.pod_owner.author(self.cluster).and_then(|author| author.to_value().ok());
         let mut judgement = match written.as_ref().and_then(|object| self.subject(object)) {
             Some(owner) if self.made_from(&owner).is_some_and(|made| is_alike(&made, &actual)) => {
-                let mut judgement = self.trial(&owner, actual, self.judge.nodes);
+                let mut judgement = self.trial(&owner, actual, self.judge.nodes, budget);
                 fixes::check(&mut judgement, owner.object, |changed| {
                     let owner = self.subject(changed)?;
-                    Some(self.trial(&owner, self.made_from(&owner)?, false))
+                    Some(self.trial(&owner, self.made_from(&owner)?, false, budget))
                 });
                 judgement
             }
             owner => {
-                let object = manifest(self.pod)?;
-                let mut judgement = self.trial(&self.subject(&object)?, actual, self.judge.nodes);
+                let object = manifest(first)?;
+                let mut judgement = self.trial(&self.subject(&object)?, actual, self.judge.nodes, budget);
                 fixes::check(&mut judgement, &object, |changed| {
                     let pod = pending_pod(self.cluster, Pod::deserialize(changed).ok()?);
-                    Some(self.trial(&self.subject(changed)?, pod, false))
+                    Some(self.trial(&self.subject(changed)?, pod, false, budget))
                 });
                 owner.iter().for_each(|owner| readdress(&mut judgement, &object, owner));
                 judgement
             }
         };
-        (judgement.kind, judgement.name) = (self.holder.kind.clone(), self.holder.name.clone());
+        (judgement.kind, judgement.name) = (self.pod_owner.kind.clone(), self.pod_owner.name.clone());
         Some(judgement)
     }
 
     fn subject<'v>(&self, object: &'v Value) -> Option<Subject<'v>> {
-        Subject::read(object, &self.holder.namespace, self.judge.settings)
+        Subject::read(object, &self.pod_owner.namespace, self.judge.settings)
     }
 
-    /// What the template gives in this pod's place: with its claims, and on its node if it is a DaemonSet's.
+    /// What the template gives in the first pod's place.
     fn made_from(&self, owner: &Subject) -> Option<PendingPod> {
-        let mut made = self.judge.replica(self.cluster, owner, 0)?.pod;
-        made.metadata.name = self.pod.metadata.name.clone();
-        made.spec.volumes = self.pod.spec.volumes.clone();
-        if self.holder.is(Kind::DaemonSet) {
-            made.spec.affinity.node_affinity = self.pod.spec.affinity.node_affinity.clone();
-        }
-        Some(pending_pod(self.cluster, made))
+        Some(self.in_place_of(self.pods[0], self.judge.replica(self.cluster, owner.first_pod_set(), 0)?.pod))
     }
 
-    fn trial(&self, subject: &Subject, pending_pod: PendingPod, with_nodes: bool) -> Judgement {
-        let (cluster, settings) = (self.cluster, self.judge.settings);
-        let mut judgement = Judgement::new(subject, Verdict::Unknown);
-        judgement.replicas.wanted = self.count;
-        judgement.qos_class = Some(pending_pod.pod.spec.qos_class(cluster.version()));
-        if let Some(reason) = blind_spot(cluster, settings, subject, &pending_pod.pod) {
-            judgement.findings.push(reason);
-            return judgement;
+    /// `model` with the name and the claims of `pod`, and on its node if it is a DaemonSet's.
+    fn in_place_of(&self, pod: &Pod, mut model: Pod) -> PendingPod {
+        model.metadata.name = pod.metadata.name.clone();
+        model.spec.volumes = pod.spec.volumes.clone();
+        if self.pod_owner.is(Kind::DaemonSet) {
+            model.spec.affinity.node_affinity = pod.spec.affinity.node_affinity.clone();
         }
-        let mut cycle = cycle(cluster, self.overlay.clone(), pending_pod);
-        judgement.nodes = with_nodes.then(|| {
-            Case { cycle: &cycle, settings, subject, replicas: 1, redact_other_namespaces: false }.node_report()
-        });
-        // Each pod of these has a node or claims of its own, so one cannot stand for another's use of room.
-        let copies = if self.holder.is(Kind::DaemonSet) || self.holder.is(Kind::StatefulSet) { 1 } else { self.count };
-        let (mut placed, mut chooser) = (0, Chooser::frugal(cluster));
-        while placed + 1 < copies
-            && let Some(node) = chooser.choose(&mut cycle)
-        {
-            cycle.place(node);
-            placed += 1;
-        }
-        let case =
-            Case { cycle: &cycle, settings, subject, replicas: self.count - placed, redact_other_namespaces: false };
-        let decision = case.decide();
-        judgement.verdict = decision.verdict;
-        judgement.replicas.fit = if decision.verdict == Verdict::Fits { self.count } else { placed };
-        judgement.no_present_node_fits = decision.feasible.is_empty();
-        judgement.scheduler_message = cycle.message();
-        judgement.findings = case.explain(&decision);
-        judgement
+        pending_pod(self.cluster, model)
+    }
+
+    fn trial(&self, subject: &Subject, first: PendingPod, with_nodes: bool, budget: &WorkBudget) -> Judgement {
+        let (cluster, pod_set) = (self.cluster, subject.first_pod_set());
+        let qos_class = Some(first.pod.spec.qos_class(cluster.version()));
+        // Each pod of these has a node or claims of its own, so one cannot stand for another.
+        let pods = if self.pod_owner.is(Kind::DaemonSet) || self.pod_owner.is(Kind::StatefulSet) {
+            let others = self.pods[1..].iter().map(|pod| (self.in_place_of(pod, first.pod.clone()), 1));
+            [(first.clone(), 1)].into_iter().chain(others).collect()
+        } else {
+            vec![(first, u32::try_from(self.pods.len()).unwrap_or(u32::MAX))]
+        };
+        let mut checkpoint = Checkpoint::without_quotas(cluster);
+        self.replaced.into_iter().for_each(|id| checkpoint.overlay.evict(id));
+        let environment = Environment::without_deadline(cluster, self.judge.settings, budget);
+        let simulation = place_existing(environment, checkpoint, pod_set, pods, with_nodes);
+        Judgement { qos_class, ..self.judge.explain(cluster, subject, pod_set, simulation) }
     }
 }
 
@@ -164,7 +151,7 @@ fn is_alike(made: &PendingPod, actual: &PendingPod) -> bool {
 
 /// Moves findings about a pod to a template that differs from it. A fix stays if what it changes is the same in both.
 fn readdress(judgement: &mut Judgement, pod: &Value, owner: &Subject) {
-    let base = owner.template_pointer();
+    let base = owner.first_pod_set().template_pointer();
     for finding in &mut judgement.findings {
         finding.pointer = base.concat(&finding.pointer);
         finding.fix = finding.fix.take().and_then(|fix| moved(fix, pod, owner.object, base));
@@ -192,31 +179,9 @@ fn moved(mut fix: Fix, pod: &Value, owner: &Value, base: &Pointer) -> Option<Fix
     json_patch::patch(&mut owner.clone(), &fix.patch).ok().map(|()| fix)
 }
 
-/// How badly off a verdict leaves running pods. Not knowing is worse than knowing that a node will come.
-pub fn gravity(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Skipped => 0,
-        Verdict::Fits => 1,
-        Verdict::Preempts => 2,
-        Verdict::ScalesUp => 3,
-        Verdict::Unknown => 4,
-        Verdict::Waits => 5,
-        Verdict::Never => 6,
-        Verdict::Invalid => 7,
-    }
-}
-
-/// One result for the pods of one owner, with the worst of their verdicts.
-pub fn fold(mut judgements: Vec<Judgement>) -> Option<Judgement> {
-    judgements.sort_by_key(|judgement| std::cmp::Reverse(gravity(judgement.verdict)));
-    judgements.into_iter().reduce(|mut whole, part| {
-        let Replicas { wanted, fit } = whole.replicas;
-        whole.replicas = Replicas { wanted: wanted + part.replicas.wanted, fit: fit + part.replicas.fit };
-        for finding in part.findings {
-            if whole.findings.len() < MAX_FINDINGS && whole.findings.iter().all(|it| it.message != finding.message) {
-                whole.findings.push(finding);
-            }
-        }
-        whole
-    })
+/// One result for the pods of one owner.
+pub fn fold(judgements: Vec<Judgement>) -> Option<Judgement> {
+    let mut whole = Judgement::merge(judgements)?;
+    whole.findings.truncate(MAX_FINDINGS);
+    Some(whole)
 }

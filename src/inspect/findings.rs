@@ -16,6 +16,8 @@ const NAMED: usize = 20;
 pub struct AffectedPods<'a> {
     /// A drain leaves them without a place.
     pub unplaced: Vec<&'a Pod>,
+    /// A drain evicts them, and podfit cannot tell where they would go.
+    pub unmodelled: Vec<&'a Pod>,
     /// They could not be scheduled again.
     pub stuck: Vec<&'a Pod>,
     /// They find a place only once the drained nodes are deleted.
@@ -26,11 +28,11 @@ pub struct AffectedPods<'a> {
 
 impl AffectedPods<'_> {
     /// The judgement for an owner whose only trouble is pods that are delayed or shunned, if it has any.
-    pub fn waiting(&self, holder: &PodOwner, subject: &Subject) -> Option<Judgement> {
+    pub fn waiting(&self, pod_owner: &PodOwner, subject: &Subject) -> Option<Judgement> {
         let wanted = u32::try_from(self.delayed.len() + self.no_longer_tolerated.len()).unwrap_or(u32::MAX);
         (wanted > 0).then(|| Judgement {
-            kind: holder.kind.clone(),
-            name: holder.name.clone(),
+            kind: pod_owner.kind.clone(),
+            name: pod_owner.name.clone(),
             replicas: Replicas { wanted, fit: 0 },
             ..Judgement::new(subject, Verdict::Waits)
         })
@@ -39,10 +41,12 @@ impl AffectedPods<'_> {
     /// `verdict` is that of the homeless and the stuck pods.
     pub fn findings(&self, subject: &Subject, verdict: Verdict) -> Vec<Finding> {
         let no_place = ["finds no place on the other nodes", "find no place on the other nodes"];
+        let unsure = "must move, and podfit cannot tell whether another node would do";
         let pending = ["stays Pending until the nodes are deleted", "stay Pending until the nodes are deleted"];
         let spread = "a cordoned node still counts for topology spread, unless nodeTaintsPolicy is Honor";
         let findings = [
             displaced(&self.unplaced, verdict, no_place),
+            displaced(&self.unmodelled, Verdict::Unknown, [unsure; 2]),
             displaced(&self.stuck, verdict, ["could not be scheduled again"; 2]),
             displaced(&self.delayed, Verdict::Waits, pending).map(|finding| finding.with_help(spread)),
             self.shunning(subject),
@@ -51,7 +55,7 @@ impl AffectedPods<'_> {
     }
 
     pub fn detail(&self) -> Option<Detail> {
-        let pods = [&self.unplaced, &self.stuck, &self.delayed].into_iter().flatten().copied();
+        let pods = [&self.unplaced, &self.unmodelled, &self.stuck, &self.delayed].into_iter().flatten().copied();
         let names: Vec<Str> =
             pods.chain(self.no_longer_tolerated_pods()).map(|pod| pod.metadata.name.clone()).collect();
         (!names.is_empty()).then_some(Detail::Displaced(names))
@@ -62,7 +66,10 @@ impl AffectedPods<'_> {
         let pods: Vec<&Pod> = self.no_longer_tolerated_pods().collect();
         let finding = displaced(&pods, Verdict::Waits, ["would not be made again"; 2])?;
         let help = format!("node {} has the taint {taint}, which the pods do not tolerate", pod.spec.node_name);
-        Some(Finding { pointer: at!(subject.pod_spec_pointer(), "tolerations"), ..finding.with_help(help) })
+        Some(Finding {
+            pointer: at!(subject.first_pod_set().pod_spec_pointer(), "tolerations"),
+            ..finding.with_help(help)
+        })
     }
 
     fn no_longer_tolerated_pods(&self) -> impl Iterator<Item = &Pod> {

@@ -2,7 +2,6 @@
 
 mod audit;
 mod capacity;
-mod chooser;
 mod drain;
 mod existing_pods;
 mod findings;
@@ -12,6 +11,8 @@ mod not_started;
 mod owners;
 mod selection;
 mod target;
+#[cfg(test)]
+mod tests;
 mod unreschedulable;
 mod why;
 

@@ -40,10 +40,13 @@ pub fn waiting(pod: &Pod) -> Option<(&Str, &Str)> {
 }
 
 /// The result for pods that have their nodes.
-pub fn not_started(cluster: &Cluster, judge: &Judge, holder: &PodOwner, group: &[&Pod]) -> Option<Judgement> {
-    let (pod, object) =
-        (group[0], holder.author(cluster).map_or_else(|| existing_pods::manifest(group[0]), |it| it.to_value().ok())?);
-    let subject = Subject::read(&object, &holder.namespace, judge.settings)?;
+pub fn not_started(cluster: &Cluster, judge: &Judge, pod_owner: &PodOwner, group: &[&Pod]) -> Option<Judgement> {
+    let (pod, object) = (
+        group[0],
+        pod_owner.author(cluster).map_or_else(|| existing_pods::manifest(group[0]), |it| it.to_value().ok())?,
+    );
+    let subject = Subject::read(&object, &pod_owner.namespace, judge.settings)?;
+    let pod_set = subject.first_pod_set();
     let mut nodes: Vec<&Str> = group.iter().map(|pod| &pod.spec.node_name).collect();
     nodes.sort_unstable();
     nodes.dedup();
@@ -58,16 +61,16 @@ pub fn not_started(cluster: &Cluster, judge: &Judge, holder: &PodOwner, group: &
         }
         Some((container, reason)) => (format!("container {container} is waiting with {reason}"), advice(reason)),
     };
-    let mut containers = subject.template().spec.located_containers();
+    let mut containers = pod_set.template().spec.located_containers();
     let place = containers.find(|(.., it)| waiting(pod).is_some_and(|(name, _)| *name == it.name));
     let pointer = place
-        .map_or_else(|| subject.pod_spec_pointer(), |(field, index, _)| at!(subject.pod_spec_pointer(), field, index));
+        .map_or_else(|| pod_set.pod_spec_pointer(), |(field, index, _)| at!(pod_set.pod_spec_pointer(), field, index));
     let (pods, are) = (count(group.len(), "pod"), agree(group.len(), "is", "are"));
     let message = format!("{pods} {are} bound to {}, but {state}", list(nodes, 3));
 
     let mut judgement = Judgement::new(&subject, if is_present { Verdict::Fits } else { Verdict::Waits });
     let wanted = u32::try_from(group.len()).unwrap_or(u32::MAX);
-    (judgement.kind, judgement.name) = (holder.kind.clone(), holder.name.clone());
+    (judgement.kind, judgement.name) = (pod_owner.kind.clone(), pod_owner.name.clone());
     judgement.replicas = Replicas { wanted, fit: if is_present { wanted } else { 0 } };
     judgement.qos_class = Some(pod.spec.qos_class(cluster.version()));
     judgement.findings.push(Finding::new(Rule::NotStarted, Severity::Warning, pointer, message).with_help(help));

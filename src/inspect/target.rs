@@ -45,9 +45,9 @@ impl Target {
         self.name == name && self.kind.eq_ignore_ascii_case(kind)
     }
 
-    pub(super) fn covers(&self, pod: &Pod, holder: &PodOwner) -> bool {
+    pub(super) fn covers(&self, pod: &Pod, pod_owner: &PodOwner) -> bool {
         self.is("Pod", &pod.metadata.name)
-            || self.is(&holder.kind, &holder.name)
+            || self.is(&pod_owner.kind, &pod_owner.name)
             || pod.metadata.controller().is_some_and(|owner| self.is(&owner.kind, &owner.name))
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Scope;
-use super::existing_pods::{cycle, pending_pod, replacement};
+use super::existing_pods::{cycle, replacement};
 use crate::api::{Str, Taint};
-use crate::autoscaler::{is_default_scheduler, is_temporary};
 use crate::cluster::{BoundPod, Cluster, IndexedTerm, PodId, SharedSpec, TermEffect};
-use crate::scheduler::Overlay;
+use crate::scheduler::is_temporary;
 use crate::settings::Settings;
+use crate::simulate::Unmodelled;
 
 /// All that the filters can tell of a pod. Its labels count only through the terms that match them.
 #[derive(PartialEq, Eq, Hash)]
@@ -81,11 +81,11 @@ pub fn suspects(cluster: &Cluster, settings: &Settings, scope: Scope) -> Vec<Pod
     for (likeness, mut pods) in groups {
         let mut pod = replacement(cluster, pods[0]);
         pod.spec.node_name = Str::default();
-        if !is_default_scheduler(&pod.spec.scheduler_name, settings) || !pod.spec.resource_claims.is_empty() {
+        if Unmodelled::of_pod(&pod.spec, None, settings).is_some() {
             suspects.extend(pods.into_iter().filter(|&id| cluster.pod(id).owner.is_none()));
             continue;
         }
-        let mut cycle = cycle(cluster, Overlay::default(), pending_pod(cluster, pod));
+        let mut cycle = cycle(cluster, pod);
         // Only affinity and spread can get worse when a pod leaves.
         if likeness.matches_own_terms.is_empty() && !cycle.feasible().is_empty() {
             continue;

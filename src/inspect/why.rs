@@ -14,7 +14,6 @@ use super::target::{Target, without_pending_pods};
 use crate::api::{Pod, Str, label};
 use crate::cluster::Cluster;
 use crate::judge::{Judge, Judgement};
-use crate::scheduler::Overlay;
 
 /// Pods of one owner that are Pending for one reason.
 #[derive(Clone, Debug, Serialize)]
@@ -45,20 +44,25 @@ pub fn why(
 ) -> Result<Vec<(Judgement, Vec<Stall>)>, String> {
     let mut owners = BTreeMap::<PodOwner, Vec<Pod>>::new();
     for pod in pending(cluster).filter(|pod| scope.has(&pod.metadata.namespace)) {
-        let holder = PodOwner::of_pod(cluster, &pod);
-        if target.is_none_or(|target| target.covers(&pod, &holder)) {
-            owners.entry(holder).or_default().push(pod);
+        let pod_owner = PodOwner::of_pod(cluster, &pod);
+        if target.is_none_or(|target| target.covers(&pod, &pod_owner)) {
+            owners.entry(pod_owner).or_default().push(pod);
         }
     }
     match target {
         Some(target) if owners.is_empty() => {
             Ok(without_pending_pods(cluster, judge, scope, target)?.into_iter().map(|it| (it, Vec::new())).collect())
         }
-        _ => Ok(owners.into_iter().filter_map(|(holder, pods)| explain(cluster, judge, &holder, pods)).collect()),
+        _ => Ok(owners.into_iter().filter_map(|(pod_owner, pods)| explain(cluster, judge, &pod_owner, pods)).collect()),
     }
 }
 
-fn explain(cluster: &Cluster, judge: &Judge, holder: &PodOwner, mut pods: Vec<Pod>) -> Option<(Judgement, Vec<Stall>)> {
+fn explain(
+    cluster: &Cluster,
+    judge: &Judge,
+    pod_owner: &PodOwner,
+    mut pods: Vec<Pod>,
+) -> Option<(Judgement, Vec<Stall>)> {
     pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
     let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
     pods.iter().for_each(|pod| groups.entry(cause(cluster, pod)).or_default().push(pod));
@@ -67,24 +71,23 @@ fn explain(cluster: &Cluster, judge: &Judge, holder: &PodOwner, mut pods: Vec<Po
 
     let (mut judgements, mut stalls) = (Vec::new(), Vec::new());
     for group in groups {
-        let (pod, count) = (group[0], u32::try_from(group.len()).unwrap_or(u32::MAX));
+        let pod = group[0];
         let names = group.iter().map(|pod| pod.metadata.name.clone()).collect();
         let mut stall = Stall { pods: names, funnel: Vec::new(), nearest_misses: Vec::new() };
         if pod.spec.node_name.is_empty() {
-            let mut judgement =
-                ExistingPods { cluster, judge, holder, pod, count, overlay: Overlay::default() }.judgement()?;
-            let cycle =
-                existing_pods::cycle(cluster, Overlay::default(), existing_pods::pending_pod(cluster, pod.clone()));
+            let mut judgement = ExistingPods { cluster, judge, pod_owner, pods: &group, replaced: None }.judgement()?;
+            let cycle = existing_pods::cycle(cluster, pod.clone());
             let (filter_results, feasible) = (cycle.filter_results(), cycle.feasible().len());
             stall.funnel = funnel(&cycle, &filter_results);
             // A fault in its claims holds on every node alike.
             if feasible == 0 && cycle.rejection().is_none() {
-                stall.nearest_misses = nearest_nodes::nearest(&cycle, &filter_results);
+                stall.nearest_misses =
+                    nearest_nodes::nearest(&cycle, &filter_results, &cycle.eligibility(judge.settings));
             }
             judgement.findings.splice(..0, unplaced(pod, judgement.verdict, feasible));
             judgements.push(judgement);
         } else {
-            judgements.push(not_started(cluster, judge, holder, &group)?);
+            judgements.push(not_started(cluster, judge, pod_owner, &group)?);
         }
         stalls.push(stall);
     }
@@ -97,7 +100,7 @@ fn cause(cluster: &Cluster, pod: &Pod) -> (String, Vec<Str>) {
         let reason = waiting(pod).map(|(_, reason)| reason.clone()).unwrap_or_default();
         return (cluster.node_id(&pod.spec.node_name).is_some().to_string(), vec![reason]);
     }
-    let cycle = existing_pods::cycle(cluster, Overlay::default(), existing_pods::pending_pod(cluster, pod.clone()));
+    let cycle = existing_pods::cycle(cluster, pod.clone());
     let revision =
         [label::TEMPLATE_HASH, label::REVISION_HASH].map(|key| pod.metadata.labels.get(key).unwrap_or_default().into());
     let gates = pod.spec.scheduling_gates.iter().map(|gate| gate.name.clone());

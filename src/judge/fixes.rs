@@ -107,8 +107,8 @@ impl<F: Fn(&Value) -> Option<Judgement>> Search<'_, F> {
         json_patch::patch(&mut object, &proposal.patch).ok()?;
         let judgement = (self.rejudge)(&object)?;
         // A later step could mend what this one broke, but the two would make a poor fix.
-        let is_harmful = matches!(judgement.verdict, Verdict::Never | Verdict::Invalid)
-            && judgement.verdict.distance() > self.before.verdict.distance();
+        let is_harmful =
+            matches!(judgement.verdict, Verdict::Never | Verdict::Invalid) && judgement.verdict > self.before.verdict;
         (!is_harmful).then_some(Trial { object, judgement })
     }
 }
@@ -142,8 +142,8 @@ fn is_better(after: &Judgement, before: &Judgement) -> bool {
         // With no cluster given, `unknown` is as good as a verdict gets.
         (Verdict::Never, Verdict::Unknown) => !after.no_present_node_fits,
         (_, Verdict::Unknown) => false,
-        (Verdict::Unknown, known) => known < Verdict::Waits,
+        (Verdict::Unknown, known) => known < Verdict::Unknown,
         (old, new) if old == new => after.replicas.fit > before.replicas.fit,
-        (old, new) => new.distance() < old.distance(),
+        (old, new) => new < old,
     }
 }

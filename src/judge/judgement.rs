@@ -1,11 +1,14 @@
 //! The answer for one Pod or workload.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use serde::Serialize;
 
 use crate::api::{QosClass, Str};
 use crate::finding::{Finding, Verdict};
+use crate::scheduler::NodeReport;
+use crate::simulate::{Replicas, Simulation};
 use crate::workload::Subject;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,17 +49,28 @@ impl Judgement {
         }
     }
 
+    /// `findings` explain the simulation's events.
+    pub fn of(subject: &Subject, simulation: Simulation, findings: Vec<Finding>) -> Self {
+        let Simulation { verdict, replicas, no_present_node_fits, scheduler_message, nodes, events: _ } = simulation;
+        Self { replicas, no_present_node_fits, scheduler_message, nodes, findings, ..Self::new(subject, verdict) }
+    }
+
+    /// One result for several sets of pods: the worst verdict of those that want pods, whose findings come first.
+    pub fn merge(mut parts: Vec<Self>) -> Option<Self> {
+        parts.sort_by_key(|part| Reverse((part.verdict == Verdict::Invalid || part.replicas.wanted > 0, part.verdict)));
+        parts.into_iter().reduce(|mut whole, mut part| {
+            whole.replicas.wanted = whole.replicas.wanted.saturating_add(part.replicas.wanted);
+            whole.replicas.fit = whole.replicas.fit.saturating_add(part.replicas.fit);
+            part.findings.retain(|finding| whole.findings.iter().all(|it| it.message != finding.message));
+            whole.findings.append(&mut part.findings);
+            whole
+        })
+    }
+
     /// "Deployment shop/web".
     pub fn title(&self) -> String {
         format!("{} {}/{}", self.kind, self.namespace, self.name)
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Replicas {
-    pub wanted: u32,
-    /// The pods of the new template that end up running on the present nodes.
-    pub fit: u32,
 }
 
 /// How many replicas there is room for, on top of what runs now.
@@ -77,29 +91,4 @@ impl fmt::Display for Capacity {
             (more, true) => write!(f, "room for at least {more} more"),
         }
     }
-}
-
-/// Every list is sorted by node name.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NodeReport {
-    pub feasible: Vec<String>,
-    /// Empty when a node is feasible.
-    pub preemptible: Vec<String>,
-    /// Those that tie for the top score.
-    pub best: Vec<String>,
-    pub rows: Vec<NodeRow>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NodeRow {
-    pub name: String,
-    pub outcome: NodeOutcome,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum NodeOutcome {
-    /// The reasons that the first failing filter gives.
-    Rejected(Vec<String>),
-    /// The weighted score of each plugin, and their sum.
-    Scored { total: i64, parts: Vec<(&'static str, i64)> },
 }

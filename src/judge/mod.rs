@@ -1,18 +1,16 @@
 //! Gives each Pod or workload its verdict, with findings that explain it and fixes that were checked.
 
+mod engine;
 pub mod fixes;
 #[cfg(test)]
-mod fixture;
-mod judge;
+pub mod fixture;
 mod judgement;
-pub mod pod;
 mod release;
-mod replicas;
 #[cfg(test)]
 mod tests;
 mod update;
 
-pub use judge::Judge;
-pub use judgement::{Capacity, Judgement, NodeOutcome, NodeReport, NodeRow, Replicas};
-#[cfg(feature = "bench")]
-pub use pod::Case;
+pub use engine::Judge;
+pub use judgement::{Capacity, Judgement};
+
+pub use crate::simulate::Replicas;

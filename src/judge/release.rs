@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::replicas::Purpose;
 use super::{Judge, Judgement};
 use crate::api::{Kind, Object, PodAffinityTerm};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Rule, Verdict};
-use crate::workload::{Controller, Provenance, Running, Subject};
+use crate::simulate::Purpose;
+use crate::workload::{Controller, PodSet, Provenance, Running, Subject};
 
 /// How often those that wait are tried again. Each round lets a chain of workloads that free each other go one step.
 const ROUNDS: usize = 3;
@@ -27,12 +27,17 @@ impl Judge<'_> {
             let began = step;
             for &index in &order {
                 let (subject, earlier) = (&subjects[index], &mut judgements[index]);
-                let may_gain = last_freed > judged_at[index] || (step > judged_at[index] && depends_on_others(subject));
+                let may_gain =
+                    last_freed > judged_at[index] || (step > judged_at[index] && gains_from_other_pods(subject));
                 if earlier.as_ref().is_some_and(|earlier| !waits_for_others(earlier) || !may_gain) {
                     continue;
                 }
                 // A CronJob's pods come later, and go again.
-                let purpose = if subject.controller == Controller::CronJob { Purpose::Count } else { Purpose::Commit };
+                let purpose = if subject.first_pod_set().controller == Controller::CronJob {
+                    Purpose::Count
+                } else {
+                    Purpose::Commit
+                };
                 let (judgement, changes) = self.with_fixes(cluster, subject, Provenance::File, purpose);
                 if earlier.as_ref().is_none_or(|earlier| judgement.replicas.fit > earlier.replicas.fit) {
                     step += 1;
@@ -57,7 +62,9 @@ impl Judge<'_> {
 
     /// An autoscaler's maximum must fit in what the whole release leaves.
     fn add_headroom(&self, cluster: &Cluster, subject: &Subject, judgement: &mut Judgement) {
-        if matches!(judgement.verdict, Verdict::Fits | Verdict::Preempts) && subject.autoscaler(cluster).is_some() {
+        if matches!(judgement.verdict, Verdict::Fits | Verdict::Preempts)
+            && subject.first_pod_set().autoscaler(cluster).is_some()
+        {
             let (again, _) = Self { nodes: false, ..*self }.judge(cluster, subject, Provenance::File, Purpose::Count);
             judgement.findings.extend(again.findings.into_iter().filter(|it| it.rule == Rule::AutoscalerMaximum));
         }
@@ -66,10 +73,10 @@ impl Judge<'_> {
 
 /// A new DaemonSet takes its share of each node that an autoscaler adds, wherever it stands in the release.
 fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
-    for subject in subjects.iter().filter(|subject| subject.controller == Controller::DaemonSet) {
+    for subject in subjects.iter().filter(|subject| subject.first_pod_set().controller == Controller::DaemonSet) {
         // Stored beside pods that it already has, the manifest would pass for the template that they were made from.
-        let is_new =
-            subject.stored(cluster).is_none() && Running::find(cluster, subject, Provenance::File).old.is_empty();
+        let is_new = subject.first_pod_set().stored(cluster).is_none()
+            && Running::find(cluster, subject.first_pod_set(), Provenance::File).old.is_empty();
         if is_new && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.object, &subject.namespace) {
             cluster.apply(Change::Release(object));
         }
@@ -81,13 +88,8 @@ fn waits_for_others(judgement: &Judgement) -> bool {
     judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::RolloutHeld)
 }
 
-fn needs<'s>(subject: &'s Subject) -> &'s [PodAffinityTerm] {
-    &subject.template().spec.affinity.pod_affinity.required
-}
-
-/// Whether other pods can make a place for its own by arriving.
-fn depends_on_others(subject: &Subject) -> bool {
-    !needs(subject).is_empty() || subject.template().spec.hard_spreads().next().is_some()
+fn gains_from_other_pods(subject: &Subject) -> bool {
+    subject.pod_sets().iter().any(|pod_set| pod_set.template().spec.gains_from_other_pods())
 }
 
 /// The order in which the pods get their nodes: that of the input, but by priority, as the scheduler's queue is,
@@ -95,9 +97,9 @@ fn depends_on_others(subject: &Subject) -> bool {
 fn order(cluster: &Cluster, subjects: &[Subject]) -> Vec<usize> {
     let mut queue: Vec<usize> = (0..subjects.len()).collect();
     queue.sort_by_cached_key(|&index| {
-        let (subject, spec) = (&subjects[index], &subjects[index].template().spec);
+        let (subject, spec) = (&subjects[index], &subjects[index].first_pod_set().template().spec);
         let priority = cluster.priority_class(&spec.priority_class_name).map_or(0, |(priority, _)| priority);
-        (subject.controller == Controller::CronJob, spec.node_name.is_empty(), Reverse(priority))
+        (subject.first_pod_set().controller == Controller::CronJob, spec.node_name.is_empty(), Reverse(priority))
     });
     let (mut order, mut is_placed) = (Vec::new(), vec![false; subjects.len()]);
     let mut held: Vec<(usize, Vec<usize>)> = Vec::new();
@@ -114,17 +116,19 @@ fn order(cluster: &Cluster, subjects: &[Subject]) -> Vec<usize> {
     order
 }
 
+/// The workloads whose pods the follower's pods must be near.
 fn targets(subjects: &[Subject], follower: usize) -> Vec<usize> {
-    let own = &subjects[follower];
-    let is_target = |other: &Subject, term: &PodAffinityTerm| {
+    let is_target = |own: &PodSet, other: &PodSet, term: &PodAffinityTerm| {
         let is_covered = term.namespace_selector.is_some()
             || term.namespaces.contains(&other.namespace)
             || (term.namespaces.is_empty() && other.namespace == own.namespace);
         is_covered && term.label_selector.as_ref().is_some_and(|it| it.matches(&other.template().metadata.labels))
     };
-    // A pod that meets its own terms needs no other to go first.
-    if needs(own).iter().all(|term| is_target(own, term)) {
-        return Vec::new();
-    }
-    (0..subjects.len()).filter(|&other| needs(own).iter().all(|term| is_target(&subjects[other], term))).collect()
+    let serves = |own: &PodSet, other: usize| {
+        let terms = &own.template().spec.affinity.pod_affinity.required;
+        subjects[other].pod_sets().iter().any(|other| terms.iter().all(|term| is_target(own, other, term)))
+    };
+    // Pods whose terms their own workload meets need no other to go first.
+    let dependent = subjects[follower].pod_sets().iter().filter(|own| !serves(own, follower));
+    dependent.flat_map(|own| (0..subjects.len()).filter(move |&other| serves(own, other))).collect()
 }

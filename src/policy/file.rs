@@ -19,6 +19,7 @@ use crate::finding::{Rule, Verdict};
 use crate::manifest::Source;
 use crate::settings::{CustomKind, DeclaredPool, Settings};
 use crate::text::duration;
+use crate::text::wildcard;
 
 /// What podfit does about each verdict, and what it should know of the cluster.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -181,14 +182,7 @@ pub struct Patterns(Vec<String>);
 
 impl Patterns {
     pub fn matches(&self, name: &str) -> bool {
-        self.0.iter().any(|pattern| {
-            let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-            let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-            let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-            between
-                .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
-                .is_some()
-        })
+        wildcard::any(&self.0, name)
     }
 }
 

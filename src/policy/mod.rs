@@ -15,7 +15,7 @@ use crate::api::annotation;
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::Judgement;
 use crate::settings::Settings;
-use crate::workload::Subject;
+use crate::workload::{PodSet, Subject};
 
 /// Exempts the object that carries it. Its value is the reason.
 pub const IGNORE_ANNOTATION: &str = annotation::IGNORE;
@@ -178,7 +178,8 @@ impl Policy {
 
 /// The template's annotation counts too: it exempts every pod, and many charts let their users set no other.
 fn reason_to_ignore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
-    let on_template = subject.template_value()["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
+    let templates = subject.pod_sets().iter().map(PodSet::template_value);
+    let on_template = templates.filter_map(|it| it["metadata"]["annotations"][IGNORE_ANNOTATION].as_str());
     let on_job = subject.object["spec"]["jobTemplate"]["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
     let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_template).chain(on_job);
     reasons.map(str::trim).find(|reason| !reason.is_empty() && !reason.eq_ignore_ascii_case("false"))

@@ -70,7 +70,8 @@ impl<W: Write> Page<'_, W> {
     }
 
     fn room(&mut self, judgement: &Judgement, room: &CapacityDetail) -> io::Result<()> {
-        self.heading(&format!("{}: {}", judgement.title(), judgement.capacity.unwrap_or_default()))?;
+        let role = if room.role.is_empty() { String::new() } else { format!(", {}", room.role) };
+        self.heading(&format!("{}{role}: {}", judgement.title(), judgement.capacity.unwrap_or_default()))?;
         let width = room.by_zone.keys().chain(room.by_node.keys()).map(|name| name.len()).max().unwrap_or(0).max(7);
         if room.by_zone.keys().any(|zone| !zone.is_empty()) {
             self.shares("zone", &room.by_zone, width)?;

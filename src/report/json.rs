@@ -10,7 +10,8 @@ use super::{Entry, Options, Origin, Place, Report};
 use crate::api::QosClass;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::inspect::Detail;
-use crate::judge::{Capacity, Judgement, NodeOutcome, NodeRow, Replicas};
+use crate::judge::{Capacity, Judgement, Replicas};
+use crate::scheduler::{NodeOutcome, NodeRow};
 
 const VERSION: u32 = 1;
 
@@ -20,6 +21,7 @@ struct Whole<'a> {
     results: Vec<Judged<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     problems: Vec<Problem<'a>>,
+    #[serde(serialize_with = "in_listed_order")]
     summary: BTreeMap<Verdict, usize>,
 }
 
@@ -166,4 +168,8 @@ fn found<'a>(finding: &'a Finding, place: Option<Place>) -> Found<'a> {
         fix: finding.fix.as_ref().map(|fix| fix.summary.as_str()),
         patch: finding.fix.as_ref().map(|fix| fix.patch.as_slice()),
     }
+}
+
+fn in_listed_order<S: serde::Serializer>(counts: &BTreeMap<Verdict, usize>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(Verdict::ALL.iter().filter_map(|verdict| counts.get_key_value(verdict)))
 }

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::printable;
-use crate::judge::{NodeOutcome, NodeReport, NodeRow};
+use crate::scheduler::NodeOutcome;
+use crate::scheduler::{NodeReport, NodeRow};
 
 pub(super) fn write(nodes: &NodeReport, out: &mut impl Write) -> io::Result<()> {
     let mut rows: Vec<&NodeRow> = nodes.rows.iter().collect();

@@ -2,18 +2,18 @@
 
 use crate::api::{Affinity, LabelSelector, PodAffinityTerm, label};
 use crate::finding::{Finding, Rule, Severity, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
 /// Terms are compared in pairs, so this bounds the cost. Real pods have a handful.
 const MAX_TERMS: usize = 16;
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
-    let affinity = &subject.template().spec.affinity;
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    let affinity = &pod_set.template().spec.affinity;
     for (index, repelled) in affinity.pod_anti_affinity.required.iter().enumerate().take(MAX_TERMS) {
         let mut needs = affinity.pod_affinity.required.iter().take(MAX_TERMS);
         let Some(needed) = needs.find(|needed| rules_out(repelled, needed)) else { continue };
         let Some(pods) = &needed.label_selector else { continue };
-        let pointer = at!(subject.pod_spec_pointer(), "affinity", "podAntiAffinity", Affinity::REQUIRED, index);
+        let pointer = at!(pod_set.pod_spec_pointer(), "affinity", "podAntiAffinity", Affinity::REQUIRED, index);
         let message = format!(
             "must share a {} with pods that have {pods}, and must not share a {} with them",
             needed.topology_key, repelled.topology_key

@@ -9,13 +9,13 @@ use foldhash::{HashMap, HashSet};
 use crate::api::{Affinity, NodeSelectorTerm, Operator, Requirement};
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::text::words;
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
 /// Why a term matches no node, and the field and index of the requirement to point at.
 type Conflict = (String, Option<(&'static str, usize)>);
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
-    let spec = &subject.template().spec;
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    let spec = &pod_set.template().spec;
     let Some(required) = &spec.affinity.node_affinity.required else { return };
     let selector: HashMap<&str, &str> = spec.node_selector.iter().map(|(k, v)| (k.as_str(), v.as_str())).collect();
     let dead: Vec<(usize, Conflict)> = required
@@ -26,7 +26,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
         .collect();
     let is_hopeless = dead.len() == required.terms.len();
     for (index, (cause, requirement)) in dead {
-        let spec = subject.pod_spec_pointer();
+        let spec = pod_set.pod_spec_pointer();
         let mut pointer = at!(spec, "affinity", "nodeAffinity", Affinity::REQUIRED, "nodeSelectorTerms", index);
         if let Some((list, index)) = requirement {
             pointer = at!(pointer, list, index);

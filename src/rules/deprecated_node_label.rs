@@ -4,7 +4,7 @@ use jsonptr::PointerBuf;
 
 use crate::api::{Affinity, NodeSelectorTerm, label};
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
 fn successor(key: &str) -> Option<&'static str> {
     match key {
@@ -13,9 +13,9 @@ fn successor(key: &str) -> Option<&'static str> {
     }
 }
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
-    let spec = &subject.template().spec;
-    let base = || subject.pod_spec_pointer();
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    let spec = &pod_set.template().spec;
+    let base = || pod_set.pod_spec_pointer();
     for (key, value) in spec.node_selector.iter() {
         let Some(new) = successor(key) else { continue };
         let pointer = at!(base(), "nodeSelector", key.as_str());

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::api::ContainerPort;
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
 /// The API server compares the ports of all regular containers, but those of an init container only with each other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -13,8 +13,8 @@ enum Scope {
     Init(usize),
 }
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
-    let spec = &subject.template().spec;
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    let spec = &pod_set.template().spec;
     let mut validated = HashMap::default();
     let mut running: HashMap<_, (&str, ContainerPort)> = HashMap::default();
     for (list, index, container) in spec.located_containers() {
@@ -29,7 +29,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
             }
             let port = ContainerPort { host_port: number, ..written.clone() };
             let finding = |severity, other: &str| {
-                let pointer = at!(subject.pod_spec_pointer(), list, index, "ports", at_port, field);
+                let pointer = at!(pod_set.pod_spec_pointer(), list, index, "ports", at_port, field);
                 let message = format!("the host port {port} is already bound by the container {other}");
                 Finding::new(Rule::DuplicateHostPort, severity, pointer, message)
             };

@@ -4,22 +4,22 @@ use jsonptr::PointerBuf;
 use serde_json::Value;
 
 use crate::finding::{Finding, Rule, Severity, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
     let mut warn = |key: &str, pointer: PointerBuf, stored: &str| {
         let message = format!("{key} has no value: kubectl apply drops it, but create and server-side apply {stored}");
         let finding = Finding::new(Rule::EmptyValue, Severity::Warning, pointer, message);
         findings.push(finding.with_help("give it a value, or leave it out"));
     };
-    let spec = &subject.template_value()["spec"];
+    let spec = &pod_set.template_value()["spec"];
     for key in empty_keys(&spec["nodeSelector"]) {
-        warn(key, at!(subject.pod_spec_pointer(), "nodeSelector", key), "ask for a label whose value is empty");
+        warn(key, at!(pod_set.pod_spec_pointer(), "nodeSelector", key), "ask for a label whose value is empty");
     }
-    for (list, index, _) in subject.template().spec.located_containers() {
+    for (list, index, _) in pod_set.template().spec.located_containers() {
         for side in ["requests", "limits"] {
             for key in empty_keys(&spec[list][index]["resources"][side]) {
-                warn(key, at!(subject.pod_spec_pointer(), list, index, "resources", side, key), "store 0");
+                warn(key, at!(pod_set.pod_spec_pointer(), list, index, "resources", side, key), "store 0");
             }
         }
     }

@@ -3,13 +3,13 @@
 use crate::api::quantity::Quantity;
 use crate::api::resource;
 use crate::finding::{Finding, Fix, Rule, Severity, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
 /// The API server itself stores `0.1Gi` as `107374182400m`, so only an amount too small to be meant is a slip.
 const SMALLEST_MEANT: Quantity = Quantity::from_units(1 << 20);
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
-    for (resources, pointer) in super::resources(subject) {
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    for (resources, pointer) in super::resources(pod_set) {
         for (side, list) in [("requests", &resources.requests), ("limits", &resources.limits)] {
             for (name, quantity) in list.iter() {
                 let is_bytes = name == resource::MEMORY || name == resource::EPHEMERAL_STORAGE;
@@ -17,7 +17,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
                     continue;
                 }
                 let pointer = at!(pointer(), side, name.as_str());
-                let written = pointer.resolve(subject.object).ok().and_then(|value| value.as_str());
+                let written = pointer.resolve(pod_set.object).ok().and_then(|value| value.as_str());
                 let Some(number) = written.and_then(|text| text.trim().strip_suffix('m')) else { continue };
                 let message = format!("{name}: {number}m is {number} thousandths of a byte");
                 let fix = Fix::new(format!("write {number}Mi")).replace(pointer.clone(), format!("{number}Mi"));

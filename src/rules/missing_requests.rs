@@ -3,14 +3,14 @@
 use crate::api::{Container, ResourceRequirements, resource};
 use crate::finding::{Finding, Rule, Severity, at};
 use crate::text::words;
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
     // A request that cannot be read is there all the same, and has a finding of its own.
-    if subject.faults().iter().any(|fault| fault.pointer.tokens().any(|token| token.encoded() == "resources")) {
+    if pod_set.faults().iter().any(|fault| fault.pointer.tokens().any(|token| token.encoded() == "resources")) {
         return;
     }
-    let spec = &subject.template().spec;
+    let spec = &pod_set.template().spec;
     // A limit becomes the request, and a request for the whole pod stands for its containers'.
     let sets = |resources: &ResourceRequirements, name| resources.requests.has(name) || resources.limits.has(name);
     let lacking = |container: &Container| {
@@ -31,7 +31,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
         0 => String::new(),
         n => format!(", and {} {} requests too", words::count(n, "other"), words::agree(n, "lacks", "lack")),
     };
-    let pointer = at!(subject.pod_spec_pointer(), list, index, "resources", "requests");
+    let pointer = at!(pod_set.pod_spec_pointer(), list, index, "resources", "requests");
     let message = format!("the container {} requests no {what}{others}", first.name);
     findings.push(
         Finding::new(Rule::MissingRequests, Severity::Note, pointer, message)

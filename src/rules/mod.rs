@@ -20,32 +20,32 @@ use jsonptr::PointerBuf;
 
 use crate::api::ResourceRequirements;
 use crate::finding::{Finding, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
-pub fn check(subject: &Subject) -> Vec<Finding> {
+pub fn check(pod_set: &PodSet) -> Vec<Finding> {
     let mut findings = Vec::new();
-    misspelled_field::check(subject, &mut findings);
-    request_above_limit::check(subject, &mut findings);
-    duplicate_host_port::check(subject, &mut findings);
-    contradictory_selector::check(subject, &mut findings);
-    conflicting_pod_affinity::check(subject, &mut findings);
-    selector_misses_own_pods::check(subject, &mut findings);
-    empty_value::check(subject, &mut findings);
-    memory_millibytes::check(subject, &mut findings);
-    deprecated_node_label::check(subject, &mut findings);
-    missing_requests::check(subject, &mut findings);
+    misspelled_field::check(pod_set, &mut findings);
+    request_above_limit::check(pod_set, &mut findings);
+    duplicate_host_port::check(pod_set, &mut findings);
+    contradictory_selector::check(pod_set, &mut findings);
+    conflicting_pod_affinity::check(pod_set, &mut findings);
+    selector_misses_own_pods::check(pod_set, &mut findings);
+    empty_value::check(pod_set, &mut findings);
+    memory_millibytes::check(pod_set, &mut findings);
+    deprecated_node_label::check(pod_set, &mut findings);
+    missing_requests::check(pod_set, &mut findings);
     findings
 }
 
 /// Each `resources` of the pod, those of its containers and its own, with a way to its pointer.
-fn resources<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a ResourceRequirements, impl Fn() -> PointerBuf)> {
-    let spec = &subject.template().spec;
+fn resources<'a>(pod_set: &'a PodSet) -> impl Iterator<Item = (&'a ResourceRequirements, impl Fn() -> PointerBuf)> {
+    let spec = &pod_set.template().spec;
     let containers =
         spec.located_containers().map(|(list, index, container)| (&container.resources, Some((list, index))));
     containers.chain(spec.resources.iter().map(|own| (own, None))).map(move |(resources, container)| {
         (resources, move || match container {
-            Some((list, index)) => at!(subject.pod_spec_pointer(), list, index, "resources"),
-            None => at!(subject.pod_spec_pointer(), "resources"),
+            Some((list, index)) => at!(pod_set.pod_spec_pointer(), list, index, "resources"),
+            None => at!(pod_set.pod_spec_pointer(), "resources"),
         })
     })
 }

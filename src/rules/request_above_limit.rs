@@ -1,15 +1,15 @@
 //! A request that is larger than its limit.
 
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
-use crate::workload::Subject;
+use crate::workload::PodSet;
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
-    for (resources, pointer) in super::resources(subject) {
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    for (resources, pointer) in super::resources(pod_set) {
         for (name, request) in resources.requests.iter() {
             let Some(limit) = resources.limits.get(name).filter(|limit| request > *limit) else { continue };
             let (at_request, at_limit) =
                 (at!(pointer(), "requests", name.as_str()), at!(pointer(), "limits", name.as_str()));
-            let (Ok(request), Ok(limit_value)) = (at_request.resolve(subject.object), at_limit.resolve(subject.object))
+            let (Ok(request), Ok(limit_value)) = (at_request.resolve(pod_set.object), at_limit.resolve(pod_set.object))
             else {
                 continue;
             };

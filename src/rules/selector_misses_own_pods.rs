@@ -5,22 +5,22 @@ use jsonptr::PointerBuf;
 use crate::api::{Affinity, LabelSelector, Labels, Operator, PodAffinityTerm, Requirement, label};
 use crate::finding::{Finding, Fix, Rule, Severity, at};
 use crate::text::words;
-use crate::workload::{Controller, Subject};
+use crate::workload::{Controller, PodSet};
 
-pub(super) fn check(subject: &Subject, findings: &mut Vec<Finding>) {
+pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
     // An operator gives its pods labels that their template does not show.
-    if subject.controller == Controller::Custom {
+    if pod_set.controller == Controller::Custom {
         return;
     }
-    spreads(subject, findings);
-    anti_affinity(subject, findings);
+    spreads(pod_set, findings);
+    anti_affinity(pod_set, findings);
 }
 
-fn spreads(subject: &Subject, findings: &mut Vec<Finding>) {
-    let template = subject.template();
+fn spreads(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    let template = pod_set.template();
     let own = &template.metadata.labels;
     for (index, spread) in template.spec.topology_spread_constraints.iter().enumerate() {
-        let pointer = || at!(subject.pod_spec_pointer(), "topologySpreadConstraints", index, "labelSelector");
+        let pointer = || at!(pod_set.pod_spec_pointer(), "topologySpreadConstraints", index, "labelSelector");
         findings.extend(match &spread.label_selector {
             Some(selector) if !selector.is_empty() || !spread.match_label_keys.is_empty() => {
                 unmet(selector, own).map(|unmet| missed("spread constraint", &unmet, selector, own, &pointer()))
@@ -30,8 +30,8 @@ fn spreads(subject: &Subject, findings: &mut Vec<Finding>) {
     }
 }
 
-fn anti_affinity(subject: &Subject, findings: &mut Vec<Finding>) {
-    let template = subject.template();
+fn anti_affinity(pod_set: &PodSet, findings: &mut Vec<Finding>) {
+    let template = pod_set.template();
     let (own, anti) = (&template.metadata.labels, &template.spec.affinity.pod_anti_affinity);
     let required = anti.required.iter().enumerate().map(|(index, term)| (true, index, term));
     let preferred = anti.preferred.iter().enumerate().map(|(index, term)| (false, index, &term.pod_affinity_term));
@@ -41,7 +41,7 @@ fn anti_affinity(subject: &Subject, findings: &mut Vec<Finding>) {
 
     for (is_required, index, term) in terms {
         let pointer = || {
-            let anti = at!(subject.pod_spec_pointer(), "affinity", "podAntiAffinity");
+            let anti = at!(pod_set.pod_spec_pointer(), "affinity", "podAntiAffinity");
             if is_required {
                 at!(anti, Affinity::REQUIRED, index, "labelSelector")
             } else {

@@ -18,7 +18,7 @@ fn pod(spec: &str) -> Value {
 
 fn findings(rule: Rule, object: &Value) -> Vec<Finding> {
     let subject = Subject::read(object, "default", &Settings::default()).unwrap();
-    super::check(&subject).into_iter().filter(|finding| finding.rule == rule).collect()
+    super::check(subject.first_pod_set()).into_iter().filter(|finding| finding.rule == rule).collect()
 }
 
 #[track_caller]

@@ -1,8 +1,8 @@
 //! The reasons for which a node, or the whole pod, can be turned down. They are data until something words them.
 
 use super::Fault;
-use crate::api::Str;
-use crate::cluster::NodeSet;
+use crate::api::{NodeSelector, Requirement, Str, resource};
+use crate::cluster::{Cluster, NodeSet};
 
 /// One thing that a node must satisfy. A number is the index of the volume, spread constraint or term in the pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,11 +41,114 @@ pub enum Constraint {
     Closed,
 }
 
+impl Constraint {
+    /// What kube-scheduler says of a node that fails it.
+    pub(super) fn scheduler_reason(&self) -> String {
+        let text = match self {
+            Constraint::Resource(name) if name == resource::PODS => "Too many pods",
+            Constraint::Resource(name) => return format!("Insufficient {name}"),
+            Constraint::NodeName => "node(s) didn't match the requested node name",
+            Constraint::Os => "node(s) didn't match the pod's operating system",
+            Constraint::Cordon => "node(s) were unschedulable",
+            Constraint::Taints => "node(s) had untolerated taint(s)",
+            Constraint::NodeAffinity => "node(s) didn't match Pod's node affinity/selector",
+            Constraint::Ports => "node(s) didn't have free ports for the requested pod ports",
+            Constraint::Disks => "node(s) had no available disk",
+            Constraint::ClaimInUse(_) => {
+                "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+            }
+            Constraint::AttachLimit => "node(s) exceed max volume count",
+            Constraint::VolumeAffinity(_) => "node(s) didn't match PersistentVolume's node affinity",
+            Constraint::VolumeBinding(_) => "node(s) didn't find available persistent volumes to bind",
+            Constraint::VolumeCapacity(_) => "node(s) did not have enough free storage",
+            Constraint::VolumeZone(_) => "node(s) had no available volume zone",
+            Constraint::SpreadKey(_) => "node(s) didn't match pod topology spread constraints (missing required label)",
+            Constraint::Skew(_) => "node(s) didn't match pod topology spread constraints",
+            Constraint::Affinity => "node(s) didn't match pod affinity rules",
+            Constraint::AntiAffinity(_) => "node(s) didn't match pod anti-affinity rules",
+            Constraint::Repelled => "node(s) didn't satisfy existing pods anti-affinity rules",
+            Constraint::Nominated => "node(s) were held for a nominated pod",
+            Constraint::Closed => "node(s) take no further pod",
+        };
+        text.to_owned()
+    }
+}
+
+/// The part of a [`Constraint`] that no other pod and no passing state can change.
+pub enum PermanentConstraint {
+    /// The operating system that the kubelet holds a bound pod to.
+    Os(Str),
+    Volume(VolumePin),
+    /// One entry of `nodeSelector`.
+    Label(Requirement),
+    /// Required node affinity.
+    Affinity,
+    /// A topology key that the node must have.
+    Key(Str, TopologyUser),
+    /// A request, against the node's whole allocatable.
+    Size(Str),
+    Taints,
+}
+
+/// The spread constraint or affinity term that needs a topology key, by its index.
+#[derive(Clone, Copy)]
+pub enum TopologyUser {
+    Spread(usize),
+    Affinity(usize),
+}
+
+/// The nodes from which a bound volume can be reached, by one of its rules.
+pub struct VolumePin {
+    /// An index into the pod's volumes.
+    pub volume: usize,
+    pub claim: Str,
+    pub persistent_volume: Str,
+    pub selector: NodeSelector,
+    /// The selector in words.
+    pub place: String,
+}
+
+impl PermanentConstraint {
+    pub(super) fn is_part_of(&self, constraint: &Constraint) -> bool {
+        match self {
+            Self::Os(_) => *constraint == Constraint::Os,
+            Self::Volume(pin) => {
+                [Constraint::VolumeAffinity(pin.volume), Constraint::VolumeZone(pin.volume)].contains(constraint)
+            }
+            Self::Label(_) | Self::Affinity => *constraint == Constraint::NodeAffinity,
+            Self::Key(_, TopologyUser::Spread(index)) => *constraint == Constraint::SpreadKey(*index),
+            Self::Key(_, TopologyUser::Affinity(_)) => *constraint == Constraint::Affinity,
+            Self::Size(name) => *constraint == Constraint::Resource(name.clone()),
+            Self::Taints => *constraint == Constraint::Taints,
+        }
+    }
+
+    /// Of two that no node meets together, the one with the higher rank is reported as the fault.
+    ///
+    /// A pod that asks for a device is meant for the nodes that have it, so their taints are its fault. One that asks
+    /// for much cpu is not meant for whichever tainted node happens to be large.
+    pub(super) fn blame_rank(&self) -> u8 {
+        match self {
+            Self::Os(_) | Self::Volume(_) => 0,
+            Self::Label(_) | Self::Affinity | Self::Key(..) => 1,
+            Self::Size(name) if resource::is_extended(name) => 2,
+            Self::Taints => 3,
+            Self::Size(_) => 4,
+        }
+    }
+}
+
 /// A constraint, and the nodes that it alone would let through.
 #[derive(Clone, Debug)]
 pub struct FilterResult {
     pub constraint: Constraint,
     pub passing: NodeSet,
+}
+
+impl FilterResult {
+    pub fn failing(&self, cluster: &Cluster) -> NodeSet {
+        cluster.present().clone().minus(&self.passing)
+    }
 }
 
 /// Why the scheduler gives up before it looks at any node.

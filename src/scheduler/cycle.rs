@@ -9,8 +9,10 @@ use super::pod_context::PodContext;
 use super::scores::Scorer;
 use super::volumes::Storage;
 use super::{Constraint, FilterResult, Mount, Overlay, PendingPod, PodOnNode, Rejection, Score, Skew};
-use crate::api::{Str, Taint};
+use super::{Eligibility, NewNodeNeeds, OpenDomains};
+use crate::api::{NodeSelector, Str, Taint};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
+use crate::settings::Settings;
 
 pub struct SchedulingCycle<'c> {
     cluster: &'c Cluster,
@@ -30,7 +32,8 @@ impl<'c> SchedulingCycle<'c> {
         let context = PodContext { cluster, pending_pod: &pending_pod };
         let is_scheduled = !pending_pod.is_pinned();
         let storage = if is_scheduled { Storage::new(context, &overlay) } else { Storage::default() };
-        let mut checks = plugins::checks(context, &storage);
+        let mut checks = Vec::with_capacity(12);
+        plugins::of(context).for_each(|plugin| (plugin.filter)(context, &storage, &mut checks));
         if is_scheduled && !overlay.closed.is_empty() {
             checks.push(Check::fixed(Constraint::Closed, cluster.present().clone().minus(&overlay.closed)));
         }
@@ -55,7 +58,21 @@ impl<'c> SchedulingCycle<'c> {
         &self.overlay
     }
 
-    /// For a cycle of a pod with other labels or claims.
+    /// A copy of how things stand, for explaining them later.
+    pub fn snapshot(&self) -> Self {
+        Self {
+            cluster: self.cluster,
+            pending_pod: self.pending_pod.clone(),
+            overlay: self.overlay.clone(),
+            storage: self.storage.clone(),
+            rejection: self.rejection.clone(),
+            checks: self.checks.clone(),
+            nominees: self.nominees.clone(),
+            scorer: None,
+        }
+    }
+
+    /// For the cycle of a pod with other labels or claims.
     pub fn into_overlay(self) -> Overlay {
         self.overlay
     }
@@ -64,7 +81,7 @@ impl<'c> SchedulingCycle<'c> {
         self.cluster.present()
     }
 
-    pub(super) fn context(&self) -> PodContext<'c, '_> {
+    pub fn context(&self) -> PodContext<'c, '_> {
         PodContext { cluster: self.cluster, pending_pod: &self.pending_pod }
     }
 
@@ -99,6 +116,27 @@ impl<'c> SchedulingCycle<'c> {
         let mut trial = None;
         let nominated = self.nominees.keys().copied().filter(|&node| nodes.contains(node));
         nominated.filter(|&node| !trial.get_or_insert_with(|| self.trial()).admits(node)).collect()
+    }
+
+    pub fn eligibility(&self, settings: &Settings) -> Eligibility {
+        let context = self.context();
+        Eligibility::new(self.nodes().clone(), |eligibility| {
+            plugins::of(context).for_each(|plugin| (plugin.permanent)(context, &self.storage, settings, eligibility));
+        })
+    }
+
+    pub fn new_node_needs(&self) -> NewNodeNeeds {
+        let (context, mut needs) = (self.context(), NewNodeNeeds::default());
+        plugins::of(context).for_each(|plugin| (plugin.new_node)(context, &self.storage, &mut needs));
+        needs
+    }
+
+    /// The selectors that a new node must match to help today. `None` if no new node would.
+    pub fn open_domains(&self) -> Option<Vec<NodeSelector>> {
+        let (context, results) = (self.context(), self.plain_filter_results());
+        let mut open = OpenDomains { nowhere: self.rejection.is_some(), ..OpenDomains::default() };
+        plugins::of(context).for_each(|plugin| (plugin.new_node_for_now)(context, &self.storage, &results, &mut open));
+        (!open.nowhere).then_some(open.selectors)
     }
 
     /// The feasible nodes that tie for the top score.
@@ -199,7 +237,7 @@ impl<'c> SchedulingCycle<'c> {
 
     /// Whether this taint keeps the pod off a node. For a pod that names its node, the kubelet's rule applies.
     pub fn repelled_by(&self, taint: &Taint) -> bool {
-        plugins::is_repelled(self.context(), taint)
+        self.context().is_repelled_by(taint)
     }
 
     /// Each constraint on its own, in the scheduler's order. A [`Self::rejection`] is not among them.

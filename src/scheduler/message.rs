@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{Constraint, Fault, FilterResult, Rejection, SchedulingCycle};
-use crate::api::resource;
 use crate::cluster::NodeSet;
 
 impl SchedulingCycle<'_> {
@@ -51,7 +50,7 @@ impl SchedulingCycle<'_> {
             for lane in plugin.chunk_by(|a, b| !are_both_reported(&a.constraint, &b.constraint)) {
                 let mut undecided = entered.clone();
                 for FilterResult { constraint, passing } in lane {
-                    record(&|| reason(constraint), undecided.clone().minus(passing), &mut left);
+                    record(&|| constraint.scheduler_reason(), undecided.clone().minus(passing), &mut left);
                     undecided.intersect(passing);
                 }
             }
@@ -88,34 +87,4 @@ fn share_a_plugin(a: &Constraint, b: &Constraint) -> bool {
 /// For neighbours within a plugin: whether a node that fails the first is still tested against the second.
 fn are_both_reported(a: &Constraint, b: &Constraint) -> bool {
     matches!(a, Constraint::Resource(_) | Constraint::VolumeAffinity(_)) && a != b
-}
-
-fn reason(constraint: &Constraint) -> String {
-    let text = match constraint {
-        Constraint::Resource(name) if name == resource::PODS => "Too many pods",
-        Constraint::Resource(name) => return format!("Insufficient {name}"),
-        Constraint::NodeName => "node(s) didn't match the requested node name",
-        Constraint::Os => "node(s) didn't match the pod's operating system",
-        Constraint::Cordon => "node(s) were unschedulable",
-        Constraint::Taints => "node(s) had untolerated taint(s)",
-        Constraint::NodeAffinity => "node(s) didn't match Pod's node affinity/selector",
-        Constraint::Ports => "node(s) didn't have free ports for the requested pod ports",
-        Constraint::Disks => "node(s) had no available disk",
-        Constraint::ClaimInUse(_) => {
-            "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
-        }
-        Constraint::AttachLimit => "node(s) exceed max volume count",
-        Constraint::VolumeAffinity(_) => "node(s) didn't match PersistentVolume's node affinity",
-        Constraint::VolumeBinding(_) => "node(s) didn't find available persistent volumes to bind",
-        Constraint::VolumeCapacity(_) => "node(s) did not have enough free storage",
-        Constraint::VolumeZone(_) => "node(s) had no available volume zone",
-        Constraint::SpreadKey(_) => "node(s) didn't match pod topology spread constraints (missing required label)",
-        Constraint::Skew(_) => "node(s) didn't match pod topology spread constraints",
-        Constraint::Affinity => "node(s) didn't match pod affinity rules",
-        Constraint::AntiAffinity(_) => "node(s) didn't match pod anti-affinity rules",
-        Constraint::Repelled => "node(s) didn't satisfy existing pods anti-affinity rules",
-        Constraint::Nominated => "node(s) were held for a nominated pod",
-        Constraint::Closed => "node(s) take no further pod",
-    };
-    text.to_owned()
 }

@@ -1,4 +1,4 @@
-//! Changes that are supposed, and not made: the index itself is only read.
+//! The pods that a simulation has placed and evicted. They lie on top of the index, which is only read.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -67,7 +67,7 @@ impl AssumedPod {
     }
 }
 
-/// A pod on a node, whether it runs there or is only supposed to.
+/// A pod on a node, whether it runs there or a simulation has placed it there.
 #[derive(Clone, Copy, Debug)]
 pub struct PodOnNode<'a> {
     pub namespace: &'a Str,

@@ -1,6 +1,6 @@
 //! The pod that is being scheduled.
 
-use crate::api::{LabelSelector, PersistentVolumeClaim, Pod, Resources, Str, Usage, Version};
+use crate::api::{LabelSelector, PersistentVolumeClaim, Pod, Resources, Str, Usage, Version, resource};
 
 /// A finished pod: defaults and admission have been applied, and its label keys merged.
 #[derive(Clone, Debug)]
@@ -27,6 +27,17 @@ impl PendingPod {
         let (requests, usage) = pod.held_otherwise(version).unwrap_or_else(|| pod.held());
         let claim_names = pod.claim_names().map(|(_, name)| name).collect();
         Self { pod, requests, claims: Vec::new(), siblings: None, usage, claim_names }
+    }
+
+    /// What the scheduler compares with a node's room, in its units.
+    pub fn requested(&self) -> impl Iterator<Item = (&str, i64)> {
+        let requests = self.requests.iter().map(|(name, it)| (name.as_str(), it.amount(name)));
+        requests.filter(|&(name, amount)| amount > 0 && resource::is_scheduled(name))
+    }
+
+    /// How much it takes of a resource, the one of `pods` included.
+    pub fn amount(&self, name: &str) -> i64 {
+        if name == resource::PODS { 1 } else { self.requests.amount(name) }
     }
 
     /// Whether it names its node, so that the scheduler never sees it.

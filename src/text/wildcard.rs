@@ -1,11 +1,11 @@
-//! Names with a wildcard at either end.
+//! Names with wildcards.
 
-/// Whether `text` is `pattern`, where a `*` at the start or the end of the pattern stands for any text.
+/// Whether `text` is `pattern`, where each `*` stands for any text.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    match pattern.strip_prefix('*') {
-        Some(rest) => rest.strip_suffix('*').map_or_else(|| text.ends_with(rest), |middle| text.contains(middle)),
-        None => pattern.strip_suffix('*').map_or(pattern == text, |start| text.starts_with(start)),
-    }
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }
 
 pub fn any(patterns: &[impl AsRef<str>], text: &str) -> bool {
@@ -17,11 +17,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn wildcard_stands_only_at_an_end() {
-        for pattern in ["a.io/b", "a.io/*", "*/b", "*.io/*", "*"] {
+    fn wildcard_stands_for_any_text() {
+        for pattern in ["a.io/b", "a.io/*", "*/b", "*.io/*", "*", "a*b"] {
             assert!(matches(pattern, "a.io/b"), "{pattern}");
         }
-        for pattern in ["a.io", "b*", "*a", "*.com/*", "a*b"] {
+        for pattern in ["a.io", "b*", "*a", "*.com/*", "a*c", "a.io/b*b"] {
             assert!(!matches(pattern, "a.io/b"), "{pattern}");
         }
     }

@@ -2,7 +2,7 @@
 
 use jsonptr::Pointer;
 
-use crate::api::{Kind, api_group};
+use crate::api::{Kind, Str, api_group};
 use crate::settings::Settings;
 
 /// What turns an object into pods.
@@ -22,8 +22,9 @@ pub enum Controller {
     Custom,
 }
 
-/// Where an object keeps its pod template and its count.
+/// Where an object keeps one pod template and its count.
 pub(super) struct Layout<'s> {
+    pub role: Str,
     pub controller: Controller,
     pub template: &'s Pointer,
     pub replicas: Option<&'s Pointer>,
@@ -39,7 +40,8 @@ const JOB_PARALLELISM: &Pointer = Pointer::from_static("/spec/jobTemplate/spec/p
 const KNOWN_CUSTOM: [(&str, &str); 2] = [("argoproj.io", "Rollout"), ("apps.kruise.io", "CloneSet")];
 
 impl<'s> Layout<'s> {
-    pub fn of(api_version: &str, kind: &str, settings: &'s Settings) -> Option<Self> {
+    /// One for each of the kind's pod sets.
+    pub fn all(api_version: &str, kind: &str, settings: &'s Settings) -> Vec<Self> {
         let (controller, template, replicas) = match Kind::of(api_version, kind) {
             Some(Kind::Pod) => (Controller::None, Pointer::root(), None),
             Some(Kind::Deployment) => (Controller::Deployment, TEMPLATE, Some(REPLICAS)),
@@ -49,17 +51,31 @@ impl<'s> Layout<'s> {
             Some(Kind::DaemonSet) => (Controller::DaemonSet, TEMPLATE, None),
             Some(Kind::Job) => (Controller::Job, TEMPLATE, Some(PARALLELISM)),
             Some(Kind::CronJob) => (Controller::CronJob, JOB_TEMPLATE, Some(JOB_PARALLELISM)),
-            _ => {
-                let group = api_group(api_version);
-                match settings.custom_kinds.iter().find(|custom| custom.group == group && custom.kind == kind) {
-                    Some(custom) => (Controller::Custom, &*custom.template, custom.replicas.as_deref()),
-                    None if KNOWN_CUSTOM.contains(&(group, kind)) => (Controller::Custom, TEMPLATE, Some(REPLICAS)),
-                    None => return None,
-                }
-            }
+            _ => return Self::custom(api_group(api_version), kind, settings),
         };
-        Some(Self { controller, template, replicas })
+        vec![Self { role: Str::default(), controller, template, replicas }]
     }
+
+    fn custom(group: &str, kind: &str, settings: &'s Settings) -> Vec<Self> {
+        let declared = settings.custom_kinds.iter().filter(|custom| custom.group == group && custom.kind == kind);
+        let mut places: Vec<_> = declared.map(|custom| (&*custom.template, custom.replicas.as_deref())).collect();
+        if places.is_empty() && KNOWN_CUSTOM.contains(&(group, kind)) {
+            places.push((TEMPLATE, Some(REPLICAS)));
+        }
+        let has_roles = places.len() > 1;
+        let layout = |(template, replicas)| {
+            let role = if has_roles { role(template) } else { Str::default() };
+            Self { role, controller: Controller::Custom, template, replicas }
+        };
+        places.into_iter().map(layout).collect()
+    }
+}
+
+/// `workers` for `/spec/workers/template`.
+fn role(template: &Pointer) -> Str {
+    let fields: Vec<&str> =
+        template.as_str().split('/').filter(|it| !matches!(*it, "" | "spec" | "template")).collect();
+    if fields.is_empty() { "template".into() } else { fields.join(".").into() }
 }
 
 impl Controller {

@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::{Controller, Subject};
+use super::{Controller, PodSet};
 use crate::api::{
     Effect, HorizontalPodAutoscaler, LabelSelector, NodeSelector, NodeSelectorTerm, ObjectMeta, OwnerReference,
     PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Requirement, Str, Taint, Toleration,
@@ -23,7 +23,7 @@ const DAEMON_TOLERATIONS: [(&str, Effect); 6] = [
     (Taint::UNSCHEDULABLE, Effect::NoSchedule),
 ];
 
-impl Subject<'_> {
+impl PodSet<'_> {
     /// The pod that its controller would send to the API server. `revision` stands for the template's hash.
     pub fn pod(&self, revision: &str) -> Pod {
         let template = self.template().clone();
@@ -35,7 +35,10 @@ impl Subject<'_> {
         let api_version = self.object["apiVersion"].as_str().unwrap_or_default().into();
         let owner = OwnerReference { api_version, kind: self.kind.clone(), name: self.name.clone(), controller: true };
         pod.metadata.owner_references = vec![owner];
-        pod.metadata.name = format_smolstr!("{}-{revision}", self.name);
+        pod.metadata.name = match self.role.as_str() {
+            "" => format_smolstr!("{}-{revision}", self.name),
+            role => format_smolstr!("{}-{role}-{revision}", self.name),
+        };
         if let Some(key) = self.revision_label() {
             pod.metadata.labels.insert(key, revision);
         }

@@ -49,12 +49,12 @@ fn read_around_faults<T: DeserializeOwned + Default>(mut value: Value, base: &Po
 }
 
 /// A value that the API server refuses.
-pub(super) fn invalid(pointer: PointerBuf, message: impl Into<String>) -> Finding {
+pub fn invalid(pointer: PointerBuf, message: impl Into<String>) -> Finding {
     Finding::new(Rule::InvalidField, Severity::Error, pointer, message).implying(Verdict::Invalid)
 }
 
 /// Offers each of `values` in place of the one that the finding is about.
-pub(super) fn suggesting(finding: Finding, values: &[impl AsRef<str>]) -> Finding {
+pub fn suggesting(finding: Finding, values: &[impl AsRef<str>]) -> Finding {
     let values: Vec<&str> = values.iter().map(AsRef::as_ref).collect();
     if values.is_empty() {
         return finding;
@@ -135,7 +135,7 @@ fn too_deep(finding: Finding, entries: &Map<String, Value>) -> Finding {
 }
 
 /// A value as a message names it.
-pub(super) fn shown(value: &Value) -> String {
+pub fn shown(value: &Value) -> String {
     match value {
         Value::Array(_) => "a list".into(),
         Value::Object(_) => "a mapping".into(),

@@ -1,9 +1,10 @@
 //! The pods that a workload already has, and which of them its template would leave alone.
 
+use serde_json::Value;
 use smol_str::format_smolstr;
 
 use super::pods::job_selector;
-use super::{Controller, Subject};
+use super::{Controller, PodSet, Subject};
 use crate::api::{Digest, Kind, Labels, Object, OwnerReference, PodSpec, Str, Workload, annotation, label};
 use crate::cluster::{Cluster, PodId};
 
@@ -49,29 +50,29 @@ struct Candidate<'c> {
 }
 
 impl<'c> Running<'c> {
-    pub fn find(cluster: &'c Cluster, subject: &Subject, provenance: Provenance) -> Self {
+    pub fn find(cluster: &'c Cluster, pod_set: &PodSet, provenance: Provenance) -> Self {
         let mut running = Self::default();
-        if subject.meta().name.is_empty() {
+        if pod_set.meta().name.is_empty() {
             return running;
         }
-        let search = Search { cluster, subject, provenance, stored: subject.stored(cluster) };
+        let search = Search { cluster, pod_set, provenance, stored: pod_set.stored(cluster) };
         let mut own = search.own();
         if own.is_empty() {
             return running;
         }
         own.sort_unstable_by_key(|pod| pod.member.name);
         let digest = search.digest();
-        let (is_same, own_revision) = (search.is_same(digest), subject.revision());
+        let (is_same, own_revision) = (search.is_same(digest), pod_set.revision());
         let is_abandoned = search.stored.is_none()
             && matches!(provenance, Provenance::Request(None))
-            && matches!(subject.controller, Controller::Deployment | Controller::StatefulSet | Controller::DaemonSet);
+            && matches!(pod_set.controller, Controller::Deployment | Controller::StatefulSet | Controller::DaemonSet);
         for pod in own {
-            let revision = subject.revision_label().and_then(|key| pod.labels.get(key));
+            let revision = pod_set.revision_label().and_then(|key| pod.labels.get(key));
             let is_current = match revision == Some(&own_revision) {
                 true => Some(true),
                 false => search.is_current(&pod, digest, is_same),
             };
-            if pod.is_terminating || is_abandoned || subject.controller == Controller::CronJob {
+            if pod.is_terminating || is_abandoned || pod_set.controller == Controller::CronJob {
                 running.leaving.push(pod.member);
             } else if is_current == Some(true) {
                 running.revision = running.revision.or(revision.map(Str::from));
@@ -90,7 +91,7 @@ impl<'c> Running<'c> {
     }
 }
 
-impl Subject<'_> {
+impl PodSet<'_> {
     /// Stands for the hash that a controller would give this template.
     pub fn revision(&self) -> Str {
         format_smolstr!("{}", Digest::of(self.template_value()))
@@ -104,15 +105,15 @@ impl Subject<'_> {
 
 struct Search<'c, 's> {
     cluster: &'c Cluster,
-    subject: &'s Subject<'s>,
+    pod_set: &'s PodSet<'s>,
     provenance: Provenance<'s>,
     stored: Option<&'c Workload>,
 }
 
 impl<'c> Search<'c, '_> {
     fn own(&self) -> Vec<Candidate<'c>> {
-        let Self { cluster, subject, .. } = *self;
-        let namespace = &subject.namespace;
+        let Self { cluster, pod_set, .. } = *self;
+        let namespace = &pod_set.namespace;
         let bound = |id| {
             let pod = cluster.pod(id);
             let member = OwnedPod { name: &pod.name, spec: &pod.shared.spec, id: Some(id) };
@@ -122,20 +123,20 @@ impl<'c> Search<'c, '_> {
             let (meta, member) = (&pod.metadata, OwnedPod { name: &pod.metadata.name, spec: &pod.spec, id: None });
             Candidate { member, labels: &meta.labels, owner: meta.controller(), is_terminating: meta.is_deleting() }
         };
-        let selectors = match subject.controller {
+        let selectors = match pod_set.controller {
             Controller::None => {
-                let pending = match cluster.object(Kind::Pod, namespace, &subject.name) {
+                let pending = match cluster.object(Kind::Pod, namespace, &pod_set.name) {
                     Some(Object::Pod(pod)) => Some(unbound(pod)),
                     _ => None,
                 };
-                return cluster.pod_id(namespace, &subject.name).map(bound).or(pending).into_iter().collect();
+                return cluster.pod_id(namespace, &pod_set.name).map(bound).or(pending).into_iter().collect();
             }
             Controller::CronJob => {
                 let jobs = cluster.objects_in(Kind::Job, namespace).map(Object::meta);
                 let own = jobs.filter(|job| job.controller().is_some_and(|owner| self.is_subject(owner)));
                 own.map(|job| job_selector(&job.name)).collect()
             }
-            _ => vec![subject.selector()],
+            _ => vec![pod_set.selector()],
         };
         let mut own = Vec::new();
         for selector in selectors.iter().filter(|selector| !selector.is_empty()) {
@@ -147,24 +148,24 @@ impl<'c> Search<'c, '_> {
     }
 
     fn is_subject(&self, owner: &OwnerReference) -> bool {
-        owner.kind == self.subject.kind && owner.name == self.subject.name
+        owner.kind == self.pod_set.kind && owner.name == self.pod_set.name
     }
 
     fn replica_set(&self, pod: &Candidate) -> Option<&'c Workload> {
         let owner = pod.owner.filter(|owner| owner.kind == "ReplicaSet")?;
-        self.cluster.object(Kind::ReplicaSet, &self.subject.namespace, &owner.name)?.workload()
+        self.cluster.object(Kind::ReplicaSet, &self.pod_set.namespace, &owner.name)?.workload()
     }
 
     fn owns(&self, pod: &Candidate) -> bool {
-        let subject = self.subject;
-        match (subject.controller, pod.owner) {
+        let pod_set = self.pod_set;
+        match (pod_set.controller, pod.owner) {
             (Controller::CronJob, _) => true,
-            (Controller::StatefulSet, _) if subject.ordinal_of(pod.member.name).is_none() => false,
+            (Controller::StatefulSet, _) if pod_set.ordinal_of(pod.member.name).is_none() => false,
             (_, Some(owner)) if self.is_subject(owner) => true,
             (Controller::Deployment | Controller::Custom, Some(owner)) if owner.kind == "ReplicaSet" => {
                 match self.replica_set(pod).and_then(|set| set.metadata.controller()) {
                     Some(above) => self.is_subject(above),
-                    None => owner.name.rsplit_once('-').is_some_and(|(name, _)| name == subject.name),
+                    None => owner.name.rsplit_once('-').is_some_and(|(name, _)| name == pod_set.name),
                 }
             }
             (_, Some(_)) => false,
@@ -180,7 +181,7 @@ impl<'c> Search<'c, '_> {
     /// That of the template which the cluster would hold. `kubectl apply` leaves alone what others have added to it.
     fn digest(&self) -> Digest {
         let (written, containers) =
-            (Digest::of(self.subject.template_value()), &self.subject.template().spec.containers);
+            (Digest::of(self.pod_set.template_value()), &self.pod_set.template().spec.containers);
         let is_reapplied = |stored: &&Workload| {
             matches!(self.provenance, Provenance::File)
                 && stored.last_applied == Some(written)
@@ -193,27 +194,29 @@ impl<'c> Search<'c, '_> {
     fn is_same(&self, digest: Digest) -> Option<bool> {
         match self.provenance {
             Provenance::Restart => Some(false),
-            Provenance::Request(Some(old)) => Some(old.template_value() == self.subject.template_value()),
+            Provenance::Request(Some(_)) => Some(self.old_template() == Some(self.pod_set.template_value())),
             _ if self.cluster.is_trimmed() => {
-                (self.stored?.spec.template.spec.containers != self.subject.template().spec.containers).then_some(false)
+                (self.stored?.spec.template.spec.containers != self.pod_set.template().spec.containers).then_some(false)
             }
             _ => Some(self.stored?.digest == Some(digest)),
         }
+    }
+
+    /// The template that the admission request replaces.
+    fn old_template(&self) -> Option<&Value> {
+        let Provenance::Request(Some(old)) = self.provenance else { return None };
+        old.counterpart(self.pod_set).map(PodSet::template_value)
     }
 
     fn is_current(&self, pod: &Candidate, digest: Digest, is_same: Option<bool>) -> Option<bool> {
         let agrees = |key: &str, latest: Option<&str>| {
             pod.labels.get(key).zip(latest.filter(|it| !it.is_empty())).is_none_or(|(own, latest)| own == latest)
         };
-        match (self.subject.controller, self.provenance) {
+        match (self.pod_set.controller, self.provenance) {
             (_, Provenance::Restart) => Some(false),
             (Controller::None, _) => Some(self.is_as_written(pod.member)),
             // A digest leaves out the stamp of `kubectl rollout restart`.
-            (_, Provenance::Request(Some(old)))
-                if is_same == Some(false) && Digest::of(old.template_value()) == digest =>
-            {
-                Some(false)
-            }
+            _ if is_same == Some(false) && self.old_template().map(Digest::of) == Some(digest) => Some(false),
             (Controller::StatefulSet, _) => is_same.map(|is_same| {
                 is_same && agrees(label::REVISION_HASH, self.stored.map(|set| set.status.update_revision.as_str()))
             }),
@@ -230,7 +233,7 @@ impl<'c> Search<'c, '_> {
 
     /// Whether a running Pod of the same name asks of a node what the manifest does.
     fn is_as_written(&self, pod: OwnedPod) -> bool {
-        let (written, cluster) = (&self.subject.template().spec, self.cluster);
+        let (written, cluster) = (&self.pod_set.template().spec, self.cluster);
         let is_there =
             |id| written.node_name.is_empty() || written.node_name == cluster.node_name(cluster.pod(id).node);
         let sized = written.all_containers().all(|written| {

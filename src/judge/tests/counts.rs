@@ -168,7 +168,7 @@ fn claim_that_comes_with_a_release_is_charged_to_the_quota_once() {
         );
         let world = nodes().with(LOCAL_DISKS).with(&quota).changed(Change::Put(claim("old")));
         let mut world = world.changed(Change::Release(claim("old"))).changed(Change::Release(claim("new")));
-        crate::workload::charge_released_claims(&mut world.cluster);
+        crate::admission::charge_released_claims(&mut world.cluster);
         assert_eq!(world.counts(&with_claims(workload("StatefulSet", 2, ""))), (Waits, 1, 2), "{status}");
     }
 }

@@ -3,6 +3,8 @@
 mod admission;
 mod bounds;
 mod counts;
+mod pod;
+mod pod_sets;
 mod quota;
 mod releases;
 mod rollouts;

@@ -1,4 +1,4 @@
-//! NodePorts and the inline disks of VolumeRestrictions: things that two pods on one node cannot both have.
+//! The filter that NodePorts and VolumeRestrictions share, for things that two pods on one node cannot both have.
 
 use foldhash::HashMap;
 
@@ -12,27 +12,8 @@ pub struct ConflictFilter {
     rivals: HashMap<NodeId, i32>,
 }
 
-pub fn ports(context: PodContext) -> Option<Check<'static>> {
-    let ports = context.spec().host_ports(context.cluster.version());
-    ports.clone().next()?;
-    let suspects = ports.flat_map(|port| context.cluster.pods_with_host_port(port.host_port));
-    Some(check(context, Constraint::Ports, suspects, |context, placed_pod| {
-        let version = context.cluster.version();
-        placed_pod
-            .spec
-            .host_ports(version)
-            .any(|theirs| context.spec().host_ports(version).any(|ours| ours.clashes(theirs)))
-    }))
-}
-
-pub fn disks(context: PodContext) -> Option<Check<'static>> {
-    context.spec().volumes.iter().find(|volume| volume.is_inline_disk())?;
-    Some(check(context, Constraint::Disks, context.cluster.pods_with_inline_disks(), |context, placed_pod| {
-        placed_pod.spec.volumes.iter().any(|theirs| context.spec().volumes.iter().any(|ours| ours.clashes(theirs)))
-    }))
-}
-
-fn check(
+/// `suspects` must include every running pod for which `clashes` holds.
+pub fn check(
     context: PodContext,
     constraint: Constraint,
     suspects: impl Iterator<Item = PodId>,

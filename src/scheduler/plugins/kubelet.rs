@@ -1,28 +1,39 @@
 //! What the kubelet checks of a pod that names its node, in place of the scheduler's filters.
 
-use super::{Check, Constraint, PodContext, conflicts, node_affinity, node_resources_fit, taints};
-use crate::api::{Effect, QosClass, Taint, annotation, label, resource};
+use super::{Check, Constraint, Eligibility, PermanentConstraint, Plugin, PodContext, Settings, Storage};
+use crate::api::{Effect, QosClass, Requirement, Taint, annotation, label};
+use crate::cluster::NodeSet;
 
 /// The priority from which the kubelet counts a pod as critical.
 pub const CRITICAL: i32 = 2_000_000_000;
 
-pub fn checks<'c>(context: PodContext<'c, '_>) -> Vec<Check<'c>> {
-    let cluster = context.cluster;
-    let id = cluster.node_id(&context.spec().node_name);
-    let node = id.map(|id| cluster.node(id));
-    let mut checks = vec![Check::fixed(Constraint::NodeName, id.into_iter().collect())];
-    if let Some(os) = node.and_then(|node| node.metadata.labels.get(label::OS)) {
-        let asked = [context.labels().get(label::OS).unwrap_or_default(), &context.spec().os.name];
-        if asked.iter().any(|&asked| !asked.is_empty() && asked != os) {
-            checks.push(Check::fixed(Constraint::Os, cluster.present().clone().minus(&id.into_iter().collect())));
-        }
+pub const PLUGIN: Plugin = Plugin { filter, permanent, ..Plugin::EMPTY };
+
+fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
+    let (cluster, own) = (context.cluster, own_node(context));
+    checks.push(Check::fixed(Constraint::NodeName, own.clone()));
+    let mut systems = own.iter().filter_map(|node| cluster.node(node).metadata.labels.get(label::OS));
+    if systems.any(|os| operating_systems(context).any(|asked| asked != os)) {
+        checks.push(Check::fixed(Constraint::Os, cluster.present().clone().minus(&own)));
     }
-    let is_listed = |name: &str| !resource::is_extended(name) || node.is_some_and(|node| node.allocatable().has(name));
-    checks.extend(node_resources_fit::checks(context, is_listed));
-    checks.push(node_affinity(context));
-    checks.extend(conflicts::ports(context));
-    checks.push(taints(context));
-    checks
+}
+
+fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut Eligibility) {
+    let cluster = context.cluster;
+    eligibility.scope.intersect(&own_node(context));
+    for os in operating_systems(context) {
+        let other = cluster.nodes_with(label::OS).minus(&cluster.nodes_meeting(&Requirement::equals(label::OS, os)));
+        eligibility.require(PermanentConstraint::Os(os.into()), eligibility.scope.clone().minus(&other));
+    }
+}
+
+fn own_node(context: PodContext) -> NodeSet {
+    context.cluster.node_id(&context.spec().node_name).into_iter().collect()
+}
+
+/// Those that the pod names, by its label and by `spec.os`.
+fn operating_systems<'p>(context: PodContext<'_, 'p>) -> impl Iterator<Item = &'p str> {
+    context.labels().get(label::OS).into_iter().chain([context.spec().os.name.as_str()]).filter(|os| !os.is_empty())
 }
 
 /// `NoSchedule` taints are the scheduler's business, but three of them show the pressure under which a kubelet

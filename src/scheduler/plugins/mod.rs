@@ -1,22 +1,79 @@
-//! The filters, in the scheduler's order.
+//! The filter plugins, in the scheduler's order.
+//!
+//! Each file has all that podfit knows of one plugin: its filter, the part of it that is permanent, and what it asks of
+//! a node that does not exist yet.
 
 mod conflicts;
 mod kubelet;
+mod node_affinity;
+mod node_ports;
 mod node_resources_fit;
+mod node_unschedulable;
 mod node_volume_limits;
 mod pod_affinity;
 mod pod_anti_affinity;
 mod pod_topology_spread;
+mod taint_toleration;
+mod volume_binding;
 mod volume_restrictions;
 
+use super::constraint::{Constraint, FilterResult, PermanentConstraint, TopologyUser};
+use super::eligibility::Eligibility;
+use super::new_node::{NewNodeNeeds, OpenDomains};
+use super::overlay::PodOnNode;
 use super::pod_context::PodContext;
-use super::volumes::{self, Storage};
-use super::{Constraint, PodOnNode};
-use crate::api::{Effect, Operator, Str, Taint};
+use super::volumes::Storage;
+use crate::api::Str;
 use crate::cluster::{NodeId, NodeSet};
+use crate::settings::Settings;
 
 pub use kubelet::CRITICAL;
+pub use node_affinity::named_nodes;
 pub use pod_topology_spread::Skew;
+pub use volume_binding::describe_terms;
+
+pub struct Plugin {
+    /// Adds a check for each of the pod's constraints, against the cluster as the index has it.
+    pub filter: for<'c> fn(PodContext<'c, '_>, &Storage<'c>, &mut Vec<Check<'c>>),
+    /// Adds what no other pod and no passing state can change. Nothing else may lead to `never`.
+    pub permanent: fn(PodContext, &Storage, &Settings, &mut Eligibility),
+    /// Adds what any new node must have.
+    pub new_node: fn(PodContext, &Storage, &mut NewNodeNeeds),
+    /// Narrows down where a new node would help, given today's pods and claims.
+    pub new_node_for_now: fn(PodContext, &Storage, &[FilterResult], &mut OpenDomains),
+}
+
+impl Plugin {
+    /// A plugin that asks nothing. The others are written as their differences from it.
+    const EMPTY: Self = Self {
+        filter: |_, _, _| {},
+        permanent: |_, _, _, _| {},
+        new_node: |_, _, _| {},
+        new_node_for_now: |_, _, _, _| {},
+    };
+}
+
+const SCHEDULER: &[Plugin] = &[
+    node_unschedulable::PLUGIN,
+    taint_toleration::PLUGIN,
+    node_affinity::PLUGIN,
+    node_ports::PLUGIN,
+    node_resources_fit::PLUGIN,
+    volume_restrictions::PLUGIN,
+    node_volume_limits::PLUGIN,
+    volume_binding::PLUGIN,
+    pod_topology_spread::PLUGIN,
+    pod_affinity::PLUGIN,
+    pod_anti_affinity::PLUGIN,
+];
+
+/// A pod that names its node bypasses the scheduler, and meets only these.
+const KUBELET: &[Plugin] =
+    &[kubelet::PLUGIN, node_resources_fit::PLUGIN, node_affinity::PLUGIN, node_ports::PLUGIN, taint_toleration::PLUGIN];
+
+pub fn of(context: PodContext) -> impl Iterator<Item = &'static Plugin> {
+    if context.pending_pod.is_pinned() { KUBELET } else { SCHEDULER }.iter()
+}
 
 /// Why a pod comes or goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,64 +178,4 @@ impl<'c> Check<'c> {
     pub fn skew(&self) -> Option<Skew> {
         if let Test::Spread(balance) = &self.test { Some(balance.skew()) } else { None }
     }
-}
-
-/// Every check that bears on the pod, against the cluster as the index has it.
-pub fn checks<'c>(context: PodContext<'c, '_>, storage: &Storage<'c>) -> Vec<Check<'c>> {
-    if context.pending_pod.is_pinned() {
-        return kubelet::checks(context);
-    }
-    let mut checks = Vec::with_capacity(12);
-    checks.extend([cordon(context), taints(context), node_affinity(context)]);
-    checks.extend(conflicts::ports(context));
-    checks.extend(node_resources_fit::checks(context, |_| true));
-    checks.extend(conflicts::disks(context));
-    checks.extend(volume_restrictions::checks(context, storage));
-    checks.extend(node_volume_limits::check(context, storage));
-    checks.extend(
-        volumes::filter_results(context, storage).into_iter().map(|it| Check::fixed(it.constraint, it.passing)),
-    );
-    checks.extend(pod_topology_spread::checks(context));
-    checks.extend(pod_affinity::check(context));
-    checks.extend(pod_anti_affinity::checks(context));
-    checks
-}
-
-fn cordon(context: PodContext) -> Check<'static> {
-    let mut nodes = context.cluster.present().clone();
-    let taint = Taint { key: Str::new_static(Taint::UNSCHEDULABLE), effect: Effect::NoSchedule, ..Taint::default() };
-    if !taint.is_tolerated(&context.spec().tolerations) {
-        nodes.subtract(context.cluster.cordoned());
-    }
-    Check::fixed(Constraint::Cordon, nodes)
-}
-
-/// Whether the taint keeps the pod off its node.
-pub fn is_repelled(context: PodContext, taint: &Taint) -> bool {
-    if context.pending_pod.is_pinned() {
-        kubelet::is_repelled(context, taint)
-    } else {
-        taint.repels(&context.spec().tolerations)
-    }
-}
-
-fn taints(context: PodContext) -> Check<'static> {
-    let tainted = context.cluster.nodes_repelling(|taint| is_repelled(context, taint));
-    Check::fixed(Constraint::Taints, context.cluster.present().clone().minus(&tainted))
-}
-
-fn node_affinity(context: PodContext) -> Check<'static> {
-    Check::fixed(Constraint::NodeAffinity, context.cluster.nodes_for(context.spec()))
-}
-
-/// If every node affinity term names nodes, the names that any term leaves possible. The scheduler looks at no others.
-pub fn named_nodes<'p>(context: PodContext<'_, 'p>) -> Option<Vec<&'p str>> {
-    let required = context.spec().affinity.node_affinity.required.as_ref().filter(|it| !it.terms.is_empty())?;
-    let mut names = Vec::new();
-    for term in &required.terms {
-        let fields = term.match_fields.iter().filter(|field| field.operator == Operator::In);
-        let first = fields.clone().next()?.values.iter();
-        names.extend(first.filter(|name| fields.clone().all(|it| it.values.contains(name))).map(|name| name.as_str()));
-    }
-    Some(names)
 }

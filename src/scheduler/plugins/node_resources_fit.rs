@@ -2,8 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
-use crate::api::Str;
+use super::{
+    Check, Constraint, Eligibility, Filter, PermanentConstraint, Plugin, PodContext, PodOnNode, Settings, ShiftCause,
+    Storage, Test,
+};
+use crate::api::{Str, resource};
 use crate::cluster::{NodeId, NodeSet};
 
 #[derive(Clone)]
@@ -15,13 +18,55 @@ pub struct NodeResourcesFit {
     free: HashMap<NodeId, i64>,
 }
 
-pub fn checks<'c>(context: PodContext<'c, '_>, is_checked: impl Fn(&str) -> bool) -> impl Iterator<Item = Check<'c>> {
-    context.pending_pod.usage.amounts.iter().filter(move |(name, _)| is_checked(name)).map(move |(name, request)| {
-        let mut passing = context.cluster.present().clone();
-        passing.keep_at_least(context.cluster.free_column(name), *request);
-        let room = NodeResourcesFit { resource: name.clone(), request: *request, passing, free: HashMap::default() };
-        Check { constraint: Constraint::Resource(name.clone()), test: Test::NodeResourcesFit(room) }
-    })
+pub const PLUGIN: Plugin = Plugin { filter, permanent, ..Plugin::EMPTY };
+
+fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
+    let cluster = context.cluster;
+    // The kubelet does not check an extended resource that its node does not list.
+    let is_checked = |name: &str| {
+        let is_listed = |node| cluster.node(node).allocatable().has(name);
+        !context.pending_pod.is_pinned()
+            || !resource::is_extended(name)
+            || cluster.node_id(&context.spec().node_name).is_some_and(is_listed)
+    };
+    for (name, request) in context.pending_pod.usage.amounts.iter().filter(|(name, _)| is_checked(name)) {
+        let mut passing = cluster.present().clone();
+        passing.keep_at_least(cluster.free_column(name), *request);
+        let fit = NodeResourcesFit { resource: name.clone(), request: *request, passing, free: HashMap::default() };
+        checks.push(Check { constraint: Constraint::Resource(name.clone()), test: Test::NodeResourcesFit(fit) });
+    }
+}
+
+fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut Eligibility) {
+    for (name, amount) in context.pending_pod.requested().chain([(resource::PODS, 1)]) {
+        let passing = large_enough(context, name, amount, &eligibility.scope);
+        eligibility.require(PermanentConstraint::Size(name.into()), passing);
+    }
+}
+
+/// The nodes that allocate this much, or that will once they have reported in full.
+fn large_enough(context: PodContext, name: &str, amount: i64, scope: &NodeSet) -> NodeSet {
+    let cluster = context.cluster;
+    let mut nodes = cluster.nodes_allocating(name, amount);
+    let is_device = resource::is_extended(name);
+    let mut doubtful = scope.clone().minus(&nodes);
+    if !is_device {
+        doubtful.subtract(&cluster.allocating_among(doubtful.clone(), resource::PODS, 1));
+    }
+    for id in doubtful.iter() {
+        let node = cluster.node(id);
+        // A restarting plugin lists its device at 0, and an unhealthy device is left out of allocatable.
+        let may_return = || match node.allocatable().get(name) {
+            Some(listed) if listed.amount(name) == 0 => true,
+            // The kubelet does not check a resource that its node does not list.
+            None if context.pending_pod.is_pinned() => true,
+            _ => node.status.capacity.amount(name) >= amount,
+        };
+        if node.allocatable().is_empty() || (is_device && may_return()) {
+            nodes.insert(id);
+        }
+    }
+    nodes
 }
 
 impl<'c> Filter<'c> for NodeResourcesFit {

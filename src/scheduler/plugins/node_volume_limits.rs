@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Storage, Test};
+use super::{Check, Constraint, Filter, Plugin, PodContext, PodOnNode, ShiftCause, Storage, Test};
 use crate::api::{Kind, PersistentVolume, Str};
 use crate::cluster::{Cluster, NodeId, NodeSet};
 use crate::scheduler::volumes::{Handle, handles};
@@ -14,7 +14,10 @@ pub struct AttachLimit {
     moved: HashMap<NodeId, Vec<(Handle, i32)>>,
 }
 
-pub fn check(context: PodContext, storage: &Storage) -> Option<Check<'static>> {
+pub const PLUGIN: Plugin =
+    Plugin { filter: |context, storage, checks| checks.extend(check(context, storage)), ..Plugin::EMPTY };
+
+fn check(context: PodContext, storage: &Storage) -> Option<Check<'static>> {
     context.cluster.objects(Kind::CsiNode).next()?;
     let filter = AttachLimit { wanted: storage.handles(context, 0), moved: HashMap::default() };
     (!filter.wanted.is_empty()).then(|| Check { constraint: Constraint::AttachLimit, test: Test::AttachLimit(filter) })

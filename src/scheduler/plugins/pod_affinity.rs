@@ -1,8 +1,11 @@
 //! InterPodAffinity: the node must share each term's domain with a pod that matches all the terms.
 
-use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
-use crate::api::Labels;
-use crate::cluster::{NodeId, NodeSet};
+use super::{
+    Check, Constraint, Eligibility, Filter, FilterResult, NewNodeNeeds, OpenDomains, PermanentConstraint, Plugin,
+    PodContext, PodOnNode, Settings, ShiftCause, Storage, Test, TopologyUser,
+};
+use crate::api::{Labels, PodAffinityTerm, Requirement};
+use crate::cluster::{NodeId, NodeSet, PodId};
 use crate::scheduler::domain_counts::DomainCounts;
 
 #[derive(Clone)]
@@ -12,7 +15,50 @@ pub struct PodAffinityFilter<'c> {
     matches_itself: bool,
 }
 
-pub fn check<'c>(context: PodContext<'c, '_>) -> Option<Check<'c>> {
+pub const PLUGIN: Plugin =
+    Plugin { filter: |context, _, checks| checks.extend(check(context)), permanent, new_node, new_node_for_now };
+
+fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut Eligibility) {
+    for (index, term) in context.spec().affinity.pod_affinity.required.iter().enumerate() {
+        let constraint = PermanentConstraint::Key(term.topology_key.clone(), TopologyUser::Affinity(index));
+        eligibility.require(constraint, context.cluster.nodes_with(&term.topology_key));
+    }
+}
+
+fn new_node(context: PodContext, _: &Storage, needs: &mut NewNodeNeeds) {
+    let terms = &context.spec().affinity.pod_affinity.required;
+    needs.labels.extend(terms.iter().map(|term| Requirement::exists(term.topology_key.clone())));
+}
+
+fn new_node_for_now(context: PodContext, _: &Storage, results: &[FilterResult], open: &mut OpenDomains) {
+    let Some(result) = results.iter().find(|it| it.constraint == Constraint::Affinity) else { return };
+    let terms = &context.spec().affinity.pod_affinity.required;
+    // The first of a set of pods that need each other may go to any domain.
+    if !terms.iter().all(|term| context.matches_itself(term)) || context.matching_pod(terms).is_some() {
+        terms.iter().for_each(|term| open.confine(context.cluster, &term.topology_key, &result.passing));
+    }
+}
+
+impl PodContext<'_, '_> {
+    pub fn matches_itself(self, term: &PodAffinityTerm) -> bool {
+        self.is_target(term, self.namespace())
+    }
+
+    /// A running pod that all of these terms match.
+    pub fn matching_pod(self, terms: &[PodAffinityTerm]) -> Option<PodId> {
+        let (cluster, home) = (self.cluster, self.namespace());
+        let (first, selector) = terms.first().and_then(|term| Some((term, term.label_selector.as_ref()?)))?;
+        let namespaces = cluster.inhabited_namespaces().filter(|namespace| cluster.term_covers(first, home, namespace));
+        let mut pods = namespaces.flat_map(|namespace| cluster.pods_matching(namespace, selector));
+        pods.find(|&id| {
+            terms
+                .iter()
+                .all(|term| cluster.term_matches(term, home, cluster.pod(id).namespace(), cluster.pod(id).labels()))
+        })
+    }
+}
+
+fn check<'c>(context: PodContext<'c, '_>) -> Option<Check<'c>> {
     let terms = &context.spec().affinity.pod_affinity.required;
     let mut groups = context.targeted(terms.first()?);
     groups.retain(|group| matches_all(context, &group.identity.namespace, &group.identity.labels));

@@ -1,7 +1,11 @@
 //! InterPodAffinity: the pod's required anti-affinity, and that of the pods which run.
 
-use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
+use super::{
+    Check, Constraint, Filter, FilterResult, NewNodeNeeds, OpenDomains, Plugin, PodContext, PodOnNode, ShiftCause,
+    Storage, Test,
+};
 use crate::api::PodAffinityTerm;
+use crate::api::label;
 use crate::cluster::{NodeId, NodeSet, TermEffect};
 use crate::scheduler::domain_counts::{DomainCounts, DomainCountsByKey};
 
@@ -16,7 +20,37 @@ pub struct PodAntiAffinityFilter<'c> {
 #[derive(Clone, Default)]
 pub struct ExistingAntiAffinityFilter<'c>(DomainCountsByKey<'c>);
 
-pub fn checks<'c>(context: PodContext<'c, '_>) -> impl Iterator<Item = Check<'c>> {
+pub const PLUGIN: Plugin =
+    Plugin { filter: |context, _, all| all.extend(checks(context)), new_node, new_node_for_now, ..Plugin::EMPTY };
+
+fn new_node(context: PodContext, _: &Storage, needs: &mut NewNodeNeeds) {
+    for term in context.spec().affinity.pod_anti_affinity.required.iter().filter(|it| context.matches_itself(it)) {
+        match term.topology_key.as_str() {
+            label::HOSTNAME => needs.one_pod_per_node = true,
+            _ => needs.one_pod_per_domain.push(term.topology_key.clone()),
+        }
+    }
+}
+
+fn new_node_for_now(context: PodContext, _: &Storage, results: &[FilterResult], open: &mut OpenDomains) {
+    let cluster = context.cluster;
+    for result in results {
+        if let Constraint::AntiAffinity(index) = result.constraint {
+            let key = &context.spec().affinity.pod_anti_affinity.required[index].topology_key;
+            open.exclude(cluster, key, &result.failing(cluster));
+        } else if result.constraint == Constraint::Repelled {
+            let (failing, terms) =
+                (result.failing(cluster), cluster.terms_matching(context.namespace(), context.labels()));
+            for (indexed, holders) in terms.filter(|(it, _)| it.effect == TermEffect::Bars) {
+                // The overlay may have evicted some of the holders.
+                let held = holders.keys().copied().filter(|&node| failing.contains(node));
+                open.exclude(cluster, &indexed.term.topology_key, &held.collect());
+            }
+        }
+    }
+}
+
+fn checks<'c>(context: PodContext<'c, '_>) -> impl Iterator<Item = Check<'c>> {
     let own = context.spec().affinity.pod_anti_affinity.required.iter().enumerate().map(move |(index, term)| {
         let mut counts = DomainCounts::new(context.cluster, &term.topology_key);
         counts.add_groups(&context.targeted(term), 1);

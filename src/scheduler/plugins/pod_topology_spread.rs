@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Test};
-use crate::api::{LabelSelector, Str, TopologySpreadConstraint};
+use super::{
+    Check, Constraint, Eligibility, Filter, FilterResult, NewNodeNeeds, OpenDomains, PermanentConstraint, Plugin,
+    PodContext, PodOnNode, Settings, ShiftCause, Storage, Test, TopologyUser,
+};
+use crate::api::{LabelSelector, Requirement, Str, TopologySpreadConstraint};
 use crate::cluster::{NodeId, NodeSet};
 use crate::scheduler::domain_counts::DomainCounts;
 
@@ -30,7 +33,30 @@ pub struct Skew {
     pub min: i32,
 }
 
-pub fn checks<'c>(context: PodContext<'c, '_>) -> impl Iterator<Item = Check<'c>> {
+pub const PLUGIN: Plugin =
+    Plugin { filter: |context, _, all| all.extend(checks(context)), permanent, new_node, new_node_for_now };
+
+fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut Eligibility) {
+    for (index, TopologySpreadConstraint { topology_key: key, .. }) in context.spec().hard_spreads() {
+        let constraint = PermanentConstraint::Key(key.clone(), TopologyUser::Spread(index));
+        eligibility.require(constraint, context.cluster.nodes_with(key));
+    }
+}
+
+fn new_node(context: PodContext, _: &Storage, needs: &mut NewNodeNeeds) {
+    needs.labels.extend(context.spec().hard_spreads().map(|(_, it)| Requirement::exists(it.topology_key.clone())));
+}
+
+fn new_node_for_now(context: PodContext, _: &Storage, results: &[FilterResult], open: &mut OpenDomains) {
+    for result in results {
+        if let Constraint::Skew(index) = result.constraint {
+            let key = &context.spec().topology_spread_constraints[index].topology_key;
+            open.exclude(context.cluster, key, &result.failing(context.cluster));
+        }
+    }
+}
+
+fn checks<'c>(context: PodContext<'c, '_>) -> impl Iterator<Item = Check<'c>> {
     let spreads = context.spec().hard_spreads();
     spreads.clone().flat_map(move |(index, spread)| {
         let eligible = context.included(spread, context.keyed(spreads.clone().map(|(_, spread)| spread)));

@@ -1,6 +1,9 @@
-//! VolumeRestrictions: a `ReadWriteOncePod` claim that any pod uses closes every node.
+//! VolumeRestrictions: an inline disk in use closes its node, and a `ReadWriteOncePod` claim in use closes every node.
 
-use super::{Check, Constraint, Filter, PodContext, PodOnNode, ShiftCause, Storage, Test};
+use super::{
+    Check, Constraint, Filter, FilterResult, OpenDomains, Plugin, PodContext, PodOnNode, ShiftCause, Storage, Test,
+    conflicts,
+};
 use crate::api::Str;
 use crate::cluster::{NodeId, NodeSet};
 
@@ -12,7 +15,26 @@ pub struct ReadWriteOncePodFilter {
     tried: i32,
 }
 
-pub fn checks<'c>(context: PodContext<'c, '_>, storage: &Storage) -> impl Iterator<Item = Check<'c>> {
+pub const PLUGIN: Plugin = Plugin { filter, new_node_for_now, ..Plugin::EMPTY };
+
+fn filter<'c>(context: PodContext<'c, '_>, storage: &Storage<'c>, checks: &mut Vec<Check<'c>>) {
+    if context.spec().volumes.iter().any(|volume| volume.is_inline_disk()) {
+        let suspects = context.cluster.pods_with_inline_disks();
+        checks.push(conflicts::check(context, Constraint::Disks, suspects, shares_a_disk));
+    }
+    checks.extend(claim_checks(context, storage));
+}
+
+fn shares_a_disk(context: PodContext, other: &PodOnNode) -> bool {
+    other.spec.volumes.iter().any(|theirs| context.spec().volumes.iter().any(|ours| ours.clashes(theirs)))
+}
+
+fn new_node_for_now(context: PodContext, _: &Storage, results: &[FilterResult], open: &mut OpenDomains) {
+    let mut claims = results.iter().filter(|it| matches!(it.constraint, Constraint::ClaimInUse(_)));
+    open.nowhere |= claims.any(|it| !it.failing(context.cluster).is_empty());
+}
+
+fn claim_checks<'c>(context: PodContext<'c, '_>, storage: &Storage) -> impl Iterator<Item = Check<'c>> {
     let for_one = storage.mounts.iter().filter(|it| it.claim.as_ref().is_some_and(|claim| claim.is_for_one_pod()));
     for_one.filter(|mount| !mount.is_ephemeral).map(move |mount| {
         let cluster = context.cluster;

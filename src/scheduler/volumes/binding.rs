@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, NodeSet};
 use crate::scheduler::pod_context::PodContext;
 use crate::scheduler::{Constraint, FilterResult, Overlay};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Plan<'c> {
     /// In the order in which the scheduler gives up on a node.
     pub filter_results: Vec<FilterResult>,
@@ -19,6 +19,7 @@ pub struct Plan<'c> {
 }
 
 /// The volume that a claim takes on some of the nodes.
+#[derive(Clone)]
 pub struct Match<'c> {
     pub mount: usize,
     pub volume: &'c PersistentVolume,

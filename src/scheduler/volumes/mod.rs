@@ -17,7 +17,7 @@ pub use bound::zone_rules;
 pub use migration::Migration;
 pub use mount::{ClaimState, Fault, Mount};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Storage<'c> {
     /// One for each volume that has a claim, in the pod's order.
     pub mounts: Vec<Mount<'c>>,

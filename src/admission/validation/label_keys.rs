@@ -1,0 +1,43 @@
+//! A key of `matchLabelKeys` that the selector beside it uses too.
+
+use jsonptr::PointerBuf;
+
+use crate::api::{Affinity, LabelSelector, Str, Version};
+use crate::finding::{Finding, Fix, at};
+use crate::workload::PodSet;
+use crate::workload::reading::invalid;
+
+/// Only for selectors as they were written: once the API server has merged the keys, each of them is used.
+pub fn check(pod_set: &PodSet, version: Version, findings: &mut Vec<Finding>) {
+    if pod_set.is_pod() && !pod_set.meta().uid.is_empty() {
+        return;
+    }
+    let template = pod_set.template();
+    let mut check = |keys: &[Str], selector: &Option<LabelSelector>, merges: bool, place: &dyn Fn() -> PointerBuf| {
+        for (index, key) in keys.iter().enumerate() {
+            let uses = selector.iter().flat_map(LabelSelector::requirements).filter(|it| it.key == *key).count();
+            // Where keys are merged, the API server looks for a repeat afterwards.
+            if uses + usize::from(!merges || template.metadata.labels.has(key)) > 1 {
+                let pointer = at!(place(), "matchLabelKeys", index);
+                let fix = Fix::new(format!("remove {key} from matchLabelKeys")).remove(pointer.clone());
+                findings.push(invalid(pointer, format!("{key:?} is in labelSelector too")).proposing([fix]));
+            }
+        }
+    };
+    let affinity = &template.spec.affinity;
+    let sides = [("podAffinity", &affinity.pod_affinity), ("podAntiAffinity", &affinity.pod_anti_affinity)];
+    for (field, side) in sides.into_iter().filter(|_| version.merges_affinity_label_keys()) {
+        let terms = |kind, index| at!(pod_set.pod_spec_pointer(), "affinity", field, kind, index);
+        for (index, term) in side.required.iter().enumerate() {
+            check(&term.match_label_keys, &term.label_selector, true, &|| terms(Affinity::REQUIRED, index));
+        }
+        for (index, term) in side.preferred.iter().map(|it| &it.pod_affinity_term).enumerate() {
+            let place = || at!(terms(Affinity::PREFERRED, index), "podAffinityTerm");
+            check(&term.match_label_keys, &term.label_selector, true, &place);
+        }
+    }
+    for (index, spread) in template.spec.topology_spread_constraints.iter().enumerate() {
+        let place = || at!(pod_set.pod_spec_pointer(), "topologySpreadConstraints", index);
+        check(&spread.match_label_keys, &spread.label_selector, version.merges_spread_label_keys(), &place);
+    }
+}

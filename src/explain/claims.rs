@@ -1,0 +1,31 @@
+//! Where the pod's volumes are written.
+
+use jsonptr::PointerBuf;
+
+use super::Explainer;
+use crate::finding::at;
+use crate::scheduler::Mount;
+
+impl<'a> Explainer<'a> {
+    pub(super) fn mount(&self, index: usize) -> Option<&'a Mount<'a>> {
+        self.cycle.volumes().iter().find(|mount| mount.index == index)
+    }
+
+    /// Where the volume at this index of the pod is written.
+    pub(super) fn volume_pointer(&self, index: usize) -> PointerBuf {
+        let volumes = at!(self.spec_pointer(), "volumes");
+        let Some(name) = self.spec().volumes.get(index).map(|volume| &volume.name) else { return volumes };
+        let templates = &self.pod_set.spec().volume_claim_templates;
+        if let Some(index) = templates.iter().position(|claim| claim.metadata.name == *name) {
+            return at!(PointerBuf::from_tokens(["spec", "volumeClaimTemplates"]), index);
+        }
+        match self.written().volumes.iter().enumerate().find(|(_, volume)| volume.name == *name) {
+            Some((index, it)) if it.persistent_volume_claim.is_some() => {
+                at!(volumes, index, "persistentVolumeClaim", "claimName")
+            }
+            Some((index, it)) if it.ephemeral.is_some() => at!(volumes, index, "ephemeral", "volumeClaimTemplate"),
+            Some((index, _)) => at!(volumes, index),
+            None => volumes,
+        }
+    }
+}

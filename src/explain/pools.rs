@@ -1,0 +1,62 @@
+//! What the autoscalers can do for a pod that no present node takes.
+
+use super::unmodelled::cannot_tell;
+use super::{Explainer, warning};
+use crate::api::resource;
+use crate::autoscaler::{Outlook, untolerated};
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
+use crate::workload::Controller;
+
+const MAX_POOLS: usize = 6;
+
+impl Explainer<'_> {
+    /// What the autoscalers mean for the verdict.
+    pub(super) fn pools(&self, outlook: &Outlook, verdict: Verdict) -> Option<Finding> {
+        let pointer = self.spec_pointer();
+        Some(match outlook {
+            Outlook::Adds { .. } if verdict == Verdict::Unknown => return None,
+            Outlook::Adds { message, .. } if verdict == Verdict::ScalesUp => {
+                let message = format!("no present node can take it, but {message}");
+                // A pool with no bound on size takes even `cpu: 500`, which no cloud will.
+                let help = self.meant_millis(resource::CPU, 0).map(|(help, _)| help);
+                Finding { help, ..Finding::new(Rule::ScaleUp, Severity::Note, pointer, message) }
+            }
+            Outlook::Adds { message, replicas } => {
+                let message = format!("{message} for only {replicas} of the {} replicas that are left", self.replicas);
+                warning(Rule::NodePool, pointer, message)
+            }
+            Outlook::Later { message } => warning(Rule::NodePool, pointer, message),
+            Outlook::NoHelp { message } => {
+                let but = match self.pod_set.controller {
+                    Controller::DaemonSet => "no node is added for a DaemonSet",
+                    _ => "a new node would not lift what holds it back",
+                };
+                warning(Rule::NodePool, pointer, format!("{message} that would suit it, but {but}"))
+            }
+            Outlook::Unreadable { message, help } => {
+                let severity = if verdict == Verdict::Unknown { Severity::Warning } else { Severity::Note };
+                Finding { severity, ..cannot_tell(pointer, message).with_help(help) }
+                    .proposing(self.ways_into_pools(verdict))
+            }
+            Outlook::RuledOut(reasons) if reasons.is_empty() => return None,
+            Outlook::RuledOut(reasons) => {
+                let severity = if verdict == Verdict::Never { Severity::Error } else { Severity::Note };
+                let mut message =
+                    format!("no node can be added for it: {}", reasons[..reasons.len().min(MAX_POOLS)].join("; "));
+                if reasons.len() > MAX_POOLS {
+                    message += &format!("; and {} more", reasons.len() - MAX_POOLS);
+                }
+                Finding::new(Rule::NodePool, severity, pointer, message).proposing(self.ways_into_pools(verdict))
+            }
+        })
+    }
+
+    /// The tolerations that would open a pool to a pod that has nowhere else to go.
+    fn ways_into_pools(&self, verdict: Verdict) -> Vec<Fix> {
+        if verdict == Verdict::Waits {
+            return Vec::new();
+        }
+        let pools = untolerated(self.cluster(), self.settings, self.spec(), &self.cycle.pending_pod().requests);
+        pools.iter().take(3).map(|taints| self.toleration_patch(&taints.iter().collect::<Vec<_>>())).collect()
+    }
+}

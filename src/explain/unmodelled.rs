@@ -1,0 +1,101 @@
+//! What podfit cannot see, in words.
+
+use jsonptr::PointerBuf;
+
+use super::{Explainer, note};
+use crate::api::Kind;
+use crate::finding::{Finding, Rule, Severity, at};
+use crate::simulate::{Decision, Unmodelled};
+use crate::text::words::{agree, list};
+
+pub(super) fn cannot_tell(pointer: PointerBuf, message: impl Into<String>) -> Finding {
+    note(Rule::CannotTell, pointer, message)
+}
+
+impl Explainer<'_> {
+    pub(super) fn unmodelled(&self, decision: &Decision) -> Option<Finding> {
+        let unmodelled = decision.unmodelled.as_ref()?;
+        let mut finding = self.describe_unmodelled(unmodelled);
+        if unmodelled.was_filtered() && decision.feasible.is_empty() {
+            finding.severity = Severity::Warning;
+        }
+        Some(finding)
+    }
+
+    fn describe_unmodelled(&self, unmodelled: &Unmodelled) -> Finding {
+        let (cluster, spec) = (self.cluster(), self.spec());
+        let field = |name: &str| at!(self.spec_pointer(), name);
+        match unmodelled {
+            Unmodelled::OtherScheduler => {
+                let message = format!("the scheduler {} places it, by rules of its own", spec.scheduler_name);
+                let help =
+                    "if it filters as the default scheduler does, list it under `defaultSchedulers` in the policy";
+                cannot_tell(field("schedulerName"), message).with_help(help)
+            }
+            Unmodelled::SchedulingGates => {
+                let gates = &spec.scheduling_gates;
+                let message = format!(
+                    "it is held by the scheduling {} {}, and may be given selectors and tolerations before it is let go",
+                    agree(gates.len(), "gate", "gates"),
+                    list(gates.iter().map(|gate| &gate.name), 3),
+                );
+                cannot_tell(field("schedulingGates"), message)
+            }
+            Unmodelled::KueueQueue { queue, label } => {
+                let message =
+                    format!("it goes through the Kueue queue {queue}, which adds selectors and tolerations later");
+                cannot_tell(label.clone(), message)
+            }
+            Unmodelled::ManagedBy { manager, field } => {
+                cannot_tell(field.clone(), format!("{manager} manages its Job, and may run it in another cluster"))
+            }
+            Unmodelled::Suspended { field } => {
+                let which = if self.pod_set.kind == "Job" { "it is" } else { "its Jobs start" };
+                let message =
+                    format!("{which} suspended, and suspended work may yet be given selectors and tolerations");
+                cannot_tell(field.clone(), message)
+            }
+            Unmodelled::ResourceClaims => {
+                let message = "it has resource claims, and podfit does not model dynamic resource allocation";
+                cannot_tell(field("resourceClaims"), message)
+            }
+            Unmodelled::NoCluster => cannot_tell(self.spec_pointer(), "no cluster was given")
+                .with_help("pass --cluster FILE or --live to judge it against nodes"),
+            Unmodelled::NoNodes => cannot_tell(self.spec_pointer(), "the cluster has no nodes to judge it against"),
+            Unmodelled::Unread(kind) => {
+                let (kinds, why) = (kind.plural(), cluster.lost(*kind).unwrap_or_default());
+                cannot_tell(
+                    self.spec_pointer(),
+                    format!("the answer depends on {kinds}, which podfit cannot read: {why}"),
+                )
+            }
+            Unmodelled::UnlistedResource(name) => {
+                let version = cluster.version();
+                let message = format!("no node lists {name}, but in Kubernetes {version} a DRA driver may serve it");
+                cannot_tell(self.request_pointer(name), message)
+            }
+            Unmodelled::DeviceTaint(taint) => {
+                let message =
+                    format!("only the taint {taint} is in the way, and admission may give its pods the toleration");
+                cannot_tell(field("tolerations"), message).with_help(
+                    "the ExtendedResourceToleration plugin does that where it is on; a written toleration works anywhere",
+                )
+            }
+            Unmodelled::Overflow(name) => {
+                let message = format!("its request for {name} overflows the 64 bits in which the scheduler counts");
+                cannot_tell(self.request_pointer(name), message)
+            }
+            Unmodelled::UnrecordedStorage { volume, kind, name } => {
+                let what = match (kind, name) {
+                    (Kind::PersistentVolumeClaim, Some(name)) => format!("claim {name}"),
+                    (Kind::PersistentVolume, Some(name)) => format!("volume {name}"),
+                    (_, Some(name)) => format!("{kind} {name}"),
+                    (_, None) => format!("the default {kind}"),
+                };
+                let message = format!("it needs {what}, and the cluster's input holds no {kind} to check that against");
+                let help = format!("add {} to the cluster's input, or use `podfit snapshot`", kind.plural());
+                cannot_tell(self.volume_pointer(*volume), message).with_help(help)
+            }
+        }
+    }
+}

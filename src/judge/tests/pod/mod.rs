@@ -1,0 +1,22 @@
+//! From a manifest and a small cluster to the verdict, the words and the patch that a user gets.
+
+mod never;
+mod patches;
+mod properties;
+mod uninstall;
+mod unmodelled;
+mod waits;
+
+use serde_json::{Value, json};
+
+use crate::api::Kind;
+use crate::cluster::Change;
+use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::judge::fixture::*;
+use crate::judge::{Judge, Judgement};
+use crate::scheduler::NodeOutcome;
+use crate::workload::Subject;
+
+fn known(verdict: Verdict) -> Option<Verdict> {
+    verdict.is_known().then_some(verdict)
+}

@@ -1,0 +1,37 @@
+//! NodeAffinity: `nodeSelector` and required node affinity.
+
+use super::{Check, Constraint, Eligibility, NewNodeNeeds, PermanentConstraint, Plugin, PodContext, Settings, Storage};
+use crate::api::Operator;
+
+pub const PLUGIN: Plugin = Plugin { filter, permanent, new_node, ..Plugin::EMPTY };
+
+fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
+    checks.push(Check::fixed(Constraint::NodeAffinity, context.cluster.nodes_for(context.spec())));
+}
+
+fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut Eligibility) {
+    for requirement in context.spec().node_selector.requirements() {
+        let passing = context.cluster.nodes_meeting(&requirement);
+        eligibility.require(PermanentConstraint::Label(requirement), passing);
+    }
+    if let Some(required) = &context.spec().affinity.node_affinity.required {
+        eligibility.require(PermanentConstraint::Affinity, context.cluster.nodes_matching(required));
+    }
+}
+
+fn new_node(context: PodContext, _: &Storage, needs: &mut NewNodeNeeds) {
+    needs.labels.extend(context.spec().node_selector.requirements());
+    needs.selectors.extend(context.spec().affinity.node_affinity.required.clone());
+}
+
+/// If every node affinity term names nodes, the names that any term leaves possible. The scheduler looks at no others.
+pub fn named_nodes<'p>(context: PodContext<'_, 'p>) -> Option<Vec<&'p str>> {
+    let required = context.spec().affinity.node_affinity.required.as_ref().filter(|it| !it.terms.is_empty())?;
+    let mut names = Vec::new();
+    for term in &required.terms {
+        let fields = term.match_fields.iter().filter(|field| field.operator == Operator::In);
+        let first = fields.clone().next()?.values.iter();
+        names.extend(first.filter(|name| fields.clone().all(|it| it.values.contains(name))).map(|name| name.as_str()));
+    }
+    Some(names)
+}

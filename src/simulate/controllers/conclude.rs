@@ -1,0 +1,168 @@
+//! From where a run stopped to the pod set's verdict.
+
+use super::{Purpose, Run};
+use crate::admission::Tightest;
+use crate::api::resource;
+use crate::finding::Verdict;
+use crate::simulate::{Event, QuotaShortage, Replicas, Simulation, Stop};
+use crate::workload::{Controller, Running};
+
+/// As many as Kubernetes supports in a whole cluster, so that no autoscaler would find room for more.
+const MAX_PODS: i64 = 150_000;
+
+impl<'a> Run<'a> {
+    /// For a workload that asks for no pods.
+    pub fn without_pods(&mut self, running: Running<'a>) {
+        [running.current, running.old, running.leaving].concat().into_iter().for_each(|pod| self.remove(pod));
+        let event = match self.pod_set().controller {
+            Controller::DaemonSet => Event::NoTarget(self.simulator.diagnose()),
+            _ => Event::NoPods,
+        };
+        self.record(event);
+        self.report_nodes();
+    }
+
+    /// For a workload whose verdict does not come from placing its pods.
+    pub fn hold(&mut self, running: Running<'a>, verdict: Verdict) {
+        self.simulation.verdict = verdict;
+        self.simulation.replicas.fit = running.count().min(self.simulation.replicas.wanted);
+        if self.cluster().is_absent() || verdict == Verdict::Invalid {
+            return;
+        }
+        let cycle = self.cycle_without(&[running.current, running.old, running.leaving].concat());
+        self.simulation.no_present_node_fits = self.simulation.replicas.fit == 0 && cycle.feasible().is_empty();
+        self.simulation.scheduler_message = self.simulation.no_present_node_fits.then(|| cycle.message()).flatten();
+        self.simulation.nodes = self.with_nodes.then(|| cycle.node_report());
+    }
+
+    /// For a workload whose pods are beyond the model.
+    pub fn give_up(&mut self, running: Running<'a>) {
+        self.hold(running, Verdict::Unknown);
+        let diagnosis = self.simulator.diagnose();
+        self.record(Event::Decided(diagnosis));
+    }
+
+    /// For a workload whose new pods are refused for now, which must not hide that they could never run.
+    pub fn withhold(&mut self, running: Running<'a>) {
+        self.hold(running, Verdict::Waits);
+        self.conclude(Some(Stop::Withheld));
+    }
+
+    /// Records the decision for the next pod.
+    pub(super) fn report(&mut self) {
+        let diagnosis = self.simulator.diagnose();
+        if diagnosis.decision.feasible.is_empty() && self.simulation.scheduler_message.is_none() {
+            self.simulation.scheduler_message = diagnosis.cycle.message();
+        }
+        self.record(Event::Decided(diagnosis));
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.report_nodes();
+        }
+    }
+
+    pub(super) fn report_nodes(&mut self) {
+        self.simulation.nodes = self.with_nodes.then(|| self.simulator.cycle.node_report());
+    }
+
+    /// Gives the verdict. With no `stop`, every replica runs.
+    pub(super) fn conclude(&mut self, stop: Option<Stop>) {
+        let Some(stop) = stop else { return };
+        let fit = self.simulation.replicas.fit;
+        self.simulation.verdict = Verdict::Waits;
+        match stop {
+            Stop::OutOfTime | Stop::OutOfBudget => return self.unfinished(stop),
+            Stop::Unschedulable | Stop::NoEligibleNode | Stop::Unmodelled(_) => {
+                let decision = self.simulator.decide();
+                self.report();
+                self.simulation.no_present_node_fits = fit == 0 && decision.feasible.is_empty();
+                self.simulation.verdict = match decision.verdict {
+                    Verdict::Never if fit > 0 || !self.is_hopeless_for_all() => Verdict::Waits,
+                    Verdict::Fits | Verdict::Preempts => Verdict::Waits,
+                    verdict => verdict,
+                };
+            }
+            // What holds it back today must not hide that it could never run.
+            Stop::Quota | Stop::Withheld if !self.has_begun => {
+                if self.simulator.decide().verdict == Verdict::Never && fit == 0 && self.is_hopeless_for_all() {
+                    self.simulation.verdict = Verdict::Never;
+                    self.report();
+                } else {
+                    self.report_nodes();
+                }
+                self.has_begun = true;
+            }
+            Stop::Quota | Stop::Withheld => {}
+        }
+        if stop != Stop::Withheld && matches!(self.simulation.verdict, Verdict::Waits | Verdict::ScalesUp) {
+            self.check_quota(stop == Stop::Quota);
+        }
+        // A pod that waits for a node has been created, so the next workload finds its quota taken.
+        let asked = match stop {
+            Stop::Withheld => 0,
+            _ if self.pod_set().starts_in_order() => 1,
+            _ => self.simulator.pending,
+        };
+        let simulator = &mut self.simulator;
+        self.stranded = simulator.quota_usage.tightest(&simulator.cost).map_or(0, |tightest| tightest.room.min(asked));
+        simulator.quota_usage.charge(&simulator.cost, self.stranded.into());
+    }
+
+    fn check_quota(&mut self, is_the_cause: bool) {
+        let (simulator, Replicas { wanted, fit }) = (&self.simulator, self.simulation.replicas);
+        let tightest = simulator.quota_usage.tightest(&simulator.cost).filter(|it| it.room < simulator.pending.max(1));
+        let Some(Tightest { line, each, room }) = tightest else { return };
+        self.record(Event::Quota(QuotaShortage {
+            quota: line.quota.metadata.name.clone(),
+            key: line.key.clone(),
+            hard: line.hard,
+            used: line.used + each.times(room.into()),
+            each,
+            replicas: Replicas { wanted, fit: fit.saturating_add(room) },
+            is_the_cause,
+        }));
+        self.simulation.verdict = Verdict::Waits;
+    }
+
+    fn unfinished(&mut self, stop: Stop) {
+        let (cluster, replicas) = (self.cluster(), self.simulation.replicas);
+        let slots =
+            cluster.present().iter().map(|node| cluster.allocatable(resource::PODS, node)).fold(0, i64::saturating_add);
+        if i64::from(replicas.wanted) > slots.max(MAX_PODS) {
+            self.record(Event::TooManyPods { replicas, slots });
+        } else {
+            self.simulation.verdict = Verdict::Unknown;
+            self.record(Event::Unfinished(stop, replicas));
+        }
+    }
+
+    /// Pods that run stay where they are, even after a change to the nodes that would keep their successors out.
+    pub(super) fn check_replaceable(&mut self) {
+        let is_untried = !self.has_begun && self.simulation.verdict == Verdict::Fits && self.purpose != Purpose::Trial;
+        if is_untried
+            && !matches!(self.pod_set().controller, Controller::None | Controller::DaemonSet)
+            && self.simulator.next_pod().eligibility().nodes.is_empty()
+            && self.simulator.decide().verdict == Verdict::Never
+        {
+            let diagnosis = self.simulator.diagnose();
+            self.record(Event::Irreplaceable(diagnosis));
+        }
+    }
+
+    /// Goes on to the most replicas that a HorizontalPodAutoscaler may ask for.
+    pub(super) fn check_headroom(&mut self) {
+        let Some(autoscaler) = self.pod_set().autoscaler(self.cluster()) else { return };
+        let (most, checkpoint) = (autoscaler.spec.max_replicas.try_into().unwrap_or(0), self.simulator.checkpoint());
+        let real = std::mem::replace(&mut self.simulation, Simulation::new(most));
+        self.simulation.replicas.fit = real.replicas.wanted;
+        let has_begun = std::mem::replace(&mut self.has_begun, true);
+        let stop = self.fill().err();
+        self.conclude(stop);
+        let peak = std::mem::replace(&mut self.simulation, real);
+        self.has_begun = has_begun;
+        self.simulator.restore(checkpoint);
+        if peak.verdict == Verdict::Waits {
+            let (name, fit) = (autoscaler.metadata.name.clone(), peak.replicas.fit);
+            self.record(Event::AutoscalerMaximum { name, most, fit, causes: peak.events });
+        }
+    }
+}

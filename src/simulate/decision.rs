@@ -1,0 +1,128 @@
+//! The verdict for the next pod. It only compares sets of nodes.
+
+use std::rc::Rc;
+
+use super::Unmodelled;
+use crate::api::PodSpec;
+use crate::autoscaler::Outlook;
+use crate::cluster::{Cluster, NodeSet};
+use crate::finding::Verdict;
+use crate::scheduler::{Eligibility, Preemption, SchedulingCycle};
+use crate::settings::Settings;
+use crate::workload::{Controller, PodSet};
+
+/// The next pod to be placed, against the cluster as the cycle sees it.
+#[derive(Clone, Copy)]
+pub struct NextPod<'a> {
+    pub cycle: &'a SchedulingCycle<'a>,
+    pub settings: &'a Settings,
+    /// What it is made from. `None` for a pod that exists and is known only as it is.
+    pub pod_set: Option<&'a PodSet<'a>>,
+    /// How many equal pods are still to be placed, this one included.
+    pub replicas: u32,
+}
+
+pub struct Decision {
+    /// `ScalesUp` only if new nodes would take all of [`NextPod::replicas`].
+    pub verdict: Verdict,
+    pub feasible: NodeSet,
+    /// Set if the verdict is `Preempts`.
+    pub preemption: Option<Preemption>,
+    /// Why the verdict is `Unknown`, if an autoscaler is not the reason.
+    pub unmodelled: Option<Unmodelled>,
+    /// Set if the pod neither fits nor preempts.
+    pub shortage: Option<Shortage>,
+}
+
+/// What the present nodes and the autoscalers could do for a pod that has no place now.
+pub struct Shortage {
+    pub eligibility: Eligibility,
+    pub outlook: Outlook,
+}
+
+/// A decision, with the state that it was made in.
+pub struct Diagnosis<'a> {
+    pub cycle: Box<SchedulingCycle<'a>>,
+    pub decision: Rc<Decision>,
+    /// See [`NextPod::replicas`].
+    pub replicas: u32,
+}
+
+impl<'a> NextPod<'a> {
+    pub fn decide(&self) -> Decision {
+        let (feasible, unmodelled) = (NodeSet::default(), self.unmodelled());
+        let mut decision = Decision { verdict: Verdict::Fits, feasible, preemption: None, unmodelled, shortage: None };
+        if decision.unmodelled.is_none() {
+            decision.feasible = self.cycle.feasible();
+            if decision.feasible.is_empty() {
+                self.decide_without_room(&mut decision);
+            }
+            decision.unmodelled = self.doubt(&decision);
+        }
+        if decision.unmodelled.is_some() {
+            (decision.verdict, decision.preemption) = (Verdict::Unknown, None);
+        }
+        decision
+    }
+
+    fn decide_without_room(&self, decision: &mut Decision) {
+        let eligibility = self.eligibility();
+        let has_eligible_node = !eligibility.nodes.is_empty();
+        decision.preemption = if has_eligible_node { self.cycle.preemption() } else { None };
+        if decision.preemption.is_some() {
+            decision.verdict = Verdict::Preempts;
+            return;
+        }
+        let outlook = self.outlook();
+        decision.verdict = match outlook {
+            Outlook::Adds { replicas, .. } if replicas >= self.replicas => Verdict::ScalesUp,
+            Outlook::Adds { .. } | Outlook::Later { .. } | Outlook::NoHelp { .. } => Verdict::Waits,
+            _ if has_eligible_node || self.names_absent_node() => Verdict::Waits,
+            Outlook::Unreadable { .. } => Verdict::Unknown,
+            Outlook::RuledOut(_) => Verdict::Never,
+        };
+        decision.shortage = Some(Shortage { eligibility, outlook });
+    }
+
+    /// The present nodes that could run the pod if they were empty and healthy. Any one of them rules out `never`.
+    pub fn eligibility(&self) -> Eligibility {
+        let mut eligibility = self.cycle.eligibility(self.settings);
+        if self.is_pinned_daemon() {
+            eligibility.scope_to_affinity();
+        }
+        eligibility
+    }
+
+    /// Whether the DaemonSet controller has put one node's name in place of the written affinity.
+    pub fn is_pinned_daemon(&self) -> bool {
+        self.is_daemon()
+            && self.spec().affinity.node_affinity.required != self.written().affinity.node_affinity.required
+    }
+
+    pub fn names_absent_node(&self) -> bool {
+        let node = || self.cluster().node_id(&self.spec().node_name);
+        self.cycle.pending_pod().is_pinned() && !node().is_some_and(|node| self.cycle.nodes().contains(node))
+    }
+
+    pub(super) fn is_daemon(&self) -> bool {
+        self.pod_set.is_some_and(|pod_set| pod_set.controller == Controller::DaemonSet)
+    }
+
+    /// Whether admission has yet to see the pod.
+    pub(super) fn is_template(&self) -> bool {
+        self.pod_set.is_some_and(|pod_set| !pod_set.is_pod())
+    }
+
+    pub(super) fn cluster(&self) -> &'a Cluster {
+        self.cycle.cluster()
+    }
+
+    pub(super) fn spec(&self) -> &'a PodSpec {
+        &self.cycle.pending_pod().pod.spec
+    }
+
+    /// The spec as its author wrote it, before defaults and admission.
+    pub(super) fn written(&self) -> &'a PodSpec {
+        self.pod_set.map_or(self.spec(), |pod_set| &pod_set.template().spec)
+    }
+}

@@ -1,0 +1,25 @@
+//! Places pods and plays the controllers, for every command and the webhook.
+//!
+//! It returns data and no words: `explain` turns its [`Event`]s into findings.
+
+mod controllers;
+mod decision;
+mod existing_pods;
+mod new_nodes;
+mod picker;
+mod pod_factory;
+mod simulation;
+mod simulator;
+#[cfg(test)]
+mod tests;
+mod unmodelled;
+mod work_budget;
+
+pub use controllers::{Purpose, Run};
+pub use decision::{Decision, Diagnosis, NextPod, Shortage};
+pub use existing_pods::place_existing;
+pub use pod_factory::PodFactory;
+pub use simulation::{DaemonShortfall, Event, Hold, QuotaShortage, Replicas, Simulation};
+pub use simulator::{Checkpoint, Environment, Outcome, Simulator, Stop};
+pub use unmodelled::Unmodelled;
+pub use work_budget::WorkBudget;

@@ -1,0 +1,369 @@
+//! Places pods one at a time, as the scheduler and the quotas would let them.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::picker::Picker;
+use super::{Decision, Diagnosis, NextPod, Unmodelled, WorkBudget, work_budget};
+use crate::admission::{QuotaCost, QuotaUsage};
+use crate::api::label;
+use crate::autoscaler::no_spare_room;
+use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
+use crate::finding::Verdict;
+use crate::scheduler::{Overlay, PendingPod, Preemption, SchedulingCycle};
+use crate::settings::Settings;
+use crate::workload::{OwnedPod, PodSet};
+
+/// How much work is done between two looks at the clock.
+const STRIDE: u64 = 32 * work_budget::PLACEMENT;
+
+/// What stays the same throughout a simulation.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub cluster: &'a Cluster,
+    pub settings: &'a Settings,
+    pub budget: &'a WorkBudget,
+    /// Asked now and then during long work.
+    pub out_of_time: &'a dyn Fn() -> bool,
+}
+
+/// All that simulations have changed so far. Another can go on from it.
+#[derive(Clone)]
+pub struct Checkpoint<'a> {
+    pub overlay: Overlay,
+    pub quota_usage: QuotaUsage<'a>,
+}
+
+/// Why the next pod was not placed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    /// No node has a place for it now.
+    Unschedulable,
+    /// No present node could run it, whichever pods may leave.
+    NoEligibleNode,
+    /// podfit cannot say where it would go. Nothing may be claimed about such a pod.
+    Unmodelled(Unmodelled),
+    Quota,
+    /// Its controller will not make it.
+    Withheld,
+    OutOfTime,
+    OutOfBudget,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// The node of each pod that was placed, in order.
+    pub placed: Vec<NodeId>,
+    pub victims: Vec<PodId>,
+    /// `None` if every pod was placed.
+    pub stop: Option<Stop>,
+}
+
+pub struct Simulator<'a> {
+    pub(super) environment: Environment<'a>,
+    pod_set: Option<&'a PodSet<'a>>,
+    pub(super) cycle: SchedulingCycle<'a>,
+    pub(super) quota_usage: QuotaUsage<'a>,
+    /// What the next pod takes of the quotas.
+    pub(super) cost: QuotaCost,
+    pub(super) picker: Picker<'a>,
+    /// How many pods are waiting for a node, the next one included.
+    pub(super) pending: u32,
+    /// Whether [`Self::place`] may evict pods of lower priority.
+    pub may_preempt: bool,
+    /// Whether other pods will be placed afterwards, so that each node must be the scheduler's own choice.
+    pub is_followed: bool,
+    /// How many pods were placed in the nodes' order although the count may depend on their scores.
+    pub(super) unscored: u32,
+    /// The last decision, while the cycle and `pending` are as they were for it.
+    decision: Option<Rc<Decision>>,
+    has_placed: bool,
+    /// What was left of the budget at the last look at the clock.
+    last_look: u64,
+}
+
+impl<'a> Environment<'a> {
+    pub fn without_deadline(cluster: &'a Cluster, settings: &'a Settings, budget: &'a WorkBudget) -> Self {
+        Self { cluster, settings, budget, out_of_time: &|| false }
+    }
+}
+
+impl<'a> Checkpoint<'a> {
+    /// The cluster as it is, for pods that the namespace's quotas have yet to admit.
+    pub fn with_quotas(cluster: &'a Cluster, namespace: &str) -> Self {
+        Self { quota_usage: QuotaUsage::open(cluster, namespace), ..Self::without_quotas(cluster) }
+    }
+
+    /// The cluster as it is, for pods that exist already.
+    pub fn without_quotas(cluster: &'a Cluster) -> Self {
+        let mut overlay = Overlay::default();
+        overlay.close(&no_spare_room(cluster));
+        Self { overlay, quota_usage: QuotaUsage::empty(cluster) }
+    }
+}
+
+impl<'a> Simulator<'a> {
+    /// `pod_set` is what `pod` was made from, if that is known.
+    pub fn new(
+        environment: Environment<'a>,
+        Checkpoint { overlay, quota_usage }: Checkpoint<'a>,
+        pod_set: Option<&'a PodSet<'a>>,
+        pod: impl Into<Arc<PendingPod>>,
+    ) -> Self {
+        let pod = pod.into();
+        Self {
+            environment,
+            pod_set,
+            cost: quota_usage.cost(&pod.pod.spec, &pod.claims),
+            cycle: SchedulingCycle::new(environment.cluster, overlay, pod),
+            quota_usage,
+            picker: Picker::new(environment.budget),
+            pending: 1,
+            may_preempt: false,
+            is_followed: false,
+            unscored: 0,
+            decision: None,
+            has_placed: false,
+            last_look: environment.budget.left(),
+        }
+    }
+
+    pub fn cycle(&self) -> &SchedulingCycle<'a> {
+        &self.cycle
+    }
+
+    pub fn next_pod(&self) -> NextPod<'_> {
+        self.next_pod_in(&self.cycle)
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint<'a> {
+        Checkpoint { overlay: self.cycle.overlay().clone(), quota_usage: self.quota_usage.clone() }
+    }
+
+    pub fn into_checkpoint(self) -> Checkpoint<'a> {
+        Checkpoint { overlay: self.cycle.into_overlay(), quota_usage: self.quota_usage }
+    }
+
+    /// Goes on from another state, with the same next pod.
+    pub fn restore(&mut self, Checkpoint { overlay, quota_usage }: Checkpoint<'a>) {
+        self.quota_usage = quota_usage;
+        self.restart(overlay, self.cycle.pending_pod().clone());
+    }
+
+    /// Makes another pod the next one.
+    pub fn turn_to(&mut self, pod: PendingPod) -> Result<(), Stop> {
+        self.cost = self.quota_usage.cost(&pod.pod.spec, &pod.claims);
+        self.restart(self.cycle.overlay().clone(), Arc::new(pod));
+        self.spend(work_budget::fresh_look(&self.cycle))
+    }
+
+    /// Places copies of the next pod, until `count` are placed or one is not.
+    pub fn place(&mut self, count: u32) -> Outcome {
+        let mut outcome = Outcome::default();
+        for left in (1..=count).rev() {
+            let placed = match self.place_next(left > 1 && self.is_order_telling()) {
+                Err(Stop::Unschedulable) if self.may_preempt => self.preempt().map(|preemption| {
+                    outcome.victims.extend(preemption.victims);
+                    preemption.node
+                }),
+                placed => placed,
+            };
+            match placed {
+                Ok(node) => outcome.placed.push(node),
+                Err(stop) => return Outcome { stop: Some(stop), ..outcome },
+            }
+        }
+        outcome
+    }
+
+    /// Places so many copies of each pod in turn, up to the first that is not placed.
+    pub fn place_each(&mut self, pods: impl IntoIterator<Item = (PendingPod, u32)>) -> Outcome {
+        // The order of pods that differ is always telling.
+        let (was_followed, mut whole) = (std::mem::replace(&mut self.is_followed, true), Outcome::default());
+        for (pod, count) in pods {
+            let part = match self.turn_to(pod) {
+                Ok(()) => self.place(count),
+                Err(stop) => Outcome { stop: Some(stop), ..Outcome::default() },
+            };
+            whole.placed.extend(part.placed);
+            whole.victims.extend(part.victims);
+            whole.stop = part.stop;
+            if whole.stop.is_some() {
+                break;
+            }
+        }
+        self.is_followed = was_followed;
+        whole
+    }
+
+    /// As [`Self::place_each`], but if one pod is not placed then none is. The outcome still says how far it got.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no kind makes gangs yet"))]
+    pub fn place_all_or_nothing(&mut self, pods: impl IntoIterator<Item = (PendingPod, u32)>) -> Outcome {
+        let checkpoint = self.checkpoint();
+        let outcome = self.place_each(pods);
+        if outcome.stop.is_some() {
+            self.restore(checkpoint);
+        }
+        outcome
+    }
+
+    /// Places one copy on each of these nodes that has room, as for a DaemonSet.
+    pub fn place_on_each(&mut self, nodes: &NodeSet) -> Outcome {
+        let mut outcome = Outcome {
+            stop: self.decide().unmodelled.clone().map(Stop::Unmodelled),
+            placed: Vec::new(),
+            victims: Vec::new(),
+        };
+        for node in nodes.iter() {
+            if outcome.stop.is_none() && self.cycle.fits_on(node) {
+                self.put(node);
+                outcome.placed.push(node);
+            }
+        }
+        outcome
+    }
+
+    /// The work that may still go into scoring nodes. Past it, pods take the first node that has room.
+    pub fn scoring_allowance(&mut self) -> &mut u64 {
+        &mut self.picker.allowance
+    }
+
+    /// The decision for the next pod.
+    pub fn decide(&mut self) -> Rc<Decision> {
+        let decision = self.decision.take().unwrap_or_else(|| Rc::new(self.next_pod().decide()));
+        self.decision.insert(decision).clone()
+    }
+
+    pub(super) fn diagnose(&mut self) -> Diagnosis<'a> {
+        Diagnosis { decision: self.decide(), cycle: Box::new(self.cycle.snapshot()), replicas: self.pending.max(1) }
+    }
+
+    /// For another pod of the same pod set, or the same pod in another state.
+    pub(super) fn diagnose_in(&self, cycle: SchedulingCycle<'a>) -> Diagnosis<'a> {
+        let decision = Rc::new(self.next_pod_in(&cycle).decide());
+        Diagnosis { decision, cycle: Box::new(cycle), replicas: self.pending.max(1) }
+    }
+
+    pub(super) fn next_pod_in<'s>(&'s self, cycle: &'s SchedulingCycle<'a>) -> NextPod<'s> {
+        NextPod { cycle, settings: self.environment.settings, pod_set: self.pod_set, replicas: self.pending.max(1) }
+    }
+
+    pub(super) fn expect(&mut self, pending: u32) {
+        if std::mem::replace(&mut self.pending, pending) != pending {
+            self.decision = None;
+        }
+    }
+
+    pub(super) fn spend(&mut self, work: u64) -> Result<(), Stop> {
+        self.environment.budget.spend(work);
+        let left = self.environment.budget.left();
+        if left == 0 {
+            return Err(Stop::OutOfBudget);
+        }
+        // However late it is, the first pod is decided, so that `never` is not missed.
+        let is_due = self.has_placed && self.last_look - left >= STRIDE;
+        if is_due {
+            self.last_look = left;
+        }
+        if is_due && (self.environment.out_of_time)() { Err(Stop::OutOfTime) } else { Ok(()) }
+    }
+
+    pub(super) fn quota_room(&self) -> u32 {
+        self.quota_usage.room(&self.cost)
+    }
+
+    /// Whether the number of copies that fit can depend on which node each of them gets.
+    pub(super) fn is_order_telling(&self) -> bool {
+        let spec = &self.cycle.pending_pod().pod.spec;
+        spec.gains_from_other_pods()
+            || spec.affinity.pod_anti_affinity.required.iter().any(|term| term.topology_key != label::HOSTNAME)
+            || spec.volumes.iter().any(|volume| volume.has_claim())
+    }
+
+    /// Why the next pod cannot go to a free node, if the decision for it says so.
+    pub(super) fn obstacle(&mut self) -> Option<Stop> {
+        let decision = self.decide();
+        match (&decision.unmodelled, decision.verdict) {
+            (Some(unmodelled), _) => Some(Stop::Unmodelled(unmodelled.clone())),
+            (_, Verdict::Fits) => None,
+            (_, Verdict::Never | Verdict::Unknown) => Some(Stop::NoEligibleNode),
+            _ => Some(Stop::Unschedulable),
+        }
+    }
+
+    /// Puts the next pod on a node that has room for it. `is_telling` if the count may depend on which.
+    pub(super) fn place_next(&mut self, is_telling: bool) -> Result<NodeId, Stop> {
+        self.spend(work_budget::placement(&self.cycle))?;
+        if self.quota_room() == 0 {
+            return Err(Stop::Quota);
+        }
+        if !self.has_placed {
+            self.obstacle().map_or(Ok(()), Err)?;
+            self.picker.candidates = self.decide().feasible.clone();
+        } else if let Some(unmodelled) = self.picker.is_fresh.then(|| self.next_pod().unmodelled()).flatten() {
+            return Err(Stop::Unmodelled(unmodelled));
+        }
+        // Scoring is most of a placement's cost, and is needed only if a later pod could tell where this one went.
+        let may_score = self.picker.may_score();
+        let node = self.picker.pick(&mut self.cycle, is_telling || self.is_followed).ok_or(Stop::Unschedulable)?;
+        self.unscored += u32::from(is_telling && !may_score);
+        self.put(node);
+        Ok(node)
+    }
+
+    /// Puts the next pod where it evicts pods of lower priority.
+    pub(super) fn preempt(&mut self) -> Result<Preemption, Stop> {
+        let decision = self.decide();
+        let unplaced = || decision.unmodelled.clone().map_or(Stop::Unschedulable, Stop::Unmodelled);
+        let preemption = decision.preemption.clone().ok_or_else(unplaced)?;
+        self.spend(work_budget::preemption(&self.cycle))?;
+        self.displace(&preemption);
+        Ok(preemption)
+    }
+
+    pub(super) fn displace(&mut self, preemption: &Preemption) {
+        preemption.victims.iter().for_each(|&victim| self.evict(victim));
+        self.put(preemption.node);
+    }
+
+    pub(super) fn put(&mut self, node: NodeId) {
+        self.cycle.place(node);
+        self.quota_usage.charge(&self.cost, 1);
+        (self.decision, self.has_placed) = (None, true);
+    }
+
+    /// Takes a pod off its node, if it has one, and gives back its quota.
+    pub(super) fn delete(&mut self, pod: OwnedPod) {
+        self.quota_usage.charge(&self.quota_usage.cost(pod.spec, &[]), -1);
+        pod.id.into_iter().for_each(|id| self.evict(id));
+    }
+
+    pub(super) fn evict(&mut self, pod: PodId) {
+        self.cycle.evict(pod);
+        self.decision = None;
+    }
+
+    /// Takes a pod of another template off a node. It lies beneath the copies of the next pod, which came after it.
+    pub(super) fn unplace_other(&mut self, node: NodeId, cost: &QuotaCost) {
+        let is_above =
+            |&(pod, on): &(&Arc<PendingPod>, NodeId)| on == node && Arc::ptr_eq(pod, self.cycle.pending_pod());
+        let above = self.cycle.overlay().placed().filter(is_above).count();
+        (0..=above).for_each(|_| self.cycle.unplace(node));
+        (0..above).for_each(|_| self.cycle.place(node));
+        self.quota_usage.charge(cost, -1);
+        self.decision = None;
+    }
+
+    /// A simulator for a what-if, which leaves this one as it is.
+    pub(super) fn fork(&self, pod_set: Option<&'a PodSet<'a>>, pod: impl Into<Arc<PendingPod>>) -> Self {
+        let mut fork = Self::new(self.environment, self.checkpoint(), pod_set, pod);
+        (fork.is_followed, fork.picker.allowance) = (true, self.picker.allowance);
+        fork
+    }
+
+    fn restart(&mut self, overlay: Overlay, pod: Arc<PendingPod>) {
+        self.cycle = SchedulingCycle::new(self.environment.cluster, overlay, pod);
+        self.decision = None;
+        self.picker.start_over();
+    }
+}

@@ -1,0 +1,25 @@
+use super::*;
+use crate::judge::Judge;
+use crate::judge::fixture::{World, pod, requesting};
+use crate::workload::Subject;
+
+#[test]
+fn group_that_does_not_fit_whole_takes_no_room() {
+    let world = World::default().with(
+        "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}}}",
+    );
+    let sized = |cpu: &str| {
+        let object = pod(&requesting(&format!("cpu: {cpu}")));
+        let subject = Subject::read(&object, "default", &world.settings).unwrap();
+        Judge::new(&world.settings).replica(&world.cluster, subject.first_pod_set(), 0).unwrap()
+    };
+    let budget = WorkBudget::default();
+    let environment = Environment::without_deadline(&world.cluster, &world.settings, &budget);
+    let mut simulator = Simulator::new(environment, Checkpoint::without_quotas(&world.cluster), None, sized("1"));
+
+    let too_many = simulator.place_all_or_nothing([(sized("2"), 1), (sized("1"), 3)]);
+    assert_eq!((too_many.placed.len(), too_many.stop), (3, Some(Stop::Unschedulable)));
+    let whole = simulator.place_all_or_nothing([(sized("2"), 1), (sized("1"), 2)]);
+    assert_eq!((whole.placed.len(), whole.stop), (3, None));
+    assert_eq!(simulator.place(1).stop, Some(Stop::Unschedulable));
+}

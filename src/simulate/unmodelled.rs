@@ -1,0 +1,248 @@
+//! What podfit cannot see, and so must not guess at.
+
+use std::cmp::Reverse;
+
+use jsonptr::PointerBuf;
+
+use super::{Decision, NextPod};
+use crate::api::{Container, Effect, Kind, PodSpec, Str, Taint, resource};
+use crate::autoscaler::is_default_scheduler;
+use crate::finding::{Verdict, at};
+use crate::scheduler::{ClaimState, Eligibility, Fault, PermanentConstraint};
+use crate::settings::Settings;
+use crate::workload::PodSet;
+
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
+
+/// Why no verdict can be given for a pod.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unmodelled {
+    OtherScheduler,
+    SchedulingGates,
+    KueueQueue {
+        queue: Str,
+        label: PointerBuf,
+    },
+    /// Another controller runs the Job.
+    ManagedBy {
+        manager: Str,
+        field: PointerBuf,
+    },
+    Suspended {
+        field: PointerBuf,
+    },
+    ResourceClaims,
+    NoCluster,
+    NoNodes,
+    /// The answer rests on a kind that could not be read.
+    Unread(Kind),
+    /// No node lists this extended resource, but a DRA driver may serve it.
+    UnlistedResource(Str),
+    /// Only this taint is in the way, and ExtendedResourceToleration may add the toleration.
+    DeviceTaint(Taint),
+    /// The request for this resource overflows the scheduler's counter.
+    Overflow(Str),
+    /// The volume at this index needs an object of a kind of which the input holds none. With no name, it is the default.
+    UnrecordedStorage {
+        volume: usize,
+        kind: Kind,
+        name: Option<Str>,
+    },
+}
+
+impl Unmodelled {
+    /// What in a pod puts it beyond the model, whatever the nodes are like.
+    pub fn of_pod(spec: &PodSpec, pod_set: Option<&PodSet>, settings: &Settings) -> Option<Self> {
+        if spec.node_name.is_empty() && !is_default_scheduler(&spec.scheduler_name, settings) {
+            Some(Self::OtherScheduler)
+        } else if !spec.scheduling_gates.is_empty() {
+            Some(Self::SchedulingGates)
+        } else {
+            pod_set.and_then(queued).or_else(|| (!spec.resource_claims.is_empty()).then_some(Self::ResourceClaims))
+        }
+    }
+
+    /// Whether podfit got as far as holding the pod against the nodes.
+    pub fn was_filtered(&self) -> bool {
+        match self {
+            Self::OtherScheduler
+            | Self::SchedulingGates
+            | Self::KueueQueue { .. }
+            | Self::ManagedBy { .. }
+            | Self::Suspended { .. }
+            | Self::ResourceClaims
+            | Self::NoCluster => false,
+            Self::NoNodes
+            | Self::Unread(_)
+            | Self::UnlistedResource(_)
+            | Self::DeviceTaint(_)
+            | Self::Overflow(_)
+            | Self::UnrecordedStorage { .. } => true,
+        }
+    }
+}
+
+fn queued(pod_set: &PodSet) -> Option<Unmodelled> {
+    // Kueue is done with a Pod that a controller made and that has no gate.
+    let is_let_go = pod_set.is_pod() && pod_set.is_controlled();
+    let queue = pod_set.meta().labels.get(QUEUE_LABEL).map(|queue| (queue, PointerBuf::new()));
+    let in_template =
+        || Some((pod_set.template().metadata.labels.get(QUEUE_LABEL)?, pod_set.template_pointer().to_buf()));
+    let in_job = || {
+        let queue = pod_set.workload().spec.job_template.as_ref()?.metadata.labels.get(QUEUE_LABEL)?;
+        Some((queue, PointerBuf::from_tokens(["spec", "jobTemplate"])))
+    };
+    if let Some((queue, holder)) = queue.or_else(in_template).or_else(in_job).filter(|_| !is_let_go) {
+        let label = at!(holder, "metadata", "labels", QUEUE_LABEL);
+        return Some(Unmodelled::KueueQueue { queue: queue.into(), label });
+    }
+    let job = pod_set.template_pointer().parent().filter(|_| pod_set.controller.is_batch())?;
+    let field = at!(job, "managedBy");
+    match field.resolve(pod_set.object).ok().and_then(|manager| manager.as_str()) {
+        Some(manager) if manager != JOB_CONTROLLER => Some(Unmodelled::ManagedBy { manager: manager.into(), field }),
+        _ => pod_set.spec().suspend.then(|| Unmodelled::Suspended { field: at!(job, "suspend") }),
+    }
+}
+
+impl NextPod<'_> {
+    /// Why the pod is not held against the nodes at all.
+    pub fn unmodelled(&self) -> Option<Unmodelled> {
+        Unmodelled::of_pod(self.spec(), self.pod_set, self.settings)
+            .or_else(|| self.cluster().is_absent().then_some(Unmodelled::NoCluster))
+    }
+
+    /// Why the decision cannot be trusted, if it cannot.
+    pub(super) fn doubt(&self, decision: &Decision) -> Option<Unmodelled> {
+        match (&decision.shortage, decision.verdict) {
+            (Some(shortage), Verdict::Never) => self.doubt_of_never(&shortage.eligibility),
+            (_, Verdict::Unknown) => None,
+            (Some(_), verdict) => {
+                self.unread_for(verdict).or_else(|| self.unrecorded_storage()).or_else(|| self.overflow())
+            }
+            (None, verdict) => self.unread_for(verdict),
+        }
+    }
+
+    fn doubt_of_never(&self, eligibility: &Eligibility) -> Option<Unmodelled> {
+        use PermanentConstraint::{Label, Size, Taints, Volume};
+        let cluster = self.cluster();
+        if let Some(doubt) =
+            cluster.lost(Kind::Node).map(|_| Unmodelled::Unread(Kind::Node)).or_else(|| self.overflow())
+        {
+            return Some(doubt);
+        }
+        if cluster.present().is_empty() {
+            return Some(Unmodelled::NoNodes);
+        }
+        let rests_on = |is_doubted: &dyn Fn(&PermanentConstraint) -> bool| {
+            !eligibility.meeting(|_, it| !is_doubted(it)).is_empty()
+        };
+        let lost = [Kind::PersistentVolumeClaim, Kind::PersistentVolume, Kind::LimitRange, Kind::RuntimeClass];
+        let lost: Vec<Kind> = lost.into_iter().filter(|&kind| cluster.lost(kind).is_some()).collect();
+        let comes_from = |constraint: &PermanentConstraint, kind: Kind| match (kind, constraint) {
+            (Kind::PersistentVolumeClaim | Kind::PersistentVolume, Volume(_)) => true,
+            (Kind::LimitRange, Size(name)) => self.is_defaulted(name),
+            (Kind::RuntimeClass, Label(_) | Taints | Size(_)) => self.needs(kind),
+            _ => false,
+        };
+        if rests_on(&|constraint| lost.iter().any(|&kind| comes_from(constraint, kind))) {
+            let is_used = |kind: &Kind| eligibility.constraints.iter().any(|(it, _)| comes_from(it, *kind));
+            return lost.iter().copied().find(is_used).map(Unmodelled::Unread);
+        }
+
+        let is_unlisted = |name: &str| resource::is_extended(name) && cluster.nodes_allocating(name, 1).is_empty();
+        if cluster.version().may_back_extended_resources_with_claims()
+            && let Some((name, _)) = self.cycle.pending_pod().requested().find(|(name, _)| is_unlisted(name))
+            && rests_on(&|constraint| matches!(constraint, Size(name) if is_unlisted(name)))
+        {
+            return Some(Unmodelled::UnlistedResource(name.into()));
+        }
+        self.device_taint(eligibility)
+    }
+
+    /// The ExtendedResourceToleration plugin changes Pods only, so a template shows nothing of it.
+    fn device_taint(&self, eligibility: &Eligibility) -> Option<Unmodelled> {
+        let devices = || self.cycle.pending_pod().requested().filter(|(name, _)| resource::is_extended(name));
+        devices().next().filter(|_| self.is_template())?;
+        let is_barring = |taint: &Taint| self.cycle.context().is_barred_by(taint, self.settings);
+        let is_excused = |taint: &Taint| taint.effect == Effect::NoSchedule && devices().any(|(it, _)| it == taint.key);
+        let barred = self.cluster().nodes_repelling(|taint| is_barring(taint) && !is_excused(taint));
+        let open = eligibility.meeting(|_, it| !matches!(it, PermanentConstraint::Taints)).minus(&barred);
+        let taints = self.cluster().taints_where(is_barring).map(|(taint, nodes)| (nodes.and(&open).len(), taint));
+        let commonest = taints.filter(|(nodes, _)| *nodes > 0).min_by_key(|(nodes, it)| (Reverse(*nodes), *it));
+        commonest.map(|(_, taint)| Unmodelled::DeviceTaint(taint.clone()))
+    }
+
+    /// The scheduler wraps such a request around, and what it then does is an accident.
+    fn overflow(&self) -> Option<Unmodelled> {
+        let mut requests = self.cycle.pending_pod().requests.iter();
+        let (name, _) =
+            requests.find(|(name, it)| resource::is_scheduled(name) && it.checked_amount(name).is_none())?;
+        Some(Unmodelled::Overflow(name.clone()))
+    }
+
+    /// A claim, class or volume that is missing from an input which holds nothing of its kind.
+    fn unrecorded_storage(&self) -> Option<Unmodelled> {
+        self.cycle.volumes().iter().find_map(|mount| {
+            let ClaimState::Faulty(fault) = &mount.state else { return None };
+            let (kind, name) = match fault {
+                Fault::Missing => (Kind::PersistentVolumeClaim, Some(mount.name.clone())),
+                Fault::MissingVolume(volume) => (Kind::PersistentVolume, Some(volume.clone())),
+                Fault::Unbound if mount.class.is_none() => match mount.claim.as_ref()?.class() {
+                    None if mount.is_new => (Kind::StorageClass, None),
+                    None | Some("") => return None,
+                    Some(class) => (Kind::StorageClass, Some(class.into())),
+                },
+                _ => return None,
+            };
+            (!self.cluster().knows(kind)).then_some(Unmodelled::UnrecordedStorage { volume: mount.index, kind, name })
+        })
+    }
+
+    /// A kind that this verdict rests on and that could not be read.
+    fn unread_for(&self, verdict: Verdict) -> Option<Unmodelled> {
+        let matters = |kind| match kind {
+            Kind::PriorityClass => verdict != Verdict::Fits && self.is_template(),
+            _ => self.needs(kind),
+        };
+        let mut kinds = Kind::ALL.iter().copied();
+        kinds.find(|&kind| self.cluster().lost(kind).is_some() && matters(kind)).map(Unmodelled::Unread)
+    }
+
+    /// Whether objects of this kind bear on where the pod fits.
+    fn needs(&self, kind: Kind) -> bool {
+        let (spec, mounts) = (self.spec(), self.cycle.volumes());
+        match kind {
+            Kind::Node | Kind::Pod => true,
+            Kind::RuntimeClass => self.is_template() && !spec.runtime_class_name.is_empty(),
+            Kind::LimitRange => {
+                let is_unstated = |name: &str| self.written().all_containers().any(|it| !states(it, name));
+                self.is_template() && [resource::CPU, resource::MEMORY].into_iter().any(is_unstated)
+            }
+            Kind::Namespace => {
+                let affinity = &spec.affinity;
+                let mut terms = affinity.pod_affinity.required.iter().chain(&affinity.pod_anti_affinity.required);
+                terms.any(|term| term.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty()))
+            }
+            Kind::PersistentVolumeClaim
+            | Kind::PersistentVolume
+            | Kind::StorageClass
+            | Kind::CsiNode
+            | Kind::VolumeAttachment => !mounts.is_empty(),
+            Kind::CsiDriver | Kind::CsiStorageCapacity => mounts.iter().any(|mount| mount.volume().is_none()),
+            _ => false,
+        }
+    }
+
+    /// Whether a LimitRange gave the pod some of this request.
+    fn is_defaulted(&self, name: &str) -> bool {
+        let is_written =
+            |own: &Container| self.written().all_containers().any(|it| it.name == own.name && states(it, name));
+        self.spec().all_containers().any(|it| it.resources.requests.has(name) && !is_written(it))
+    }
+}
+
+fn states(container: &Container, name: &str) -> bool {
+    container.resources.requests.has(name) || container.resources.limits.has(name)
+}

@@ -1,0 +1,71 @@
+//! The order of the layers, as `src/lib.rs` lists them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
+}
+
+/// The product's files below `src`, each without its comments and tests.
+fn sources() -> BTreeMap<PathBuf, String> {
+    let (mut sources, mut folders) = (BTreeMap::new(), vec![root()]);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            match path.file_stem().unwrap().to_str().unwrap() {
+                "tests" | "fixture" => {}
+                _ if path.is_dir() => folders.push(path),
+                _ if path.extension().is_some_and(|ending| ending == "rs") => {
+                    let text = fs::read_to_string(&path).unwrap();
+                    let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+                    let code: Vec<&str> = product.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+                    sources.insert(path.strip_prefix(root()).unwrap().to_owned(), code.join("\n"));
+                }
+                _ => {}
+            }
+        }
+    }
+    sources
+}
+
+/// The first names of the paths that begin with `prefix`, also those within braces.
+fn named_after<'a>(code: &'a str, prefix: &str) -> BTreeSet<&'a str> {
+    let name = |text: &'a str| text.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
+    let paths = code.split(prefix).skip(1).flat_map(|rest| match rest.strip_prefix('{') {
+        Some(list) => list.split(';').next().unwrap().split(',').collect(),
+        None => vec![rest],
+    });
+    paths.map(name).collect()
+}
+
+#[test]
+fn module_imports_only_from_the_layers_above_it() {
+    let library = fs::read_to_string(root().join("lib.rs")).unwrap();
+    let mut layers = BTreeMap::new();
+    for (layer, group) in library.split("\n\n").enumerate() {
+        let modules = group.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod "));
+        layers.extend(modules.map(|name| (name.trim_end_matches(';'), layer)));
+    }
+    let (mut imports, mut faults) = (0, Vec::new());
+    for (path, code) in sources() {
+        let own = path.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        for other in named_after(&code, "crate::").into_iter().filter(|other| *other != own) {
+            imports += 1;
+            if layers.get(own).zip(layers.get(other)).is_some_and(|(own, other)| other >= own) {
+                faults.push(format!("{} imports {other}", path.display()));
+            }
+        }
+    }
+    assert!(layers.len() > 15 && imports > 300, "{layers:?} and {imports} imports");
+    assert_eq!(faults, [""; 0]);
+}
+
+#[test]
+fn simulator_makes_no_finding() {
+    let simulator: Vec<_> = sources().into_iter().filter(|(path, _)| path.starts_with("simulate")).collect();
+    assert!(simulator.len() > 10);
+    for (path, code) in simulator {
+        assert!(!code.contains("Finding") && !code.contains("text::words"), "{} words something", path.display());
+    }
+}
