@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::input::read_file;
 use crate::manifest::Source;
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -26,7 +25,7 @@ impl Patches {
 
 fn listed(folder: &Path) -> Option<Vec<PathBuf>> {
     let path = NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())?;
-    let source = Source::decode("", read_file(&path).ok()?).ok()?;
+    let source = Source::decode("", std::fs::read(path).ok()?).ok()?;
     let kustomization = source.documents().find_map(Result::ok)?.root.value();
     let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"].map(|key| kustomization[key].as_array());
     let paths = lists.into_iter().flatten().flatten().map(|patch| patch.get("path").unwrap_or(patch));
