@@ -112,9 +112,14 @@ fn describe(next: NextPod, placed: &[NodeId]) -> CapacityDetail {
     let mut rules_out = Vec::new();
     for FilterResult { constraint, passing } in &filter_results {
         let failing = suitable.clone().minus(passing);
-        let is_about_the_node = matches!(constraint, Constraint::Cordon | Constraint::Taints | Constraint::Closed);
-        let unsuited: NodeSet =
-            failing.iter().filter(|&node| is_about_the_node || eligibility.rules_out(constraint, node)).collect();
+        // The count is for the nodes as they are today, so a cordon or a device that is listed at 0 rules one out too.
+        let is_unsuited = |node: &NodeId| match constraint {
+            Constraint::Cordon | Constraint::Taints | Constraint::Closed => true,
+            Constraint::Resource(name) => cluster.allocatable(name, *node) < cycle.pending_pod().amount(name),
+            Constraint::Affinity => false,
+            _ => eligibility.rules_out(constraint, *node),
+        };
+        let unsuited: NodeSet = failing.iter().filter(is_unsuited).collect();
         rules_out.push(Limit { constraint: name(constraint, cycle.pending_pod()), nodes: unsuited.len() });
         suitable.subtract(&unsuited);
     }
