@@ -1,9 +1,11 @@
 //! Under the default policy, neither a new pool nor a passing state turns an allowed pod into a denied one.
 
+use std::cell::Cell;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::transient_taints::PASSING_TAINTS;
 use super::*;
@@ -119,29 +121,40 @@ fn state() -> impl Strategy<Value = State> {
     ]
 }
 
-fn nothing_is_newly_denied(before: &World, after: &World, subjects: &[String]) -> Result<(), TestCaseError> {
-    for subject in subjects {
-        let (was, is) = (before.judge(subject), after.judge(subject));
-        prop_assert!(was.is_denied || !is.is_denied, "{} became {}: {}\n{subject}", was.verdict, is.verdict, is.text);
-    }
-    Ok(())
+/// Runs 200 cases, each of which `worlds` turns into a cluster before and after a change.
+fn nothing_is_newly_denied<S: Strategy>(changes: S, worlds: impl Fn(S::Value) -> (World, World)) {
+    let config = Config { cases: 200, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() };
+    let allowed = Cell::new(0);
+    let outcome = TestRunner::new(config).run(&(changes, subjects()), |(change, subjects)| {
+        let (before, after) = worlds(change);
+        for subject in subjects {
+            let (was, is) = (before.judge(&subject), after.judge(&subject));
+            prop_assert!(
+                was.is_denied || !is.is_denied,
+                "{} became {}: {}\n{subject}",
+                was.verdict,
+                is.verdict,
+                is.text
+            );
+            allowed.set(allowed.get() + u32::from(!was.is_denied));
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(allowed.get() >= 400, "only {} of 1200 were allowed to begin with", allowed.get());
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+#[test]
+fn discovered_pool_denies_nothing() {
+    nothing_is_newly_denied((machines(), pools(1)), |(machines, pools)| {
+        (world(&machines, &pools[1..]), world(&machines, &pools))
+    });
+}
 
-    #[test]
-    fn discovered_pool_denies_nothing(machines in machines(), pools in pools(1), subjects in subjects()) {
-        nothing_is_newly_denied(&world(&machines, &pools[1..]), &world(&machines, &pools), &subjects)?;
-    }
-
-    #[test]
-    fn passing_state_denies_nothing(
-        machines in machines(),
-        pools in pools(0),
-        states in vec((any::<Index>(), state()), 1..8),
-        subjects in subjects(),
-    ) {
+#[test]
+fn passing_state_denies_nothing() {
+    let changes = (machines(), pools(0), vec((any::<Index>(), state()), 1..8));
+    nothing_is_newly_denied(changes, |(machines, pools, states)| {
         let mut affected = machines.clone();
         for (index, state) in states.iter().filter(|_| !machines.is_empty()) {
             let machine = index.get_mut(&mut affected);
@@ -151,6 +164,6 @@ proptest! {
                 State::DevicesAtZero => machine.gpus = machine.gpus.and(Some(0)),
             }
         }
-        nothing_is_newly_denied(&world(&machines, &pools), &world(&affected, &pools), &subjects)?;
-    }
+        (world(&machines, &pools), world(&affected, &pools))
+    });
 }

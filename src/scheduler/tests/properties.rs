@@ -105,6 +105,7 @@ fn relist_drops_what_it_did_not_bring() {
 
 #[test]
 fn each_node_answers_as_the_set_does() {
+    let mut fitting = 0;
     for seed in 0..SEEDS {
         let mut dice = Dice::new(seed);
         let (cluster, _) = churned(&mut dice);
@@ -112,34 +113,39 @@ fn each_node_answers_as_the_set_does() {
             let cycle = cycle(&cluster, &pod);
             let one_by_one: NodeSet = cycle.nodes().iter().filter(|&node| cycle.fits_on(node)).collect();
             assert_eq!(cluster.names(&one_by_one), cluster.names(&cycle.feasible()), "seed {seed}: {pod}");
+            fitting += u32::from(!one_by_one.is_empty());
         }
     }
+    assert!(fitting > 100, "only {fitting} pods had a feasible node");
 }
 
 #[test]
 fn overlay_answers_as_the_changed_cluster_does() {
+    let mut placed = 0;
     for seed in 0..3 * SEEDS {
         let mut dice = Dice::new(seed);
         let (start, left) = churned(&mut dice);
         let (mut changed, pod) = (cluster(left.values()), dice.pod());
-        let mut supposed = cycle(&start, &pod);
+        let mut overlaid = cycle(&start, &pod);
         for step in 0..5 {
-            if let Some(node) = supposed.choose() {
-                supposed.place(node);
+            if let Some(node) = overlaid.choose() {
+                overlaid.place(node);
+                placed += 1;
                 let mut copy = pod.clone();
                 copy["metadata"]["name"] = format!("copy{step}").into();
                 copy["spec"]["nodeName"] = start.node_name(node).into();
                 changed.apply(Change::Put(object(&copy)));
             }
             if let Some((id, gone)) = start.pods().nth(dice.below(20)) {
-                supposed.evict(id);
+                overlaid.evict(id);
                 changed.apply(Change::Delete(Key {
                     kind: Kind::Pod,
                     namespace: gone.namespace().clone(),
                     name: gone.name.clone(),
                 }));
             }
-            assert_eq!(answers(&supposed), answers(&cycle(&changed, &pod)), "seed {seed}, step {step}: {pod}");
+            assert_eq!(answers(&overlaid), answers(&cycle(&changed, &pod)), "seed {seed}, step {step}: {pod}");
         }
     }
+    assert!(placed > 100, "only {placed} pods were placed");
 }

@@ -104,8 +104,10 @@ fn never_does_not_depend_on_pods_or_passing_states() {
 
 #[test]
 fn whatever_does_not_fit_is_explained() {
+    let mut waiting = 0;
     for (world, object) in cases() {
         let judgement = world.judge(&object);
+        waiting += u64::from(judgement.verdict == Verdict::Waits);
         let gravest = judgement.findings.iter().map(|finding| finding.severity).max();
         match judgement.verdict {
             Verdict::Never => assert_eq!(gravest, Some(Severity::Error), "{object}"),
@@ -113,6 +115,7 @@ fn whatever_does_not_fit_is_explained() {
             verdict => assert_eq!(verdict, Verdict::Fits, "{object}"),
         }
     }
+    assert!(waiting > CASES / 10, "only {waiting} had to wait");
 }
 
 #[test]
