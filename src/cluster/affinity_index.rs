@@ -35,7 +35,7 @@ pub struct IndexedTerm {
     pub effect: TermEffect,
 }
 
-/// How many pods on each node take a stance.
+/// How many pods on each node have a term.
 pub type Holders = HashMap<NodeId, i32>;
 
 #[derive(Debug, Default)]
@@ -75,7 +75,7 @@ impl AffinityIndex {
         self.ids.remove(&indexed);
     }
 
-    /// The stances whose selector might match `labels`, each once.
+    /// The terms whose selector might match `labels`, each once.
     pub fn near<'a>(&'a self, labels: &Labels) -> impl Iterator<Item = (&'a IndexedTerm, &'a Holders)> {
         let keys = labels.iter().map(|(key, value)| Some((key.clone(), value.clone()))).chain([None]);
         keys.flat_map(|key| self.by_label.get(&key)).map(|id| (&*self.affinity_index[id].0, &self.affinity_index[id].1))

@@ -66,7 +66,7 @@ impl Hash for SharedSpec {
 }
 
 impl SharedSpec {
-    /// Takes the spec out of `pod`. Finish a shape that is kept with [`Self::complete`].
+    /// Takes the spec out of `pod`. Finish one that is kept with [`Self::complete`].
     pub(super) fn take(pod: &mut Pod, version: Version) -> Self {
         let held = pod.held_otherwise(version);
         let mut spec = std::mem::take(&mut pod.spec);

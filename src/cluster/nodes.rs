@@ -47,7 +47,7 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    /// The id for a name, made if need be. Follow a change that may leave the seat empty with [`Self::vacate`].
+    /// The id for a name, made if need be. Follow a change that may leave the entry with no node and no pod with [`Self::vacate`].
     pub fn reserve(&mut self, name: &Str) -> NodeId {
         if let Some(&id) = self.ids.get(name) {
             return id;

@@ -18,7 +18,7 @@ use crate::api::{OwnerReference, Pod, Str, Version, annotation};
 #[derive(Debug, Default)]
 pub(super) struct Pods {
     pub bound_pods: Slab<BoundPod>,
-    /// Hashed by namespace and name, which only the residents hold.
+    /// Hashed by namespace and name, which only the bound pods themselves hold.
     by_name: HashTable<PodId>,
     hasher: RandomState,
     shapes: Interner<SharedSpec>,
@@ -47,7 +47,7 @@ impl Pods {
         self.by_name.find(self.hasher.hash_one((namespace, name)), is_it).copied()
     }
 
-    /// The pod has a node, and no resident has its name.
+    /// The pod has a node, and no bound pod has its name.
     pub fn insert(&mut self, mut pod: Pod, priority: i32, version: Version, epoch: Epoch, nodes: &mut Nodes) {
         let (id, node) = (PodId(self.bound_pods.vacant_key() as u32), nodes.reserve(&pod.spec.node_name));
         let claims = pod.claim_names().map(|(_, claim)| claim).collect();

@@ -1,4 +1,4 @@
-//! Why no node meets all the lasting facts.
+//! Why no node meets all the permanent constraints.
 
 use super::phrases::{Among, feature};
 use super::{Explainer, warning};
@@ -11,12 +11,12 @@ use crate::text::words::agree;
 const MAX_FINDINGS: usize = 5;
 
 impl<'a> Explainer<'a> {
-    /// Applies the facts in order, and reports each that would leave no node instead of applying it.
+    /// Applies the constraints in order, and reports each that would leave no node instead of applying it.
     ///
-    /// So every fault is found in one pass, be it a fact that no node meets or a conflict between several.
+    /// So every fault is found in one pass, be it a constraint that no node meets or a conflict between several.
     pub(super) fn conflicts(&self, eligibility: &Eligibility) -> Vec<Finding> {
         let (mut left, mut applied, mut findings) = (eligibility.scope.clone(), Vec::new(), Vec::new());
-        for (index, (fact, passing)) in eligibility.constraints.iter().enumerate() {
+        for (index, (constraint, passing)) in eligibility.constraints.iter().enumerate() {
             let next = left.clone().and(passing);
             if !next.is_empty() {
                 if next.len() < left.len() {
@@ -27,7 +27,7 @@ impl<'a> Explainer<'a> {
             }
             let others = fewest(eligibility, &applied, passing);
             let among = self.described(eligibility, &others);
-            findings.push(match fact {
+            findings.push(match constraint {
                 PermanentConstraint::Os(os) => self.wrong_os(os, &among),
                 PermanentConstraint::Label(requirement) => self.unmet_selector(requirement, &among),
                 PermanentConstraint::Affinity => self.unmet_affinity(&among),
@@ -62,14 +62,14 @@ impl<'a> Explainer<'a> {
 
     fn described(&self, eligibility: &Eligibility, constraints: &[usize]) -> Among<'a> {
         let constraints = constraints.iter().map(|&index| &eligibility.constraints[index]);
-        constraints.fold(self.among(&eligibility.scope), |among, (fact, passing)| {
-            among.narrowed(passing, self.qualifier(fact))
+        constraints.fold(self.among(&eligibility.scope), |among, (constraint, passing)| {
+            among.narrowed(passing, self.qualifier(constraint))
         })
     }
 
-    /// What sets apart the nodes that meet a fact.
-    fn qualifier(&self, fact: &PermanentConstraint) -> String {
-        match fact {
+    /// What sets apart the nodes that meet a constraint.
+    fn qualifier(&self, constraint: &PermanentConstraint) -> String {
+        match constraint {
             PermanentConstraint::Os(os) => format!("that run {os}"),
             PermanentConstraint::Label(requirement) => format!("with {requirement}"),
             PermanentConstraint::Affinity => {
@@ -85,11 +85,15 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    /// Those of `nodes` that fail a fact, and a phrase that says how: "lack pool=gpu".
-    pub(super) fn bar(&self, (fact, passing): &(PermanentConstraint, NodeSet), nodes: &NodeSet) -> (NodeSet, String) {
+    /// Those of `nodes` that fail a constraint, and a phrase that says how: "lack pool=gpu".
+    pub(super) fn bar(
+        &self,
+        (constraint, passing): &(PermanentConstraint, NodeSet),
+        nodes: &NodeSet,
+    ) -> (NodeSet, String) {
         let failing = nodes.clone().minus(passing);
         let verb = |one, many| agree(failing.len(), one, many);
-        let how = match fact {
+        let how = match constraint {
             PermanentConstraint::Os(os) => format!("{} not run {os}", verb("does", "do")),
             PermanentConstraint::Label(requirement) => format!("{} {requirement}", verb("lacks", "lack")),
             PermanentConstraint::Affinity => format!("{} not match its node affinity", verb("does", "do")),
@@ -119,7 +123,7 @@ impl<'a> Explainer<'a> {
     }
 }
 
-/// The fewest of the `applied` facts that still leave none of `passing`.
+/// The fewest of the `applied` constraints that still leave none of `passing`.
 fn fewest(eligibility: &Eligibility, applied: &[usize], passing: &NodeSet) -> Vec<usize> {
     let mut needed = applied.to_vec();
     for spared in applied.iter().rev() {

@@ -25,7 +25,7 @@ impl SchedulingCycle<'_> {
         found
     }
 
-    /// The nodes on which a running culprit could be.
+    /// The nodes on which a running pod that is in the way could be.
     fn possible_hosts(&self, constraint: &Constraint, node: NodeId) -> NodeSet {
         let (cluster, context) = (self.cluster(), self.context());
         let spec = context.spec();
