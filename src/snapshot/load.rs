@@ -3,34 +3,22 @@
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
-use std::sync::mpsc::{self, SyncSender};
-use std::{mem, panic, thread};
+use std::sync::mpsc;
+use std::{panic, thread};
 
 use flate2::read::MultiGzDecoder;
 use foldhash::HashSet;
-use jsonptr::PointerBuf;
 use serde_json::Value;
 
+use super::found::{Found, Loaded, convert};
 use super::window::{Failure, Window};
 use super::{HEADER_KEY, Header, stream};
-use crate::api::{Kind, Object, Str};
+use crate::api::{Kind, Str};
 use crate::cluster::{Change, Cluster};
-use crate::finding::pointer_to;
 use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
-use crate::text::serde_error::plain;
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
 const WINDOW_BYTES: usize = 1 << 20;
-/// How many objects go to the indexing thread at a time.
-const BATCH: usize = 256;
-
-#[derive(Debug, Default)]
-pub struct Loaded {
-    /// Present if the file is a snapshot.
-    pub header: Option<Header>,
-    /// What was dropped, or is unlikely to be meant. Each names its place.
-    pub warnings: Vec<String>,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {message}")]
@@ -64,7 +52,7 @@ pub(super) fn read(
     let (batches, parsed) = mpsc::sync_channel(4);
     let loaded = thread::scope(|scope| {
         let parser = scope.spawn(move || {
-            let mut found = Found { batch: Vec::new(), batches, loaded: Loaded::default(), anything: false };
+            let mut found = Found::new(batches);
             parse(name, input, window_bytes, &mut found)?;
             found.flush();
             Ok(found.loaded)
@@ -74,33 +62,6 @@ pub(super) fn read(
     })?;
     loaded.header.iter().flat_map(Header::changes).for_each(apply);
     Ok(loaded)
-}
-
-/// Where a parser puts what it finds.
-pub(super) struct Found {
-    batch: Vec<Object>,
-    batches: SyncSender<Vec<Object>>,
-    pub loaded: Loaded,
-    /// Whether the input has shown a Kubernetes object of any kind, be it only an empty list.
-    pub anything: bool,
-}
-
-impl Found {
-    pub fn put(&mut self, object: Object) {
-        // Any other ConfigMap would pass for the status of an autoscaler that cannot be read.
-        if object.kind().only_name().is_some_and(|name| name != object.meta().name) {
-            return;
-        }
-        self.batch.push(object);
-        if self.batch.len() == BATCH {
-            self.flush();
-        }
-    }
-
-    fn flush(&mut self) {
-        // The receiver leaves early only by a panic, which the scope passes on.
-        let _ = self.batches.send(mem::replace(&mut self.batch, Vec::with_capacity(BATCH)));
-    }
 }
 
 fn parse(name: &str, input: impl Read, window_bytes: usize, found: &mut Found) -> Result<(), LoadError> {
@@ -194,15 +155,6 @@ fn slip(kind: Kind, value: &Value, seen: &mut HashSet<(Kind, Str, Str)>) -> Opti
     } else {
         None
     }
-}
-
-/// The object, or else the field at fault and a message that names it.
-pub(super) fn convert(kind: Kind, value: &Value) -> Result<Object, (PointerBuf, String)> {
-    Object::read_in(kind, value, "default").map_err(|cause| {
-        let path = Object::fault_path(kind, value);
-        let name = value["metadata"]["name"].as_str().unwrap_or_default();
-        (pointer_to(&path), format!("{path} of the {} {name:?}: {}", kind.name(), plain(cause)))
-    })
 }
 
 fn unreadable(name: &str, error: &io::Error) -> LoadError {

@@ -1,5 +1,6 @@
 //! Clusters in files: snapshots, the output of `kubectl get`, and objects written by hand.
 
+mod found;
 mod header;
 mod load;
 mod stream;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
-use super::load::{Found, convert};
+use super::found::{Found, convert};
 use super::window::{Failure, Place, Window};
 use super::{HEADER_KEY, Header};
 use crate::api::{Kind, Object};

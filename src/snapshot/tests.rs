@@ -6,7 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::load::{Loaded, read};
+use super::found::Loaded;
+use super::load::read;
 use crate::api::{Kind, Object, Version};
 use crate::cluster::Change;
 

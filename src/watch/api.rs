@@ -5,73 +5,19 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
 use futures::AsyncBufRead;
 use kube::Client;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 
-use super::describe;
+use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::page::Page;
 use crate::api::{Key, Kind, Object};
 
 const PAGE_SIZE: usize = 500;
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the list of API groups is shared between the kinds that wait for their CRD.
 pub const GROUPS_LAST: Duration = Duration::from_secs(2);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0}")]
-    Forbidden(String),
-    #[error("the API server does not serve it")]
-    NotFound,
-    /// The history that the request builds on is gone, and only a new list helps.
-    #[error("the resource version has expired")]
-    Expired,
-    #[error("{0}")]
-    Other(String),
-}
-
-impl Failure {
-    pub fn of_status(code: u16, message: String) -> Self {
-        match code {
-            403 => Self::Forbidden(message),
-            404 => Self::NotFound,
-            410 => Self::Expired,
-            // After etcd is restored from a backup, the version that we hold lies in the future.
-            _ if message.contains("Too large resource version") => Self::Expired,
-            401 => Self::Other("the API server refused the credentials".to_owned()),
-            _ => Self::Other(message),
-        }
-    }
-
-    pub fn other(error: impl Into<anyhow::Error>) -> Self {
-        Self::Other(describe(&error.into()))
-    }
-}
-
-impl From<kube::Error> for Failure {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::of_status(status.code, status.message),
-            error => Self::other(error),
-        }
-    }
-}
-
-impl From<serde_json::Error> for Failure {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Other(format!("the answer is not what a Kubernetes API server sends: {error}"))
-    }
-}
-
-impl From<tokio::time::error::Elapsed> for Failure {
-    fn from(_: tokio::time::error::Elapsed) -> Self {
-        Self::other(anyhow!("the API server did not answer in time"))
-    }
-}
 
 /// The objects of one kind, in one version.
 pub struct Collection {

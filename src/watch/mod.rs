@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 mod connection;
+mod failure;
 mod page;
 mod session;
 mod sync_state;

@@ -8,7 +8,7 @@ use serde::de::Error;
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
-use super::api::{Failure, REQUEST_TIMEOUT};
+use super::failure::{Failure, REQUEST_TIMEOUT};
 
 /// How many bytes are read at a time.
 const STEP: usize = 256 << 10;

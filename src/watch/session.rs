@@ -5,7 +5,8 @@ use serde_json::value::RawValue;
 use tokio::runtime::{Builder, Runtime};
 
 use super::Connection;
-use super::api::{self, Api, Failure, Start};
+use super::api::{self, Api, Start};
+use super::failure::Failure;
 use crate::api::{Kind, Version};
 use crate::cluster::{Change, Cluster};
 

@@ -14,7 +14,8 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, warn};
 
-use super::api::{self, Api, Collection, Failure, GROUPS_LAST, Header, Start};
+use super::api::{self, Api, Collection, GROUPS_LAST, Header, Start};
+use super::failure::Failure;
 use super::sync_state::{Report, WatchEvent};
 use crate::api::{Kind, Version};
 

@@ -10,6 +10,7 @@ mod events;
 mod metrics;
 mod protocol;
 mod prune;
+mod recorder;
 mod reload;
 mod reviewer;
 mod routes;
@@ -18,8 +19,8 @@ mod timeouts;
 mod wording;
 
 pub use admin::Admin;
-pub use events::{Recorder, event_channel};
 pub use metrics::{Metrics, Source};
+pub use recorder::{Recorder, event_channel};
 pub use reload::Followed;
 pub use reviewer::{Reviewer, SharedPolicy, Timing};
 pub use routes::router;

@@ -1,0 +1,63 @@
+//! What the parsers of a cluster file find, on its way to the thread that indexes it.
+
+use std::mem;
+use std::sync::mpsc::SyncSender;
+
+use jsonptr::PointerBuf;
+use serde_json::Value;
+
+use super::header::Header;
+use crate::api::{Kind, Object};
+use crate::finding::pointer_to;
+use crate::text::serde_error::plain;
+
+/// How many objects go to the indexing thread at a time.
+const BATCH: usize = 256;
+
+#[derive(Debug, Default)]
+pub struct Loaded {
+    /// Present if the file is a snapshot.
+    pub header: Option<Header>,
+    /// What was dropped, or is unlikely to be meant. Each names its place.
+    pub warnings: Vec<String>,
+}
+
+/// Where a parser puts what it finds.
+pub(super) struct Found {
+    batch: Vec<Object>,
+    batches: SyncSender<Vec<Object>>,
+    pub loaded: Loaded,
+    /// Whether the input has shown a Kubernetes object of any kind, be it only an empty list.
+    pub anything: bool,
+}
+
+impl Found {
+    pub fn new(batches: SyncSender<Vec<Object>>) -> Self {
+        Self { batch: Vec::new(), batches, loaded: Loaded::default(), anything: false }
+    }
+
+    pub fn put(&mut self, object: Object) {
+        // Any other ConfigMap would pass for the status of an autoscaler that cannot be read.
+        if object.kind().only_name().is_some_and(|name| name != object.meta().name) {
+            return;
+        }
+        self.batch.push(object);
+        if self.batch.len() == BATCH {
+            self.flush();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        // The receiver leaves early only by a panic, which the scope passes on.
+        let _ = self.batches.send(mem::replace(&mut self.batch, Vec::with_capacity(BATCH)));
+    }
+}
+
+/// The object, or else the field at fault and a message that names it.
+pub(super) fn convert(kind: Kind, value: &Value) -> Result<Object, (PointerBuf, String)> {
+    Object::read_in(kind, value, "default").map_err(|cause| {
+        let path = Object::fault_path(kind, value);
+        let name = value["metadata"]["name"].as_str().unwrap_or_default();
+        (pointer_to(&path), format!("{path} of the {} {name:?}: {}", kind.name(), plain(cause)))
+    })
+}
