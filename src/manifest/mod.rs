@@ -8,12 +8,14 @@ mod documents;
 mod hints;
 mod json;
 mod lenient;
+pub mod list;
 mod objects;
 mod scalar;
 mod source;
 #[cfg(test)]
 mod tests;
 mod tree;
+pub mod window;
 mod yaml;
 
 pub use objects::Manifest;

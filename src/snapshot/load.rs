@@ -11,10 +11,10 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use super::found::{Found, Loaded, convert};
-use super::window::{Failure, Window};
 use super::{HEADER_KEY, Header, stream};
 use crate::api::{Kind, Str};
 use crate::cluster::{Change, Cluster};
+use crate::manifest::window::{Failure, Window};
 use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
 
 /// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.

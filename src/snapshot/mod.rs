@@ -6,7 +6,6 @@ mod load;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod window;
 mod write;
 
 pub use header::{FORMAT, HEADER_KEY, Header};

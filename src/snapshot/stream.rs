@@ -3,15 +3,16 @@
 use std::fmt;
 use std::io::Read;
 
+use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
 use super::found::{Found, convert};
-use super::window::{Failure, Place, Window};
 use super::{HEADER_KEY, Header};
 use crate::api::{Kind, Object};
+use crate::manifest::list::{ListCursor, Part};
+use crate::manifest::window::{Failure, Place, Window};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_NESTED_LISTS: usize = 32;
@@ -46,20 +47,25 @@ impl<R: Read> Stream<'_, R> {
         let mut fields = Map::new();
         // For a list, the items that have no type and came before the list's own.
         let mut untyped: Option<Vec<(Place, Value)>> = None;
-        self.each(b'{', b'}', |stream| {
-            let (place, key) = stream.next::<String>()?;
-            stream.window.expect(b':')?;
-            if key == "items" && stream.window.peek()? == Some(b'[') {
-                let (implied, untyped) = (Type::of(&fields).of_items(), untyped.get_or_insert_default());
-                return stream.each(b'[', b']', |stream| stream.item(&implied, untyped, depth));
+        let (mut cursor, mut implied) = (ListCursor::default(), Type::default());
+        loop {
+            match cursor.advance(self.window)? {
+                Part::Items => {
+                    implied = Type::of(&fields).of_items();
+                    untyped.get_or_insert_default();
+                }
+                Part::Item => self.item(&implied, untyped.get_or_insert_default(), depth)?,
+                Part::Field(place, key) => {
+                    let (_, value) = self.window.value()?;
+                    if key == HEADER_KEY {
+                        self.found.loaded.header =
+                            Some(Header::read(&value).map_err(|message| place.failure(message))?);
+                    }
+                    fields.insert(key, value);
+                }
+                Part::End => break,
             }
-            let (_, value) = stream.next()?;
-            if key == HEADER_KEY {
-                stream.found.loaded.header = Some(Header::read(&value).map_err(|message| place.failure(message))?);
-            }
-            fields.insert(key, value);
-            Ok(())
-        })?;
+        }
 
         let own = Type::of(&fields);
         self.found.anything = true;
@@ -69,46 +75,18 @@ impl<R: Read> Stream<'_, R> {
         }
     }
 
-    /// Calls `read` for each member between two brackets.
-    fn each(
-        &mut self,
-        open: u8,
-        close: u8,
-        mut read: impl FnMut(&mut Self) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        self.window.expect(open)?;
-        if self.window.take(close)? {
-            return Ok(());
-        }
-        loop {
-            self.window.peek()?;
-            read(self)?;
-            if self.window.take(close)? {
-                return Ok(());
-            }
-            self.window.expect(b',')?;
-        }
-    }
-
-    fn next<T: for<'a> Deserialize<'a>>(&mut self) -> Result<(Place, T), Failure> {
-        let place = self.window.place();
-        let (value, length) = self.window.look(|json| T::deserialize(json))?;
-        self.window.consume(length);
-        Ok((place, value))
-    }
-
     fn item(&mut self, implied: &Type, untyped: &mut Vec<(Place, Value)>, depth: usize) -> Result<(), Failure> {
         let (written, _) = self.window.look(|json| Type::peek(json))?;
         let own = if written == Type::default() { implied } else { &written };
         if own.kind.is_empty() {
-            untyped.push(self.next()?);
+            untyped.push(self.window.value()?);
             return Ok(());
         }
         if own.kind.ends_with("List") {
             return self.list_or_object(depth + 1);
         }
         let Some(kind) = own.held().map_err(|message| self.window.place().failure(message))? else {
-            return self.next::<IgnoredAny>().map(drop);
+            return self.window.value::<IgnoredAny>().map(drop);
         };
         match self.window.look(|json| Object::read(kind, json)) {
             Ok((object, length)) => {
@@ -117,7 +95,7 @@ impl<R: Read> Stream<'_, R> {
             }
             // As a value it gets kubectl's reading of a repeated key, or else an error that names the field.
             Err(Failure::At { line, column, .. }) => {
-                let (_, value) = self.next()?;
+                let (_, value) = self.window.value()?;
                 self.found.put(convert(kind, &value).map_err(|(_, message)| Failure::At { line, column, message })?);
             }
             Err(failure) => return Err(failure),

@@ -1,24 +1,29 @@
 //! Reads the answer to a list as it arrives, so that a page of any length takes little memory.
 
+use std::collections::VecDeque;
+use std::io::{self, Read};
 use std::pin::Pin;
 
 use futures::{AsyncRead, AsyncReadExt};
 use serde::Deserialize;
-use serde::de::Error;
+use serde::de::{Error, IgnoredAny};
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::failure::{Failure, REQUEST_TIMEOUT};
+use crate::manifest::list::{ListCursor, Part};
+use crate::manifest::window::{self, Window};
 
 /// How many bytes are read at a time.
 const STEP: usize = 256 << 10;
 
 pub struct Page {
     body: Pin<Box<dyn AsyncRead + Send>>,
-    bytes: Vec<u8>,
-    /// How many of the bytes have been dealt with.
-    at: usize,
-    stage: Stage,
+    window: Window<Arrived>,
+    cursor: ListCursor,
+    /// The part whose value had not all arrived.
+    unfinished: Option<Part>,
+    is_whole: bool,
     position: Option<Position>,
 }
 
@@ -31,71 +36,64 @@ pub struct Position {
     pub next_page: String,
 }
 
-/// What comes next in the JSON.
-#[derive(PartialEq)]
-enum Stage {
-    List,
-    Key,
-    ValueOf(String),
-    Item,
-    Nothing,
+/// The bytes that have come and that the window has not taken.
+#[derive(Default)]
+struct Arrived {
+    bytes: VecDeque<u8>,
+    ended: bool,
+}
+
+impl Read for Arrived {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.bytes.is_empty() && !self.ended {
+            Err(io::ErrorKind::WouldBlock.into())
+        } else {
+            self.bytes.read(buffer)
+        }
+    }
 }
 
 impl Page {
     pub fn new(body: impl AsyncRead + Send + 'static) -> Self {
-        Self { body: Box::pin(body), bytes: Vec::new(), at: 0, stage: Stage::List, position: None }
+        let (window, cursor) = (Window::new(Arrived::default(), STEP), ListCursor::default());
+        Self { body: Box::pin(body), window, cursor, unfinished: None, is_whole: false, position: None }
     }
 
     /// The items that the next stretch of the answer completes, or `None` after the last.
-    pub async fn items(&mut self) -> Result<Option<Vec<&RawValue>>, Failure> {
-        self.bytes.drain(..std::mem::take(&mut self.at));
-        let mut stretch = self.body.as_mut().take(STEP as u64);
-        if timeout(REQUEST_TIMEOUT, stretch.read_to_end(&mut self.bytes)).await?.map_err(Failure::other)? == 0 {
+    pub async fn items(&mut self) -> Result<Option<Vec<Box<RawValue>>>, Failure> {
+        if self.is_whole {
             return Ok(None);
         }
+        let (mut stretch, mut bytes) = (self.body.as_mut().take(STEP as u64), Vec::new());
+        let ended = timeout(REQUEST_TIMEOUT, stretch.read_to_end(&mut bytes)).await?.map_err(Failure::other)? < STEP;
+        // The window has taken all that came before, or it would not have asked for more.
+        *self.window.input_mut() = Arrived { bytes: bytes.into(), ended };
         let mut items = Vec::new();
-        while let Some(&next) = self.bytes.get(self.at) {
-            match (&self.stage, next) {
-                (_, b' ' | b'\t' | b'\r' | b'\n') | (Stage::Key | Stage::Item, b',') | (Stage::ValueOf(_), b':') => {}
-                (Stage::List, b'{') | (Stage::Item, b']') => self.stage = Stage::Key,
-                (Stage::Key, b'}') => self.stage = Stage::Nothing,
-                (Stage::ValueOf(key), b'[') if key == "items" => self.stage = Stage::Item,
-                (Stage::List | Stage::Nothing, _) => return Err(serde_json::Error::custom("it is not a list").into()),
-                (stage, _) => {
-                    let Some(value) = first_value(&self.bytes[self.at..])? else { break };
-                    self.at += value.get().len();
-                    match stage {
-                        Stage::Key => self.stage = Stage::ValueOf(serde_json::from_str(value.get())?),
-                        Stage::ValueOf(key) => {
-                            if key == "metadata" {
-                                self.position = Some(serde_json::from_str(value.get())?);
-                            }
-                            self.stage = Stage::Key;
-                        }
-                        _ => items.push(value),
-                    }
-                    continue;
-                }
-            }
-            self.at += 1;
+        match self.read(&mut items) {
+            Ok(()) | Err(window::Failure::Io(_)) => Ok(Some(items)),
+            Err(window::Failure::At { message, .. }) => Err(serde_json::Error::custom(message).into()),
         }
-        Ok(Some(items))
+    }
+
+    fn read(&mut self, items: &mut Vec<Box<RawValue>>) -> Result<(), window::Failure> {
+        while !self.is_whole {
+            let part = self.unfinished.take().map_or_else(|| self.cursor.advance(&mut self.window), Ok)?;
+            match self.unfinished.insert(part) {
+                Part::Item => items.push(self.window.value()?.1),
+                Part::Field(_, key) if key == "metadata" => self.position = Some(self.window.value()?.1),
+                Part::Field(..) => _ = self.window.value::<IgnoredAny>()?,
+                Part::Items => {}
+                Part::End => self.is_whole = true,
+            }
+            self.unfinished = None;
+        }
+        Ok(())
     }
 
     /// Half a list must not pass for a whole one: everything after the cut would count as deleted.
     pub fn end(self) -> Result<Position, Failure> {
-        let position = self.position.filter(|_| self.stage == Stage::Nothing);
+        let position = self.position.filter(|_| self.is_whole);
         Ok(position.ok_or_else(|| serde_json::Error::custom("it is not a whole list"))?)
-    }
-}
-
-/// `None` until something follows it, which is the only sign that a number is complete.
-fn first_value(bytes: &[u8]) -> serde_json::Result<Option<&RawValue>> {
-    match <&RawValue>::deserialize(&mut serde_json::Deserializer::from_slice(bytes)) {
-        Ok(value) => Ok((value.get().len() < bytes.len()).then_some(value)),
-        // A number that is cut after its sign, point or exponent mark is called invalid, not unfinished.
-        Err(error) if error.is_eof() || bytes.last().is_some_and(|last| b"-+.eE".contains(last)) => Ok(None),
-        Err(error) => Err(error),
     }
 }
 

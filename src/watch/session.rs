@@ -97,7 +97,7 @@ impl Session {
         loop {
             let mut page = self.api.page(&collection, &start).await?;
             while let Some(items) = page.items().await? {
-                if let Err(error) = items.into_iter().try_for_each(|object| each(&collection.api_version, object)) {
+                if let Err(error) = items.iter().try_for_each(|object| each(&collection.api_version, object)) {
                     return Ok(Err(error));
                 }
             }

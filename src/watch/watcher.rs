@@ -93,7 +93,7 @@ impl Watcher {
         self.tell(vec![WatchEvent::Listing]).await;
         loop {
             while let Some(items) = page.items().await? {
-                let event = items.into_iter().map(|object| self.read(object)).collect();
+                let event = items.iter().map(|object| self.read(object)).collect();
                 self.tell(event).await;
             }
             let position = page.end()?;

@@ -1,8 +1,10 @@
 //! A window that slides over JSON of any length, so that serde can work on slices of it.
+//!
+//! A call that fails on the input's `WouldBlock` has consumed nothing but white space, and may be made again.
 
 use std::io::{self, Read};
 
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Deserializer;
 use serde_json::de::SliceRead;
 
@@ -64,6 +66,10 @@ impl<R: Read> Window<R> {
         self.ended
     }
 
+    pub fn input_mut(&mut self) -> &mut R {
+        &mut self.input
+    }
+
     pub fn rest(&self) -> &[u8] {
         &self.bytes[self.at..]
     }
@@ -121,6 +127,15 @@ impl<R: Read> Window<R> {
         }
     }
 
+    /// Reads and consumes the next value, and says where it began.
+    pub fn value<T: DeserializeOwned>(&mut self) -> Result<(Place, T), Failure> {
+        self.peek()?;
+        let place = self.place();
+        let (value, length) = self.look(|json| T::deserialize(json))?;
+        self.consume(length);
+        Ok((place, value))
+    }
+
     /// Lets `read` parse the next value, with more input each time that it runs out. Consumes nothing, and
     /// gives the length that it read.
     pub fn look<T>(
@@ -131,8 +146,12 @@ impl<R: Read> Window<R> {
             let mut json = Deserializer::from_slice(self.rest());
             let result = read(&mut json);
             let length = json.into_iter::<IgnoredAny>().byte_offset();
-            // A number that the window cuts in two gives no sign of it but its position.
-            let ran_out = length == self.rest().len() || result.as_ref().is_err_and(serde_json::Error::is_eof);
+            // A number that the window cuts in two gives no sign of it but its position, or is called invalid if
+            // the cut follows its sign, point or exponent mark.
+            let is_cut = |error: &serde_json::Error| {
+                error.is_eof() || error.is_syntax() && self.rest().last().is_some_and(|last| b"-+.eE".contains(last))
+            };
+            let ran_out = length == self.rest().len() || result.as_ref().is_err_and(is_cut);
             if ran_out && !self.ended {
                 self.slide()?;
                 continue;
@@ -161,4 +180,4 @@ impl<R: Read> Window<R> {
     }
 }
 
-const CUT_SHORT: &str = "the JSON ends too early; the file was cut short";
+const CUT_SHORT: &str = "the JSON ends too early; it was cut short";
