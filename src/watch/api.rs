@@ -1,12 +1,13 @@
 //! The requests that podfit makes. Answers stay raw JSON until `Object::read` shrinks them, so no whole
 //! object is ever built.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::AsyncBufRead;
 use kube::Client;
+use kube::core::Request;
+use kube::core::params::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::Mutex;
@@ -15,29 +16,38 @@ use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::page::Page;
 use crate::api::{Key, Kind, Object};
 
-const PAGE_SIZE: usize = 500;
+const PAGE_SIZE: u32 = 500;
 /// How long the list of API groups is shared between the kinds that wait for their CRD.
 pub const GROUPS_LAST: Duration = Duration::from_secs(2);
 
 /// The objects of one kind, in one version.
 pub struct Collection {
     pub api_version: String,
-    /// Ends in `?` or `&`, ready for more parameters.
-    url: String,
+    request: Request,
+    fields: Option<String>,
 }
 
 impl Collection {
     /// `api_version` is `v1` or `group/version`.
     fn of(kind: Kind, api_version: &str) -> Self {
-        let mut url = format!("{}/{}?", root(api_version), kind.plural());
-        if let Some(name) = kind.only_name() {
+        let fields = match kind.only_name() {
             // An autoscaler may be installed in any namespace. RBAC can still hold such a list to the one name.
-            url += &format!("fieldSelector=metadata.name%3D{name}&");
-        } else if kind == Kind::Pod {
+            Some(name) => Some(format!("metadata.name={name}")),
             // A finished pod takes no room, and a cluster that runs Jobs has many of them.
-            url += "fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&";
-        }
-        Self { api_version: api_version.to_owned(), url }
+            None => (kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned()),
+        };
+        let request = Request::new(format!("{}/{}", root(api_version), kind.plural()));
+        Self { api_version: api_version.to_owned(), request, fields }
+    }
+
+    fn list(&self, start: &Start) -> Result<http::Request<Vec<u8>>, Failure> {
+        let all = ListParams { field_selector: self.fields.clone(), ..ListParams::default() };
+        let parameters = match start {
+            Start::Latest => all.limit(PAGE_SIZE),
+            Start::Cached => all.at("0"),
+            Start::After(token) => all.limit(PAGE_SIZE).continue_token(token),
+        };
+        self.request.list(&parameters).map_err(Failure::other)
     }
 }
 
@@ -165,12 +175,7 @@ impl Api {
     }
 
     pub async fn page(&self, collection: &Collection, start: &Start) -> Result<Page, Failure> {
-        let start = match start {
-            Start::Latest => String::new(),
-            Start::Cached => "&resourceVersion=0".to_owned(),
-            Start::After(token) => format!("&continue={}", escape(token)),
-        };
-        let request = request(&format!("{}limit={PAGE_SIZE}{start}", collection.url))?;
+        let request = collection.list(start)?;
         Ok(Page::new(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_stream(request)).await??))
     }
 
@@ -181,10 +186,9 @@ impl Api {
         from: &str,
         lasting: Duration,
     ) -> Result<impl AsyncBufRead + use<>, Failure> {
-        let (from, seconds) = (escape(from), lasting.as_secs().max(1));
-        let url = &collection.url;
-        let url = format!("{url}watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}");
-        Ok(self.client.request_stream(request(&url)?).await?)
+        let parameters = WatchParams { field_selector: collection.fields.clone(), ..WatchParams::default() };
+        let request = collection.request.watch(&parameters.timeout(lasting.as_secs().max(1) as u32), from);
+        Ok(self.client.request_stream(request.map_err(Failure::other)?).await?)
     }
 
     async fn get(&self, url: &str) -> Result<String, Failure> {
@@ -194,15 +198,4 @@ impl Api {
 
 fn request(url: &str) -> Result<http::Request<Vec<u8>>, Failure> {
     http::Request::get(url).header(http::header::ACCEPT, "application/json").body(Vec::new()).map_err(Failure::other)
-}
-
-/// Tokens and resource versions are opaque, so nothing is assumed about their alphabet.
-fn escape(value: &str) -> String {
-    value.bytes().fold(String::new(), |mut escaped, byte| {
-        match byte {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' => escaped.push(char::from(byte)),
-            _ => _ = write!(escaped, "%{byte:02X}"),
-        }
-        escaped
-    })
 }
