@@ -1,108 +1,64 @@
 //! The kinds that a cluster holds, and an object of any of them.
 
+mod table;
+
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use super::{
-    ComputeClass, CsiDriver, CsiNode, CsiStorageCapacity, Digest, HorizontalPodAutoscaler, LimitRange, MachineGroup,
-    Namespace, Node, NodeOverlay, NodePool, ObjectMeta, PersistentVolume, PersistentVolumeClaim, Pod,
-    PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, Service, StatusConfigMap, StorageClass, Str,
-    VolumeAttachment, Workload,
-};
+use super::*;
+use table::kinds;
 
-/// Declares [`Kind`] and [`Object`] from one table: variant, type, kind, group, versions, plural, namespaced.
-macro_rules! kinds {
-    ($($variant:ident($type:ty) $name:literal $group:literal $versions:tt $plural:literal $namespaced:literal,)+) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Kind {
-            $($variant,)+
-        }
-
-        #[derive(Clone, Debug, PartialEq, Serialize)]
-        #[serde(untagged)]
-        pub enum Object {
-            $($variant(Box<$type>),)+
-        }
-
-        impl Kind {
-            pub const ALL: &[Self] = &[$(Self::$variant,)+];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)+ }
-            }
-
-            pub fn group(self) -> &'static str {
-                match self { $(Self::$variant => $group,)+ }
-            }
-
-            /// The versions that podfit can read, the preferred one first.
-            pub fn versions(self) -> &'static [&'static str] {
-                match self { $(Self::$variant => &$versions,)+ }
-            }
-
-            pub fn plural(self) -> &'static str {
-                match self { $(Self::$variant => $plural,)+ }
-            }
-
-            pub fn namespaced(self) -> bool {
-                match self { $(Self::$variant => $namespaced,)+ }
-            }
-        }
-
-        impl Object {
-            fn fields<'de, D: Deserializer<'de>>(kind: Kind, deserializer: D) -> Result<Self, D::Error> {
-                match kind { $(Kind::$variant => Deserialize::deserialize(deserializer).map(Self::$variant),)+ }
-            }
-
-            pub fn kind(&self) -> Kind {
-                match self { $(Self::$variant(_) => Kind::$variant,)+ }
-            }
-
-            pub fn meta(&self) -> &ObjectMeta {
-                match self { $(Self::$variant(object) => &object.metadata,)+ }
-            }
-
-            pub fn meta_mut(&mut self) -> &mut ObjectMeta {
-                match self { $(Self::$variant(object) => &mut object.metadata,)+ }
-            }
-        }
-    };
+// A row is: the variant, its type in brackets if that has another name, the kind, the group, the versions that podfit
+// can read with the preferred one first, the plural, and its `Property`s.
+kinds! {
+    // Every install's RBAC grants these, and every snapshot accounts for them. The list is closed.
+    required {
+        Namespace "Namespace" "" ["v1"] "namespaces" [],
+        PriorityClass "PriorityClass" "scheduling.k8s.io" ["v1"] "priorityclasses" [],
+        RuntimeClass "RuntimeClass" "node.k8s.io" ["v1"] "runtimeclasses" [],
+        Node "Node" "" ["v1"] "nodes" [],
+        Pod "Pod" "" ["v1"] "pods" [Namespaced],
+        LimitRange "LimitRange" "" ["v1"] "limitranges" [Namespaced],
+        ResourceQuota "ResourceQuota" "" ["v1"] "resourcequotas" [Namespaced],
+        Service "Service" "" ["v1"] "services" [Namespaced],
+        PodDisruptionBudget "PodDisruptionBudget" "policy" ["v1"] "poddisruptionbudgets" [Namespaced],
+        PersistentVolumeClaim "PersistentVolumeClaim" "" ["v1"] "persistentvolumeclaims" [Namespaced],
+        PersistentVolume "PersistentVolume" "" ["v1"] "persistentvolumes" [],
+        StorageClass "StorageClass" "storage.k8s.io" ["v1"] "storageclasses" [],
+        CsiDriver "CSIDriver" "storage.k8s.io" ["v1"] "csidrivers" [],
+        CsiNode "CSINode" "storage.k8s.io" ["v1"] "csinodes" [],
+        CsiStorageCapacity "CSIStorageCapacity" "storage.k8s.io" ["v1"] "csistoragecapacities" [Namespaced],
+        VolumeAttachment "VolumeAttachment" "storage.k8s.io" ["v1"] "volumeattachments" [],
+        Deployment(Workload) "Deployment" "apps" ["v1"] "deployments" [Namespaced],
+        ReplicaSet(Workload) "ReplicaSet" "apps" ["v1"] "replicasets" [Namespaced],
+        StatefulSet(Workload) "StatefulSet" "apps" ["v1"] "statefulsets" [Namespaced],
+        DaemonSet(Workload) "DaemonSet" "apps" ["v1"] "daemonsets" [Namespaced],
+        ReplicationController(Workload) "ReplicationController" "" ["v1"] "replicationcontrollers" [Namespaced],
+        Job(Workload) "Job" "batch" ["v1"] "jobs" [Namespaced],
+        CronJob(Workload) "CronJob" "batch" ["v1"] "cronjobs" [Namespaced],
+        HorizontalPodAutoscaler "HorizontalPodAutoscaler" "autoscaling" ["v2"] "horizontalpodautoscalers" [Namespaced],
+        StatusConfigMap "ConfigMap" "" ["v1"] "configmaps" [Namespaced, DescribesPools],
+        NodePool "NodePool" "karpenter.sh" ["v1", "v1beta1"] "nodepools" [Custom, DescribesPools],
+        NodeOverlay "NodeOverlay" "karpenter.sh" ["v1alpha1"] "nodeoverlays" [Custom, DescribesPools],
+        ComputeClass "ComputeClass" "cloud.google.com" ["v1"] "computeclasses" [Custom, DescribesPools],
+        MachineDeployment(MachineGroup) "MachineDeployment" "cluster.x-k8s.io" ["v1beta2", "v1beta1"] "machinedeployments" [Namespaced, Custom, DescribesPools],
+        MachineSet(MachineGroup) "MachineSet" "cluster.x-k8s.io" ["v1beta2", "v1beta1"] "machinesets" [Namespaced, Custom, DescribesPools],
+        MachinePool(MachineGroup) "MachinePool" "cluster.x-k8s.io" ["v1beta2", "v1beta1"] "machinepools" [Namespaced, Custom, DescribesPools],
+    }
+    // A new kind goes here, and in the RBAC of `manifests/`. See `Kind::is_optional`.
+    optional {
+    }
 }
 
-kinds! {
-    Namespace(Namespace) "Namespace" "" ["v1"] "namespaces" false,
-    PriorityClass(PriorityClass) "PriorityClass" "scheduling.k8s.io" ["v1"] "priorityclasses" false,
-    RuntimeClass(RuntimeClass) "RuntimeClass" "node.k8s.io" ["v1"] "runtimeclasses" false,
-    Node(Node) "Node" "" ["v1"] "nodes" false,
-    Pod(Pod) "Pod" "" ["v1"] "pods" true,
-    LimitRange(LimitRange) "LimitRange" "" ["v1"] "limitranges" true,
-    ResourceQuota(ResourceQuota) "ResourceQuota" "" ["v1"] "resourcequotas" true,
-    Service(Service) "Service" "" ["v1"] "services" true,
-    PodDisruptionBudget(PodDisruptionBudget) "PodDisruptionBudget" "policy" ["v1"] "poddisruptionbudgets" true,
-    PersistentVolumeClaim(PersistentVolumeClaim) "PersistentVolumeClaim" "" ["v1"] "persistentvolumeclaims" true,
-    PersistentVolume(PersistentVolume) "PersistentVolume" "" ["v1"] "persistentvolumes" false,
-    StorageClass(StorageClass) "StorageClass" "storage.k8s.io" ["v1"] "storageclasses" false,
-    CsiDriver(CsiDriver) "CSIDriver" "storage.k8s.io" ["v1"] "csidrivers" false,
-    CsiNode(CsiNode) "CSINode" "storage.k8s.io" ["v1"] "csinodes" false,
-    CsiStorageCapacity(CsiStorageCapacity) "CSIStorageCapacity" "storage.k8s.io" ["v1"] "csistoragecapacities" true,
-    VolumeAttachment(VolumeAttachment) "VolumeAttachment" "storage.k8s.io" ["v1"] "volumeattachments" false,
-    Deployment(Workload) "Deployment" "apps" ["v1"] "deployments" true,
-    ReplicaSet(Workload) "ReplicaSet" "apps" ["v1"] "replicasets" true,
-    StatefulSet(Workload) "StatefulSet" "apps" ["v1"] "statefulsets" true,
-    DaemonSet(Workload) "DaemonSet" "apps" ["v1"] "daemonsets" true,
-    ReplicationController(Workload) "ReplicationController" "" ["v1"] "replicationcontrollers" true,
-    Job(Workload) "Job" "batch" ["v1"] "jobs" true,
-    CronJob(Workload) "CronJob" "batch" ["v1"] "cronjobs" true,
-    HorizontalPodAutoscaler(HorizontalPodAutoscaler) "HorizontalPodAutoscaler" "autoscaling" ["v2"] "horizontalpodautoscalers" true,
-    StatusConfigMap(StatusConfigMap) "ConfigMap" "" ["v1"] "configmaps" true,
-    NodePool(NodePool) "NodePool" "karpenter.sh" ["v1", "v1beta1"] "nodepools" false,
-    NodeOverlay(NodeOverlay) "NodeOverlay" "karpenter.sh" ["v1alpha1"] "nodeoverlays" false,
-    ComputeClass(ComputeClass) "ComputeClass" "cloud.google.com" ["v1"] "computeclasses" false,
-    MachineDeployment(MachineGroup) "MachineDeployment" "cluster.x-k8s.io" ["v1beta2", "v1beta1"] "machinedeployments" true,
-    MachineSet(MachineGroup) "MachineSet" "cluster.x-k8s.io" ["v1beta2", "v1beta1"] "machinesets" true,
-    MachinePool(MachineGroup) "MachinePool" "cluster.x-k8s.io" ["v1beta2", "v1beta1"] "machinepools" true,
+#[derive(Clone, Copy, PartialEq)]
+enum Property {
+    Namespaced,
+    /// It comes from a CRD.
+    Custom,
+    /// An autoscaler shows through it which nodes it could add.
+    DescribesPools,
 }
 
 /// A type that stands for exactly one kind, so that the cluster can be asked for it by type.
@@ -110,23 +66,6 @@ pub trait Stored {
     const KIND: Kind;
 
     fn from_object(object: &Object) -> Option<&Self>;
-}
-
-macro_rules! stored {
-    ($($type:ident)+) => {$(
-        impl Stored for $type {
-            const KIND: Kind = Kind::$type;
-
-            fn from_object(object: &Object) -> Option<&Self> {
-                if let Object::$type(inner) = object { Some(inner) } else { None }
-            }
-        }
-    )+};
-}
-
-stored! {
-    Namespace PriorityClass RuntimeClass LimitRange ResourceQuota Service PodDisruptionBudget PersistentVolumeClaim PersistentVolume StorageClass CsiDriver
-    CsiNode CsiStorageCapacity VolumeAttachment HorizontalPodAutoscaler StatusConfigMap NodePool NodeOverlay ComputeClass
 }
 
 impl Kind {
@@ -170,14 +109,25 @@ impl Kind {
         }
     }
 
+    pub fn namespaced(self) -> bool {
+        self.has(Property::Namespaced)
+    }
+
     /// Whether it comes from a CRD, which a cluster may lack.
     pub fn is_custom(self) -> bool {
-        matches!(self, Self::NodePool | Self::NodeOverlay | Self::ComputeClass) || Self::MACHINE_GROUPS.contains(&self)
+        self.has(Property::Custom)
+    }
+
+    /// Whether podfit began to read it after 0.1.0, so that an install's RBAC may forbid it and a snapshot may not have
+    /// recorded it. The cluster may also not serve it. None of that is a fault, and none of it shows in `Cluster::lost`:
+    /// code whose answer rests on such a kind asks `Cluster::unread`, and no other answer changes.
+    pub fn is_optional(self) -> bool {
+        self as usize >= REQUIRED
     }
 
     /// Whether an autoscaler shows through it which nodes it could add.
     pub fn describes_pools(self) -> bool {
-        self.is_custom() || self == Self::StatusConfigMap
+        self.has(Property::DescribesPools)
     }
 
     /// Whether one object of it can be all that stands between a pod and `never`. While one cannot be read, the whole

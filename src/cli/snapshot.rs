@@ -55,7 +55,7 @@ impl Snapshot {
 fn trim(files: &[PathBuf]) -> Result<Draft> {
     let mut draft = Draft::new(Timestamp::now(), None);
     // A file vouches for the kinds that it holds, as it does when it is given to `lint`.
-    let mut kinds = BTreeSet::new();
+    let (mut kinds, mut unserved) = (BTreeSet::new(), BTreeSet::new());
     for path in files {
         let mut failure = None;
         let loaded = replay(path, |change| match change {
@@ -64,7 +64,8 @@ fn trim(files: &[PathBuf]) -> Result<Draft> {
                 failure = failure.take().or(draft.put(&object).err());
             }
             Change::Listed(kind) => _ = kinds.insert(kind),
-            Change::Lost(kind, why) => draft.unread(kind, why),
+            Change::Lost(kind, why) | Change::Unread(kind, why) => draft.unread(kind, why),
+            Change::Unserved(kind) => _ = unserved.insert(kind),
             _ => {}
         })?;
         if let Some(failure) = failure {
@@ -77,6 +78,7 @@ fn trim(files: &[PathBuf]) -> Result<Draft> {
             None => draft.date(written().unwrap_or_else(Timestamp::now), None),
         }
     }
+    unserved.difference(&kinds).for_each(|&kind| draft.unserved(kind));
     kinds.into_iter().for_each(|kind| draft.complete(kind));
     Ok(draft)
 }
@@ -103,7 +105,11 @@ fn take(session: &Session) -> Result<Draft> {
         })?;
         match listing {
             Listing::Complete => draft.complete(kind),
-            Listing::Unserved => {}
+            Listing::Unserved => draft.unserved(kind),
+            Listing::Failed(why) => {
+                warn(format!("the snapshot lacks {plural}: {why}"));
+                draft.unread(kind, format!("the list of {plural} failed when the snapshot was taken"));
+            }
             Listing::Forbidden(why) if kind == Kind::Node => bail!("a snapshot needs the nodes: {why}; {ROLE_HINT}"),
             Listing::Forbidden(why) => {
                 warn(format!("the snapshot lacks {plural}: {why}"));

@@ -17,6 +17,9 @@ pub enum Change {
     Listed(Kind),
     /// What the index holds of the kind cannot be trusted, for this reason.
     Lost(Kind, String),
+    /// An optional kind may not be read, for this reason. Unlike a loss, it bears only on answers that ask for the kind.
+    Unread(Kind, String),
+    /// The kind is no longer lost or unread.
     Regained(Kind),
     /// The cluster has no such kind, until it is next listed.
     Unserved(Kind),
@@ -30,12 +33,20 @@ pub enum Change {
     },
 }
 
+impl Change {
+    /// For a kind that RBAC forbids, or that a snapshot's author could not read.
+    pub fn withheld(kind: Kind, why: String) -> Self {
+        if kind.is_optional() { Self::Unread(kind, why) } else { Self::Lost(kind, why) }
+    }
+}
+
 impl Cluster {
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Put(object) => {
                 let kind = object.kind();
-                self.account_mut(kind).known = true;
+                let account = self.account_mut(kind);
+                (account.known, account.unserved) = (true, false);
                 self.put(object, false);
                 if kind == Kind::PriorityClass {
                     self.rank();
@@ -50,15 +61,21 @@ impl Cluster {
             Change::Listed(kind) => {
                 self.sweep(kind);
                 let account = self.account_mut(kind);
-                (account.known, account.unserved, account.lost) = (true, false, None);
+                (account.known, account.unserved, account.lost, account.unread) = (true, false, None, None);
             }
-            Change::Lost(kind, why) => self.account_mut(kind).lost = Some(why),
-            Change::Regained(kind) => self.account_mut(kind).lost = None,
+            Change::Lost(kind, why) => self.distrust(kind, Some(why), None),
+            Change::Unread(kind, why) => self.distrust(kind, None, Some(why)),
+            Change::Regained(kind) => self.distrust(kind, None, None),
             Change::Unserved(kind) => self.account_mut(kind).unserved = true,
             Change::Version(version) => self.set_version(version),
             Change::Trimmed => self.trimmed = true,
             Change::Tick { now, remember_for } => self.removed_nodes.tick(now, remember_for),
         }
+    }
+
+    fn distrust(&mut self, kind: Kind, lost: Option<String>, unread: Option<String>) {
+        let account = self.account_mut(kind);
+        (account.lost, account.unread) = (lost, unread);
     }
 
     /// A file may give its version after its pods, and an older scheduler charges differently for them.

@@ -37,7 +37,7 @@ pub use topology::{DomainId, Topology};
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
-    accounts: [KindState; Kind::ALL.len()],
+    accounts: KindStates,
     /// The namespace and name of each pending pod that has a nominated node.
     nominated: BTreeSet<(Str, Str)>,
     /// The namespace and name in each PersistentVolume's `claimRef`, then its own name.
@@ -57,6 +57,18 @@ struct KindState {
     known: bool,
     unserved: bool,
     lost: Option<String>,
+    /// Why an optional kind was not read.
+    unread: Option<String>,
+}
+
+/// Indexed by kind.
+#[derive(Debug)]
+struct KindStates([KindState; Kind::ALL.len()]);
+
+impl Default for KindStates {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| KindState::default()))
+    }
 }
 
 /// Counts the lists of a kind, so that a relist can tell what it did not bring without holding a second copy.
@@ -95,12 +107,21 @@ impl Cluster {
     /// Whether an object of the kind that is not here can be taken not to exist: the kind was listed, or the
     /// cluster's input held one.
     pub fn knows(&self, kind: Kind) -> bool {
-        self.account(kind).known
+        self.account(kind).known && self.account(kind).unread.is_none()
     }
 
     /// Why what is held of the kind cannot be trusted, if it cannot.
     pub fn lost(&self, kind: Kind) -> Option<&str> {
         self.account(kind).lost.as_deref()
+    }
+
+    /// Why an object of the kind may exist though it is not here, or differ from what is here: the kind is lost or
+    /// forbidden, or the cluster's input does not cover it. `None` too if the cluster is known not to serve it.
+    pub fn unread(&self, kind: Kind) -> Option<&str> {
+        let KindState { known, unserved, lost, unread, .. } = self.account(kind);
+        let uncovered =
+            if self.trimmed { "the snapshot did not record them" } else { "the cluster's input holds none of them" };
+        lost.as_deref().or(unread.as_deref()).or((!known && !unserved).then_some(uncovered))
     }
 
     /// Whether the cluster is known to have the kind, which for a custom one means its CRD.
@@ -120,11 +141,11 @@ impl Cluster {
     }
 
     fn account(&self, kind: Kind) -> &KindState {
-        &self.accounts[kind as usize]
+        &self.accounts.0[kind as usize]
     }
 
     fn account_mut(&mut self, kind: Kind) -> &mut KindState {
-        &mut self.accounts[kind as usize]
+        &mut self.accounts.0[kind as usize]
     }
 }
 
@@ -134,7 +155,7 @@ impl Cluster {
     pub fn entries(&self) -> usize {
         let Nodes { seats, ids, present, cordoned, labels, taints, images, room } = &self.nodes;
         let sets = present.len() + cordoned.len() + labels.keys().count() + taints.len() + images.len();
-        let shelved: usize = self.accounts.iter().map(|account| account.shelf.entries()).sum();
+        let shelved: usize = self.accounts.0.iter().map(|account| account.shelf.entries()).sum();
         let crossed = self.nominated.len() + self.reservations.len();
         seats.len() + ids.len() + sets + room.entries() + self.pods.entries() + shelved + crossed
     }

@@ -23,6 +23,9 @@ pub struct Header {
     pub server_version: Option<String>,
     /// The kinds that were read in full: an object of one of these that the snapshot lacks did not exist.
     pub kinds: Vec<String>,
+    /// The optional kinds that the cluster does not serve. One that the header names nowhere was not asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unserved: Vec<String>,
     /// The kinds that the cluster serves but would not show, each with the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unread: BTreeMap<String, String>,
@@ -44,10 +47,13 @@ impl Header {
     pub(super) fn changes(&self) -> impl Iterator<Item = Change> {
         let version = self.server_version.as_deref().and_then(Version::parse).map(Change::Version);
         let kinds = Kind::ALL.iter().filter_map(|&kind| {
-            if self.kinds.iter().any(|name| name == kind.name()) {
+            if self.kinds.iter().any(|name| name == kind.id()) {
                 return Some(Change::Listed(kind));
             }
-            self.unread.get(kind.name()).map(|reason| Change::Lost(kind, reason.clone()))
+            if self.unserved.iter().any(|name| name == kind.id()) {
+                return Some(Change::Unserved(kind));
+            }
+            self.unread.get(kind.id()).map(|reason| Change::withheld(kind, reason.clone()))
         });
         kinds.chain(version).chain([Change::Trimmed])
     }

@@ -29,6 +29,7 @@ impl Draft {
             taken_at: whole_seconds(taken_at),
             server_version: server_version.map(str::to_owned),
             kinds: Vec::new(),
+            unserved: Vec::new(),
             unread: BTreeMap::new(),
         };
         Self { header, lines: BTreeMap::new() }
@@ -74,13 +75,20 @@ impl Draft {
 
     /// Records that the list of this kind has ended.
     pub fn complete(&mut self, kind: Kind) {
-        if !self.header.unread.contains_key(kind.name()) {
-            self.header.kinds.push(kind.name().to_owned());
+        if !self.header.unread.contains_key(kind.id()) {
+            self.header.kinds.push(kind.id().to_owned());
+        }
+    }
+
+    /// A required kind needs no record, since every snapshot has asked for it.
+    pub fn unserved(&mut self, kind: Kind) {
+        if kind.is_optional() {
+            self.header.unserved.push(kind.id().to_owned());
         }
     }
 
     pub fn unread(&mut self, kind: Kind, why: String) {
-        self.header.unread.insert(kind.name().to_owned(), why);
+        self.header.unread.insert(kind.id().to_owned(), why);
     }
 
     pub fn len(&self, kind: Kind) -> usize {

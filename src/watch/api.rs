@@ -1,6 +1,7 @@
 //! The requests that podfit makes. Answers stay raw JSON until `Object::read` shrinks them, so no whole
 //! object is ever built.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,8 +18,8 @@ use super::page::Page;
 use crate::api::{Key, Kind, Object};
 
 const PAGE_SIZE: u32 = 500;
-/// How long the list of API groups is shared between the kinds that wait for their CRD.
-pub const GROUPS_LAST: Duration = Duration::from_secs(2);
+/// How long a discovery document is shared between the kinds that wait to be served.
+pub const DISCOVERY_LASTS: Duration = Duration::from_secs(2);
 
 /// The objects of one kind, in one version.
 pub struct Collection {
@@ -111,17 +112,20 @@ struct Named {
 #[derive(Clone)]
 pub struct Api {
     client: Client,
-    groups: Arc<Mutex<Option<Groups>>>,
+    /// By path.
+    documents: Arc<parking_lot::Mutex<HashMap<String, Document>>>,
 }
 
-struct Groups {
+type Document = Arc<Mutex<Option<Discovered>>>;
+
+struct Discovered {
     asked: Instant,
     names: Vec<Named>,
 }
 
 impl Api {
     pub fn new(client: Client) -> Self {
-        Self { client, groups: Arc::default() }
+        Self { client, documents: Arc::default() }
     }
 
     pub async fn version(&self) -> Result<String, Failure> {
@@ -133,45 +137,44 @@ impl Api {
         Ok(serde_json::from_str::<Info>(&self.get("/version").await?)?.git_version)
     }
 
-    /// Fails with `NotFound` if the kind's CRD is absent. Discovery has to say so, because a list of such a
+    /// Fails with `NotFound` if the cluster does not serve the kind. Discovery has to say so, because a list of such a
     /// kind is forbidden, rather than not found, to an account that has no rule for it.
     pub async fn locate(&self, kind: Kind) -> Result<Collection, Failure> {
-        #[derive(Deserialize)]
-        struct Resources {
-            resources: Vec<Named>,
+        if !kind.is_custom() && !kind.is_optional() {
+            return Ok(Collection::of(kind, &kind.api_version()));
         }
         let group = kind.group();
-        if kind.is_custom() && !self.has_group(group).await? {
+        if !group.is_empty() && !self.discover("/apis", group).await? {
             return Err(Failure::NotFound);
         }
         for version in kind.versions() {
             let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };
-            if !kind.is_custom() {
-                return Ok(Collection::of(kind, &api_version));
-            }
-            let served: Resources = match self.get(&root(&api_version)).await {
-                Err(Failure::NotFound) => continue,
-                answer => serde_json::from_str(&answer?)?,
-            };
-            if served.resources.iter().any(|resource| resource.name == kind.plural()) {
+            if self.discover(&root(&api_version), kind.plural()).await? {
                 return Ok(Collection::of(kind, &api_version));
             }
         }
         Err(Failure::NotFound)
     }
 
-    async fn has_group(&self, group: &str) -> Result<bool, Failure> {
+    /// Whether the discovery document at `path` has a group or a resource of this name.
+    async fn discover(&self, path: &str, name: &str) -> Result<bool, Failure> {
         #[derive(Deserialize)]
         struct List {
+            #[serde(alias = "resources")]
             groups: Vec<Named>,
         }
-        let mut groups = self.groups.lock().await;
-        if groups.as_ref().is_none_or(|groups| groups.asked.elapsed() >= GROUPS_LAST) {
+        // Each has a lock of its own, so that a group whose server hangs holds up no other.
+        let document = self.documents.lock().entry(path.to_owned()).or_default().clone();
+        let mut document = document.lock().await;
+        if document.as_ref().is_none_or(|document| document.asked.elapsed() >= DISCOVERY_LASTS) {
             let asked = Instant::now();
-            let list: List = serde_json::from_str(&self.get("/apis").await?)?;
-            *groups = Some(Groups { asked, names: list.groups });
+            let names = match self.get(path).await {
+                Err(Failure::NotFound) if path != "/apis" => Vec::new(),
+                answer => serde_json::from_str::<List>(&answer?)?.groups,
+            };
+            *document = Some(Discovered { asked, names });
         }
-        Ok(groups.iter().flat_map(|groups| &groups.names).any(|known| known.name == group))
+        Ok(document.iter().flat_map(|document| &document.names).any(|known| known.name == name))
     }
 
     pub async fn page(&self, collection: &Collection, start: &Start) -> Result<Page, Failure> {

@@ -138,7 +138,7 @@ impl Cache {
             let mut cluster = self.lock_politely();
             changes.by_ref().take(BATCH).for_each(|change| cluster.apply(change));
             // No review may see a list as complete without the word, just behind it, that it has a gap.
-            while let Some(lost) = changes.next_if(|change| matches!(change, Change::Lost(..))) {
+            while let Some(lost) = changes.next_if(|change| matches!(change, Change::Lost(..) | Change::Unread(..))) {
                 cluster.apply(lost);
             }
             RwLockWriteGuard::unlock_fair(cluster);

@@ -27,8 +27,10 @@ pub enum Listing {
     Complete,
     /// With the API server's explanation.
     Forbidden(String),
-    /// The kind's CRD is absent.
+    /// The cluster has no such kind.
     Unserved,
+    /// The kind is optional, and its list failed, as it does while a CRD's conversion webhook is down.
+    Failed(String),
 }
 
 impl Session {
@@ -49,13 +51,14 @@ impl Session {
             Ok(taken) => taken.map(|()| Listing::Complete),
             Err(Failure::Forbidden(why)) => Ok(Listing::Forbidden(why)),
             Err(Failure::NotFound) => Ok(Listing::Unserved),
+            Err(failure) if kind.is_optional() => Ok(Listing::Failed(failure.to_string())),
             Err(failure) => bail!("cannot list {} at {}: {failure}", kind.plural(), self.server),
         }
     }
 
     /// Fills `cluster` with every kind, and returns a sentence for each thing that could not be read.
     pub fn load(&self, cluster: &mut Cluster) -> Result<Vec<String>> {
-        let mut gaps = Vec::new();
+        let (mut gaps, mut withheld) = (Vec::new(), Vec::new());
         if let Some(version) = Version::parse(&self.version) {
             cluster.apply(Change::Version(version));
         }
@@ -78,11 +81,23 @@ impl Session {
                 }
                 Listing::Forbidden(why) if kind == Kind::Node => bail!("cannot list nodes at {}: {why}", self.server),
                 Listing::Forbidden(why) => {
-                    cluster.apply(Change::Lost(kind, format!("podfit is forbidden to list {}", kind.plural())));
-                    gaps.push(why);
+                    cluster.apply(Change::withheld(kind, format!("podfit is forbidden to list {}", kind.plural())));
+                    if kind.is_optional() { withheld.push(kind.plural()) } else { gaps.push(why) }
+                }
+                Listing::Failed(why) => {
+                    gaps.push(format!("cannot list {}: {why}", kind.plural()));
+                    cluster.apply(if kind.offers_nodes() {
+                        Change::Lost(kind, why)
+                    } else {
+                        Change::Unread(kind, why)
+                    });
                 }
                 Listing::Unserved => cluster.apply(Change::Unserved(kind)),
             }
+        }
+        if !withheld.is_empty() {
+            let kinds = withheld.join(", ");
+            gaps.push(format!("podfit is forbidden to list {kinds}, which matters only to workloads that use them"));
         }
         Ok(gaps)
     }

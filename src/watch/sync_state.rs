@@ -128,7 +128,7 @@ impl Account {
             }
             WatchEvent::Unreadable(Unreadable { key, problem }) => {
                 if self.unreadable.insert(name(&key), problem.clone()).is_none() {
-                    warn!(kind = kind.name(), problem, "leaving an object out");
+                    warn!(kind = kind.id(), problem, "leaving an object out");
                 }
                 changes.push(Change::Delete(key));
             }
@@ -146,7 +146,14 @@ impl Account {
                     changes.extend([Change::Listing(kind), Change::Listed(kind), Change::Unserved(kind)]);
                 }
             }
-            WatchEvent::Forbidden => self.health.forbidden = true,
+            WatchEvent::Forbidden => {
+                self.health.forbidden = true;
+                // Nothing marks the objects of an optional kind as old, so they must not stay.
+                if kind.is_optional() && self.stage != Stage::Unread {
+                    (self.stage, self.lost) = (Stage::Unread, None);
+                    changes.extend([Change::Listing(kind), Change::Listed(kind)]);
+                }
+            }
             WatchEvent::Failed => self.health.errors += 1,
         }
     }
@@ -156,8 +163,8 @@ impl Account {
         let kind = self.health.kind;
         let stale = !self.health.forbidden && now.duration_since(self.health.heard) > stale_after;
         match (std::mem::replace(&mut self.health.stale, stale), stale) {
-            (false, true) => warn!(kind = kind.name(), "the cache is stale; verdicts that need this kind are unknown"),
-            (true, false) => info!(kind = kind.name(), "in touch with the API server again"),
+            (false, true) => warn!(kind = kind.id(), "the cache is stale; verdicts that need this kind are unknown"),
+            (true, false) => info!(kind = kind.id(), "in touch with the API server again"),
             _ => {}
         }
         let lost = if self.health.forbidden {
@@ -172,7 +179,11 @@ impl Account {
             self.unreadable.values().next().filter(|_| kind.offers_nodes()).cloned()
         };
         if lost != self.lost {
-            changes.push(lost.clone().map_or(Change::Regained(kind), |why| Change::Lost(kind, why)));
+            changes.push(match lost.clone() {
+                Some(why) if self.health.forbidden => Change::withheld(kind, why),
+                Some(why) => Change::Lost(kind, why),
+                None => Change::Regained(kind),
+            });
             self.lost = lost;
         }
     }

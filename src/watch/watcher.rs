@@ -14,7 +14,7 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, warn};
 
-use super::api::{self, Api, Collection, GROUPS_LAST, Header, Start};
+use super::api::{self, Api, Collection, DISCOVERY_LASTS, Header, Start};
 use super::failure::Failure;
 use super::sync_state::{Report, WatchEvent};
 use crate::api::{Kind, Version};
@@ -57,7 +57,7 @@ impl Watcher {
         loop {
             let failure = match self.list().await {
                 Ok((collection, version)) => {
-                    doubts = self.lasting.as_secs().div_ceil(GROUPS_LAST.as_secs());
+                    doubts = self.lasting.as_secs().div_ceil(DISCOVERY_LASTS.as_secs());
                     self.follow(&collection, version).await
                 }
                 Err(failure) => failure,
@@ -68,18 +68,18 @@ impl Watcher {
                 Failure::NotFound if doubts > 0 => {
                     doubts -= 1;
                     self.tell(vec![WatchEvent::Failed]).await;
-                    sleep(GROUPS_LAST).await;
+                    sleep(DISCOVERY_LASTS).await;
                 }
                 Failure::NotFound => {
                     self.tell(vec![WatchEvent::Unserved]).await;
-                    sleep(GROUPS_LAST).await;
+                    sleep(DISCOVERY_LASTS).await;
                 }
                 Failure::Forbidden(why) => {
                     self.tell(vec![WatchEvent::Forbidden]).await;
                     self.back_off(why).await;
                 }
                 Failure::Expired => {
-                    debug!(kind = self.kind.name(), "the watch has expired; listing again");
+                    debug!(kind = self.kind.id(), "the watch has expired; listing again");
                     self.wait().await;
                 }
                 Failure::Other(why) => self.back_off(why).await,
@@ -169,7 +169,7 @@ impl Watcher {
     async fn back_off(&mut self, why: String) {
         self.tell(vec![WatchEvent::Failed]).await;
         if self.logged.as_ref() != Some(&why) {
-            warn!(kind = self.kind.name(), error = why, "cannot list or watch; retrying");
+            warn!(kind = self.kind.id(), error = why, "cannot list or watch; retrying");
             self.logged = Some(why);
         }
         self.wait().await;

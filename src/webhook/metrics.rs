@@ -153,7 +153,7 @@ impl Metrics {
 
     fn measure(&self, cache: &Cache) {
         for health in cache.health() {
-            let kind = &[("kind", health.kind.name())];
+            let kind = &[("kind", health.kind.id())];
             self.age.get_or_create(kind).set(health.heard.elapsed().as_secs_f64());
             self.stale.get_or_create(kind).set(health.stale.into());
             self.forbidden.get_or_create(kind).set(health.forbidden.into());
@@ -163,7 +163,7 @@ impl Metrics {
         // If the index is busy, the sizes of the last scrape stand.
         if let Some(cluster) = cache.read_until(Instant::now() + Duration::from_millis(10)) {
             for &kind in crate::api::Kind::ALL.iter() {
-                self.objects.get_or_create(&[("kind", kind.name())]).set(cluster.len(kind) as i64);
+                self.objects.get_or_create(&[("kind", kind.id())]).set(cluster.len(kind) as i64);
             }
         }
     }
