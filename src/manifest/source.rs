@@ -12,6 +12,7 @@ pub struct Source {
     /// Whether bytes that are not UTF-8 became U+FFFD.
     lossy: bool,
     index: OnceLock<Index>,
+    may_hold_secrets: OnceLock<bool>,
 }
 
 /// A place in a [`Source`]. Both numbers start at 1, and the column counts characters.
@@ -47,7 +48,7 @@ impl Source {
             let message = "the input holds NUL bytes: it is binary, UTF-32, or UTF-16 with no byte-order mark";
             return Err(Problem::unreadable(None, message).with_help("save it as UTF-8"));
         }
-        Ok(Self { name: name.into(), text, lossy, index: OnceLock::new() })
+        Ok(Self { name: name.into(), text, lossy, index: OnceLock::new(), may_hold_secrets: OnceLock::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -60,6 +61,13 @@ impl Source {
 
     pub fn may_hold_objects(&self) -> bool {
         self.text.contains("apiVersion")
+    }
+
+    /// Whether a Secret or an `env` could be anywhere in it. Text that does not parse shows no more than that.
+    pub fn may_hold_secrets(&self) -> bool {
+        let is_sign =
+            |word: &str| ["secret", "data", "stringData", "env"].iter().any(|it| word.eq_ignore_ascii_case(it));
+        *self.may_hold_secrets.get_or_init(|| self.text.split(|c: char| !c.is_ascii_alphabetic()).any(is_sign))
     }
 
     pub fn position(&self, offset: usize) -> Position {

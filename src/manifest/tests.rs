@@ -47,7 +47,7 @@ fn unquoted_scalars_are_typed_by_yaml_1_1() {
     for (written, meant) in cases.as_object().unwrap() {
         assert_eq!(&clean(&format!("a: {written}"))[0]["a"], meant, "{written}");
     }
-    assert_one_problem("a: -.inf", "Unreadable in.yaml:1:4 -.inf is a number that JSON cannot hold");
+    assert_one_problem("a: -.inf", "Unreadable in.yaml:1:4 this is a number that JSON cannot hold");
 }
 
 #[test]

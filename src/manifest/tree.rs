@@ -57,6 +57,26 @@ impl Tree {
         entries.binary_search_by(|entry| entry.key.as_str().cmp(key)).ok().map(|at| &entries[at])
     }
 
+    fn collect_public(&self, item: &Item, line: Span, found: &mut Vec<Span>) {
+        let on_line = |span: Span| (span.start <= line.end && span.end > line.start).then_some(span);
+        match &item.content {
+            Content::Sequence(range) => {
+                self.items(range).iter().for_each(|item| self.collect_public(item, line, found))
+            }
+            Content::Mapping(range) => {
+                for Entry { key, key_span, value, .. } in self.entries(range) {
+                    found.extend(on_line(*key_span));
+                    // A label or a node selector may be called `env` too.
+                    let is_label = is_visible_scalar(value) && self.entry(item, "image").is_none();
+                    if !key.eq_ignore_ascii_case("env") || is_label {
+                        self.collect_public(value, line, found);
+                    }
+                }
+            }
+            _ => found.extend(on_line(item.span)),
+        }
+    }
+
     fn value(&self, item: &Item) -> Value {
         match &item.content {
             Content::Null => Value::Null,
@@ -174,6 +194,14 @@ impl Node {
             let Some(child) = child else { break };
             found = child;
         }
+        found
+    }
+
+    /// Its keys and scalars that touch `line`, in order, but for whatever is within an `env`.
+    pub fn public_spans(&self, line: Span) -> Vec<Span> {
+        let mut found = Vec::new();
+        self.tree.collect_public(&self.item, line, &mut found);
+        found.sort_by_key(|span| span.start);
         found
     }
 

@@ -155,9 +155,8 @@ impl Reader<'_> {
             true => lenient::restore(value, &self.text[span.start()..span.end()]),
             false => Cow::Borrowed(value),
         };
-        let content = typed(&value, style, tag).ok_or_else(|| {
-            Problem::unreadable(span, format!("{value} is a number that JSON cannot hold")).with_help("quote it")
-        })?;
+        let content = typed(&value, style, tag)
+            .ok_or_else(|| Problem::unreadable(span, "this is a number that JSON cannot hold").with_help("quote it"))?;
         let is_merge = value == "<<" && matches!(style, ScalarStyle::Plain { .. });
         Ok(Mark::Scalar { content, bytes: value.len(), is_merge })
     }

@@ -1,6 +1,8 @@
 //! Judgements, and the problems of the input, in each output format.
 
 mod detail;
+mod escape;
+mod excerpt;
 mod github;
 mod json;
 mod junit;
@@ -8,7 +10,6 @@ mod nodes;
 mod sarif;
 mod text;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use jsonptr::PointerBuf;
@@ -17,6 +18,7 @@ use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::inspect::Detail;
 use crate::judge::{Judgement, Replicas};
 use crate::manifest::{Manifest, Position, Problem, ProblemKind, Source, Span};
+pub use escape::printable;
 
 /// The name of the source that `-` stands for.
 pub const STANDARD_INPUT: &str = "<stdin>";
@@ -71,7 +73,12 @@ pub struct Origin<'a> {
 
 impl<'a> Origin<'a> {
     fn place(self, span: Span) -> Place<'a> {
-        Place { file: self.source.name(), template: self.manifest.template.as_deref(), span: Some((self.source, span)) }
+        Place {
+            file: self.source.name(),
+            template: self.manifest.template.as_deref(),
+            span: Some((self.source, span)),
+            manifest: Some(self.manifest),
+        }
     }
 
     fn locate(self, finding: &Finding) -> Place<'a> {
@@ -88,6 +95,8 @@ struct Place<'a> {
     file: &'a str,
     template: Option<&'a str>,
     span: Option<(&'a Source, Span)>,
+    /// The object that the span is in, if it was parsed and holds pods.
+    manifest: Option<&'a Manifest>,
 }
 
 impl<'a> Place<'a> {
@@ -182,7 +191,7 @@ impl<'a> Report<'a> {
 
     /// Adds a finding about a file, or about something in it that holds no pods.
     pub fn add_problem(&mut self, finding: Finding, file: &'a str, span: Option<(&'a Source, Span)>) {
-        self.entries.push(Entry::Problem(Box::new(finding), Place { file, template: None, span }));
+        self.entries.push(Entry::Problem(Box::new(finding), Place { file, template: None, span, manifest: None }));
     }
 
     /// Whether some of the input could not be read, and so went unchecked.
@@ -265,22 +274,4 @@ fn severity_name(severity: Severity) -> &'static str {
         Severity::Warning => "warning",
         Severity::Error => "error",
     }
-}
-
-/// Characters that steer a terminal, break or reorder a line, or that XML forbids.
-fn is_unprintable(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
-
-/// Text from the input as one harmless line, with escapes such as `\n` in place of what cannot be shown.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
-        return Cow::Borrowed(text);
-    }
-    let mut shown = String::new();
-    for character in text.chars() {
-        if is_unprintable(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
-    }
-    Cow::Owned(shown)
 }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
+use super::escape::write_json;
 use super::{Diagnostic, Options, Place, Report, severity_name};
 use crate::finding::Rule;
 use crate::judge::Judgement;
@@ -40,8 +41,7 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
         }],
     });
     log["runs"][0]["results"] = results.collect();
-    serde_json::to_writer_pretty(&mut *out, &log)?;
-    writeln!(out)
+    write_json(&log, out)
 }
 
 fn descriptor(rule: Rule) -> Value {

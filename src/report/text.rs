@@ -5,17 +5,19 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use super::{Diagnostic, Entry, Options, Place, Report, detail, is_unprintable, nodes, printable};
-use crate::finding::{Rule, Severity, Verdict};
+use super::excerpt::{Excerpt, excerpt};
+use super::{Diagnostic, Entry, Options, Place, Report, detail, nodes, printable};
+use crate::finding::{Severity, Verdict};
 use crate::judge::Judgement;
-use crate::manifest::{Position, Source, Span};
+use crate::manifest::{Manifest, Position, Source, Span};
 use crate::text::words::{agree, count};
 
-/// How many bytes of a long line are shown around the marked value, and of the value itself.
-const CONTEXT: usize = 80;
+/// Wide enough that the renderer never cuts an excerpt again.
+const WIDTH: usize = 400;
+const MAX_TITLE_WIDTH: usize = 80;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
-    let renderer = if options.colour { Renderer::styled() } else { Renderer::plain() }.term_width(4 * CONTEXT);
+    let renderer = if options.colour { Renderer::styled() } else { Renderer::plain() }.term_width(WIDTH);
     for entry in &report.entries {
         if let Entry::Judged(judgement, _, Some(more)) = entry {
             detail::write(judgement, more, options, out)?;
@@ -39,10 +41,10 @@ fn group(diagnostic: &Diagnostic) -> Group<'static> {
     let rule = diagnostic.finding.rule;
     let mut group =
         Group::with_title(level.primary_title(printable(&diagnostic.headline()).into_owned()).id(rule.id()));
-    if let Some(Place { file, span, .. }) = diagnostic.place {
+    if let Some(Place { file, span, manifest, .. }) = diagnostic.place {
         let file = printable(file).into_owned();
         group = match span {
-            Some((source, span)) => with_source(group, file, source, span, rule),
+            Some(span) => with_source(group, file, span, manifest),
             None => group.element(Origin::path(file)),
         };
     }
@@ -50,34 +52,26 @@ fn group(diagnostic: &Diagnostic) -> Group<'static> {
     group.elements(details.map(|(label, text)| Level::HELP.with_name(label).message(printable(text).into_owned())))
 }
 
-fn with_source(group: Group<'static>, file: String, source: &Source, span: Span, rule: Rule) -> Group<'static> {
-    let (text, line) = (source.text(), source.line_at(span.start()));
-    let Position { line: number, column } = source.position(span.start());
-    let start = span.start().min(line.end());
-    let end = text.floor_char_boundary(span.end().min(line.end()).min(start + CONTEXT));
-    let from = text.ceil_char_boundary(start.saturating_sub(CONTEXT).max(line.start()));
-    // A repeated key may be in a Secret, and its value has no business in the log of a CI job.
-    let after = if rule == Rule::LostInput { 1 } else { CONTEXT };
-    let to = text.floor_char_boundary((end + after).min(line.end()));
-
-    let visible = |part: &str| part.replace(|c| c != '\t' && is_unprintable(c), "\u{fffd}");
-    let ellipsis = |is_cut: bool| if is_cut { "..." } else { "" };
-    let before = format!("{}{}", ellipsis(from > line.start()), visible(&text[from..start]));
-    let marked = visible(&text[start..end]);
-    let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
-    let shown = format!("{before}{marked}{}{}", visible(&text[end..to]), ellipsis(to < line.end()));
-    let snippet = Snippet::source(shown).line_start(number).annotation(mark);
-    if from == line.start() {
-        group.element(snippet.path(file))
-    } else {
-        // A snippet would count the column from where the line was cut.
-        group.element(Origin::path(file).line(number).char_column(column)).element(snippet)
-    }
+fn with_source(
+    group: Group<'static>,
+    file: String,
+    (source, span): (&Source, Span),
+    manifest: Option<&Manifest>,
+) -> Group<'static> {
+    let Position { line, column } = source.position(span.start());
+    let origin = Origin::path(file.clone()).line(line).char_column(column);
+    let Some(Excerpt { text, mark, keeps_columns }) = excerpt(source, span, manifest) else {
+        return group.element(origin);
+    };
+    let snippet = Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(mark));
+    // A snippet counts the column in the text that it is given.
+    if keeps_columns { group.element(snippet.path(file)) } else { group.element(origin).element(snippet) }
 }
 
 fn verdicts(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let verdict_width = report.judgements().map(|judgement| judgement.verdict.name().len()).max().unwrap_or(0);
-    let title_width = report.judgements().map(|judgement| judgement.title().len()).max().unwrap_or(0).min(CONTEXT);
+    let title_width =
+        report.judgements().map(|judgement| judgement.title().len()).max().unwrap_or(0).min(MAX_TITLE_WIDTH);
     for judgement in report.judgements() {
         let (verdict, title) = (judgement.verdict, judgement.title());
         let style = if options.colour { style(verdict) } else { Style::new() };
