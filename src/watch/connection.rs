@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use anyhow::{Context, Result, bail};
 use kube::{Client, Config};
+
+use super::kubeconfig;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -37,22 +38,13 @@ impl Connection {
     }
 
     async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let file = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path)
-                .map_err(flatten)
-                .with_context(|| format!("cannot read the kubeconfig {}", path.display()))?,
-            None => match Kubeconfig::read() {
-                Ok(file) => file,
-                Err(_) if self.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
-                    return Config::incluster().map_err(flatten).context("cannot use this pod's service account");
-                }
-                Err(error) => {
-                    return Err(flatten(error)).context("found no cluster to connect to; name one with --kubeconfig");
-                }
-            },
-        };
-        Config::from_custom_kubeconfig(file, &options).await.map_err(flatten).context("cannot use the kubeconfig")
+        match kubeconfig::read(self.kubeconfig.as_deref())? {
+            Some(file) => kubeconfig::select(file, self.context.as_deref()).context("cannot use the kubeconfig"),
+            None if self.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+                Config::incluster().map_err(flatten).context("cannot use this pod's service account")
+            }
+            None => bail!("found no cluster to connect to; name one with --kubeconfig"),
+        }
     }
 }
 
