@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 use json_patch::PatchOperation;
 use serde::Serialize;
+use serde_json::Value;
 
+use super::escape::write_json;
 use super::{Entry, Options, Origin, Place, Report};
 use crate::api::QosClass;
 use crate::finding::{Finding, Severity, Verdict};
@@ -115,8 +117,7 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
             }
         }
     }
-    serde_json::to_writer_pretty(&mut *out, &whole)?;
-    writeln!(out)
+    write_json(&whole, out)
 }
 
 fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>, detail: Option<&'a Detail>) -> Judged<'a> {
@@ -166,7 +167,25 @@ fn found<'a>(finding: &'a Finding, place: Option<Place>) -> Found<'a> {
         column: start.map(|start| start.column),
         help: finding.help.as_deref(),
         fix: finding.fix.as_ref().map(|fix| fix.summary.as_str()),
-        patch: finding.fix.as_ref().map(|fix| fix.patch.as_slice()),
+        patch: finding.fix.as_ref().map(|fix| fix.patch.as_slice()).filter(|patch| !patch.iter().any(copies_env)),
+    }
+}
+
+/// A fix that moves a whole container, or what was indented too far, would print the values of its `env`.
+fn copies_env(operation: &PatchOperation) -> bool {
+    fn holds_env(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(holds_env),
+            Value::Object(fields) => {
+                fields.get("env").is_some_and(|env| !env.is_string()) || fields.values().any(holds_env)
+            }
+            _ => false,
+        }
+    }
+    match operation {
+        PatchOperation::Add(add) => holds_env(&add.value),
+        PatchOperation::Replace(replace) => holds_env(&replace.value),
+        _ => false,
     }
 }
 
