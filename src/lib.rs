@@ -5,6 +5,8 @@
 
 // A module imports only from the groups above its own. Down to `inspect` the code is synchronous and
 // pure: no clock, network or log.
+mod work;
+
 mod text;
 
 mod api;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Str;
 use super::declare::api;
+use crate::work;
 
 /// A small map of strings, sorted by key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +15,7 @@ pub struct Labels(Vec<(Str, Str)>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
+        work::charge(1 + self.0.len());
         self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
@@ -25,7 +27,10 @@ impl Labels {
         let (key, value) = (key.into(), value.into());
         match self.0.binary_search_by(|(name, _)| name.cmp(&key)) {
             Ok(index) => self.0[index].1 = value,
-            Err(index) => self.0.insert(index, (key, value)),
+            Err(index) => {
+                work::charge(1 + self.0.len() - index);
+                self.0.insert(index, (key, value));
+            }
         }
     }
 
@@ -152,6 +157,7 @@ impl Requirement {
 
     /// Whether a label with this `value`, or without one, meets the requirement.
     pub fn accepts(&self, value: Option<&str>) -> bool {
+        work::charge(1 + self.values.len());
         let listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
         let order = || Some(value?.parse::<i64>().ok()?.cmp(&self.bound()?));
         match self.operator {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Str;
 use super::declare::api;
 use crate::api::quantity::Quantity;
+use crate::work;
 
 /// The names of resources, and their families.
 pub mod resource {
@@ -74,6 +75,7 @@ impl From<WrittenRequirements> for ResourceRequirements {
 
 impl Resources {
     pub fn get(&self, name: &str) -> Option<Quantity> {
+        work::charge(1 + self.0.len());
         self.0.iter().find(|(key, _)| key == name).map(|&(_, quantity)| quantity)
     }
 
@@ -119,6 +121,7 @@ impl Resources {
     }
 
     fn combine(&mut self, name: Str, quantity: Quantity, how: fn(Quantity, Quantity) -> Quantity) {
+        work::charge(4 + self.0.len() / 8);
         match self.0.binary_search_by(|(key, _)| key.cmp(&name)) {
             Ok(index) => self.0[index].1 = how(self.0[index].1, quantity),
             Err(index) => self.0.insert(index, (name, quantity)),

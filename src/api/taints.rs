@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Str;
 use super::declare::api;
+use crate::work;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Effect {
@@ -100,6 +101,7 @@ impl Toleration {
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {
+        work::charge(1);
         let order = || Some(taint.value.parse::<i64>().ok()?.cmp(&self.value.parse().ok()?));
         (self.effect == Effect::Any || self.effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)

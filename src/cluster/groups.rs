@@ -9,6 +9,7 @@ use slab::Slab;
 use super::postings::Postings;
 use super::{Identity, NodeId, PodId};
 use crate::api::{LabelSelector, Str};
+use crate::work;
 
 #[derive(Debug)]
 pub struct Group {
@@ -93,6 +94,7 @@ impl Groups {
     pub fn matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&Group> {
         let Some(space) = self.spaces.get(namespace) else { return Vec::new() };
         let labels = |(key, values): (&Str, &[Str])| -> Vec<(Str, Str)> {
+            work::charge(8 * values.len());
             values.iter().map(|value| (key.clone(), value.clone())).collect()
         };
         let reach = |labels: &Vec<(Str, Str)>| labels.iter().map(|label| space.by_label.count(label)).sum::<usize>();
@@ -104,6 +106,7 @@ impl Groups {
             }
             None => space.all.iter().copied().collect(),
         };
+        work::charge(8 + 4 * candidates.len());
         // Ids follow the order in memory, which matters when a selector has to visit every group.
         candidates.sort_unstable();
         let groups = candidates.into_iter().map(|id| &self.groups[id as usize]);

@@ -3,6 +3,8 @@
 use fixedbitset::{Block, FixedBitSet};
 use smallvec::SmallVec;
 
+use crate::work;
+
 /// A node's place in every column and set. It is given to another node once nothing refers to this one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
@@ -24,6 +26,7 @@ pub struct NodeSet(FixedBitSet);
 impl NodeSet {
     /// Keeps the nodes whose entry in a column is at least `amount`, which is above zero. One past its end has none.
     pub fn keep_at_least(&mut self, column: &[i64], amount: i64) {
+        work::charge(column.len() / 16);
         let mut chunks = column.chunks(Block::BITS as usize);
         for block in self.0.as_mut_slice() {
             let entries = chunks.next().filter(|_| *block != 0);
@@ -57,6 +60,7 @@ impl NodeSet {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = NodeId> + '_ {
+        work::charge(self.0.len() / 16);
         self.0.ones().map(NodeId::at)
     }
 
@@ -65,15 +69,23 @@ impl NodeSet {
     }
 
     pub fn intersect(&mut self, other: &Self) {
+        self.charge();
         self.0.intersect_with(&other.0);
     }
 
     pub fn unite(&mut self, other: &Self) {
+        other.charge();
         self.0.union_with(&other.0);
     }
 
     pub fn subtract(&mut self, other: &Self) {
+        self.charge();
         self.0.difference_with(&other.0);
+    }
+
+    /// For a pass over its words.
+    fn charge(&self) {
+        work::charge(4 + self.0.len() / 256);
     }
 
     #[must_use]
@@ -176,6 +188,7 @@ impl Members {
     }
 
     pub fn add_to(&self, nodes: &mut NodeSet) {
+        work::charge(2);
         match self {
             Self::Few(list) => list.iter().for_each(|&node| nodes.insert(node)),
             Self::Many(set) => nodes.unite(set),

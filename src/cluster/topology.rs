@@ -8,6 +8,7 @@ use slab::Slab;
 use super::node_set::Members;
 use super::{NodeId, NodeSet};
 use crate::api::{Labels, Operator, Requirement, Str};
+use crate::work;
 
 /// A dense id of one value of one label key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +74,7 @@ impl Topology {
 
     /// The domains that hold any of `nodes`.
     pub fn domains_among<'a>(&'a self, nodes: &'a NodeSet) -> impl Iterator<Item = DomainId> + 'a {
+        work::charge(self.domains.len());
         self.domains.iter().filter(|(_, (_, members))| members.overlaps(nodes)).map(|(index, _)| DomainId::at(index))
     }
 
@@ -89,6 +91,7 @@ impl Topology {
 
     /// The nodes with the key whose value decides `requirement` otherwise than the key's absence does.
     pub(super) fn singled_out(&self, requirement: &Requirement) -> NodeSet {
+        work::charge(4 * requirement.values.len());
         match requirement.operator {
             Operator::In | Operator::NotIn => {
                 self.nodes_in(requirement.values.iter().filter_map(|value| self.ids.get(value).copied()))

@@ -2,6 +2,7 @@
 
 use crate::api::Str;
 use crate::cluster::{Cluster, DomainId, Group, NodeId, NodeSet, Topology};
+use crate::work;
 
 #[derive(Clone, Debug)]
 pub struct DomainCounts<'c> {
@@ -26,16 +27,20 @@ impl<'c> DomainCounts<'c> {
     /// Adds `each` for every one of `nodes`, which may repeat.
     pub fn add_all(&mut self, nodes: impl IntoIterator<Item = NodeId>, each: i32) {
         if self.counts.is_empty() {
+            work::charge(self.topology.width() / 8);
             (self.counts, self.is_touched) = (vec![0; self.topology.width()], vec![false; self.topology.width()]);
         }
         let (counts, is_touched) = (self.counts.as_mut_slice(), self.is_touched.as_mut_slice());
+        let mut visited = 1;
         for domain in self.topology.domains_of(nodes) {
+            visited += 1;
             let before = counts[domain.index()];
             counts[domain.index()] = before.wrapping_add(each);
             if before == 0 && !std::mem::replace(&mut is_touched[domain.index()], true) {
                 self.touched.push(domain);
             }
         }
+        work::charge(visited);
     }
 
     /// Adds `each` for every pod of the groups.
@@ -58,6 +63,7 @@ impl<'c> DomainCounts<'c> {
 
     /// The domains whose number is not zero.
     pub fn counted(&self) -> impl Iterator<Item = (DomainId, i32)> {
+        work::charge(self.touched.len() / 4);
         self.touched.iter().map(|&domain| (domain, self.of(domain))).filter(|&(_, count)| count != 0)
     }
 
@@ -77,6 +83,7 @@ pub struct DomainCountsByKey<'c>(Vec<(Str, DomainCounts<'c>)>);
 
 impl<'c> DomainCountsByKey<'c> {
     pub fn of(&mut self, cluster: &'c Cluster, key: &Str) -> &mut DomainCounts<'c> {
+        work::charge(self.0.len());
         let index = self.0.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
             self.0.push((key.clone(), DomainCounts::new(cluster, key)));
             self.0.len() - 1

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::work;
+
 /// "1 node", "3 nodes".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -35,7 +37,9 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         |other: &str| word.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count();
     candidates
         .into_iter()
+        .inspect(|_| work::charge(1))
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= tolerance)
+        .inspect(|candidate| work::charge(word.len() * candidate.len() / 2))
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= tolerance)
         // Few people mistype the start of a word.
