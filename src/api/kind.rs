@@ -208,6 +208,10 @@ impl Object {
         Key { kind: self.kind(), namespace: self.meta().namespace.clone(), name: self.meta().name.clone() }
     }
 
+    pub fn node(&self) -> Option<&Node> {
+        if let Self::Node(node) = self { Some(node) } else { None }
+    }
+
     pub fn workload(&self) -> Option<&Workload> {
         match self {
             Self::Deployment(workload)

@@ -1,7 +1,7 @@
 //! The one way in which the index changes.
 
 use super::store::Entry;
-use super::{Cluster, Epoch};
+use super::{Cluster, Epoch, Removal};
 use crate::api::{Key, Kind, Object, Pod, PodTemplateSpec, Version};
 
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub enum Change {
     Version(Version),
     /// The objects come from a snapshot, so templates lack the fields that scheduling does not read.
     Trimmed,
+    /// What another replica, or an earlier run, saw go.
+    Remembered(Vec<Removal>),
     /// The time in seconds, and for how many a node that has gone is remembered.
     Tick {
         now: i64,
@@ -66,10 +68,17 @@ impl Cluster {
             Change::Lost(kind, why) => self.distrust(kind, Some(why), None),
             Change::Unread(kind, why) => self.distrust(kind, None, Some(why)),
             Change::Regained(kind) => self.distrust(kind, None, None),
-            Change::Unserved(kind) => self.account_mut(kind).unserved = true,
+            Change::Unserved(kind) => {
+                self.account_mut(kind).unserved = true;
+                self.removals.forget(|object| object.kind() == kind);
+            }
+            Change::Remembered(mut removals) => {
+                removals.retain(|removal| !self.supersedes(removal));
+                self.removals.merge(removals);
+            }
             Change::Version(version) => self.set_version(version),
             Change::Trimmed => self.trimmed = true,
-            Change::Tick { now, remember_for } => self.removed_nodes.tick(now, remember_for),
+            Change::Tick { now, remember_for } => self.removals.tick(now, remember_for),
         }
     }
 
@@ -97,7 +106,11 @@ impl Cluster {
             Object::Node(node) => self.nodes.put(node, epoch),
             Object::Pod(pod) => self.put_pod(pod, epoch),
             mut object => {
-                self.unshelve(&object.key());
+                let key = object.key();
+                self.unshelve(&key);
+                if key.kind.describes_pools() {
+                    self.removals.forget(|gone| gone.kind() == key.kind && gone.key() == key);
+                }
                 // A Deployment keeps ten old ReplicaSets, and only the digests of their templates are compared.
                 if let Object::ReplicaSet(owned) | Object::Job(owned) = &mut object
                     && owned.metadata.controller().is_some_and(|it| matches!(&*it.kind, "Deployment" | "CronJob"))
@@ -160,11 +173,16 @@ impl Cluster {
 
     fn delete(&mut self, key: &Key) {
         match key.kind {
-            Kind::Node => self.nodes.remove(&key.name).into_iter().for_each(|node| self.removed_nodes.remember(node)),
+            Kind::Node => {
+                self.nodes.remove(&key.name).into_iter().for_each(|node| self.removals.remember(Object::Node(node)))
+            }
             Kind::Pod if let Some(id) = self.pods.find(&key.namespace, &key.name) => {
                 self.pods.remove(id, &mut self.nodes)
             }
-            _ => self.unshelve(key),
+            _ => {
+                let pool = self.unshelve(key).filter(|_| key.kind.describes_pools());
+                pool.into_iter().for_each(|pool| self.removals.remember(pool));
+            }
         }
         if key.kind == Kind::PriorityClass {
             self.rank();
@@ -198,10 +216,10 @@ impl Cluster {
         self.account_mut(entry.object.kind()).shelf.insert(entry);
     }
 
-    fn unshelve(&mut self, key: &Key) {
-        if let Some(entry) = self.account_mut(key.kind).shelf.remove(&key.namespace, &key.name) {
-            self.cross_index(&entry.object, false);
-        }
+    fn unshelve(&mut self, key: &Key) -> Option<Object> {
+        let entry = self.account_mut(key.kind).shelf.remove(&key.namespace, &key.name)?;
+        self.cross_index(&entry.object, false);
+        Some(entry.object)
     }
 
     /// Keeps the few indexes over shelved objects in step with one that `comes` or goes.

@@ -19,10 +19,9 @@ mod topology;
 
 use std::collections::BTreeSet;
 
-use crate::api::{Kind, Node, Pod, Str, Version};
+use crate::api::{Key, Kind, Node, Object, Pod, Str, Version};
 use nodes::Nodes;
 use pods::Pods;
-use removed_nodes::RemovedNodes;
 use store::Store;
 
 pub use affinity_index::{Holders, IndexedTerm, TermEffect};
@@ -31,6 +30,7 @@ pub use change::Change;
 pub use groups::Group;
 pub use node_set::{NodeId, NodeSet};
 pub use nodes::NodeEntry;
+pub use removed_nodes::{Removal, Removals, read_removals};
 pub use topology::{DomainId, Topology};
 
 #[derive(Debug, Default)]
@@ -42,7 +42,7 @@ pub struct Cluster {
     nominated: BTreeSet<(Str, Str)>,
     /// The namespace and name in each PersistentVolume's `claimRef`, then its own name.
     reservations: BTreeSet<(Str, Str, Str)>,
-    removed_nodes: RemovedNodes,
+    removals: Removals,
     blank_node: Node,
     version: Version,
     trimmed: bool,
@@ -131,7 +131,22 @@ impl Cluster {
 
     /// The nodes that have gone lately, the latest first.
     pub fn removed_nodes(&self) -> impl Iterator<Item = &Node> {
-        self.removed_nodes.iter()
+        self.removed(Kind::Node).filter_map(Object::node)
+    }
+
+    /// The objects of a kind that describes pools which have gone lately and are not back, the latest first.
+    pub fn removed(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.removals.all().iter().map(|removal| &*removal.object).filter(move |object| object.kind() == kind)
+    }
+
+    pub fn removals(&self) -> &Removals {
+        &self.removals
+    }
+
+    /// Whether the cluster itself has since said better: the pool is back, or its kind is no longer served.
+    pub fn supersedes(&self, removal: &Removal) -> bool {
+        let Key { kind, namespace, name } = removal.object.key();
+        self.account(kind).unserved || self.object(kind, &namespace, &name).is_some()
     }
 
     /// The priority that a pod states, or else that of its class.
