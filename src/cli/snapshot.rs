@@ -66,6 +66,7 @@ fn trim(files: &[PathBuf]) -> Result<Draft> {
             Change::Listed(kind) => _ = kinds.insert(kind),
             Change::Lost(kind, why) | Change::Unread(kind, why) => draft.unread(kind, why),
             Change::Unserved(kind) => _ = unserved.insert(kind),
+            Change::Remembered(removals) => draft.remember(removals),
             _ => {}
         })?;
         if let Some(failure) = failure {
@@ -118,6 +119,10 @@ fn take(session: &Session) -> Result<Draft> {
             }
         }
         progress.inc(1);
+    }
+    match session.remembered() {
+        Ok(removals) => draft.remember(removals),
+        Err(problem) => warn(problem),
     }
     if is_partial {
         warn(format!("a verdict that needs what the snapshot lacks will be unknown; {ROLE_HINT}"));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Kind, Version};
-use crate::cluster::Change;
+use crate::cluster::{Change, Removal, read_removals};
 
 /// The format that this version writes. It reads this one and all before it.
 pub const FORMAT: u32 = 1;
@@ -29,6 +29,10 @@ pub struct Header {
     /// The kinds that the cluster serves but would not show, each with the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unread: BTreeMap<String, String>,
+    /// The nodes and pools that the webhook remembered. They are not items, since an earlier podfit would take them
+    /// for present.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "read_removals")]
+    pub removed: Vec<Removal>,
 }
 
 impl Header {
@@ -55,6 +59,7 @@ impl Header {
             }
             self.unread.get(kind.id()).map(|reason| Change::withheld(kind, reason.clone()))
         });
-        kinds.chain(version).chain([Change::Trimmed])
+        let removed = (!self.removed.is_empty()).then(|| Change::Remembered(self.removed.clone()));
+        kinds.chain(version).chain(removed).chain([Change::Trimmed])
     }
 }

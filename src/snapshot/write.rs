@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 
 use super::{FORMAT, HEADER_KEY, Header};
 use crate::api::{Kind, Object, Str, trim};
+use crate::cluster::Removal;
 use crate::text::serde_error::plain;
 
 /// A snapshot in the making. Each object is trimmed as it arrives, and only its line is kept.
@@ -31,6 +32,7 @@ impl Draft {
             kinds: Vec::new(),
             unserved: Vec::new(),
             unread: BTreeMap::new(),
+            removed: Vec::new(),
         };
         Self { header, lines: BTreeMap::new() }
     }
@@ -89,6 +91,10 @@ impl Draft {
 
     pub fn unread(&mut self, kind: Kind, why: String) {
         self.header.unread.insert(kind.id().to_owned(), why);
+    }
+
+    pub fn remember(&mut self, removals: Vec<Removal>) {
+        self.header.removed.extend(removals);
     }
 
     pub fn len(&self, kind: Kind) -> usize {

@@ -17,7 +17,7 @@ use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::page::Page;
 use crate::api::{Key, Kind, Object};
 
-const PAGE_SIZE: u32 = 500;
+pub const PAGE_SIZE: u32 = 500;
 /// How long a discovery document is shared between the kinds that wait to be served.
 pub const DISCOVERY_LASTS: Duration = Duration::from_secs(2);
 
@@ -25,6 +25,8 @@ pub const DISCOVERY_LASTS: Duration = Duration::from_secs(2);
 pub struct Collection {
     pub api_version: String,
     request: Request,
+    /// The same objects, or for a namespaced kind only those of one namespace that is nearly always empty.
+    corner: Request,
     fields: Option<String>,
 }
 
@@ -38,22 +40,29 @@ impl Collection {
             None => (kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned()),
         };
         let request = Request::new(format!("{}/{}", root(api_version), kind.plural()));
-        Self { api_version: api_version.to_owned(), request, fields }
+        let namespace = if kind.namespaced() { "/namespaces/kube-public" } else { "" };
+        let corner = Request::new(format!("{}{namespace}/{}", root(api_version), kind.plural()));
+        Self { api_version: api_version.to_owned(), request, corner, fields }
     }
 
-    fn list(&self, start: &Start) -> Result<http::Request<Vec<u8>>, Failure> {
+    /// Whether the API server has to go through objects that it then leaves out.
+    pub fn is_filtered(&self) -> bool {
+        self.fields.is_some()
+    }
+
+    fn parameters(&self, start: &Start) -> ListParams {
         let all = ListParams { field_selector: self.fields.clone(), ..ListParams::default() };
-        let parameters = match start {
+        match start {
             Start::Latest => all.limit(PAGE_SIZE),
             Start::Cached => all.at("0"),
             Start::After(token) => all.limit(PAGE_SIZE).continue_token(token),
-        };
-        self.request.list(&parameters).map_err(Failure::other)
+        }
     }
 }
 
 /// Where a page of a list begins.
 pub enum Start {
+    /// A consistent read.
     Latest,
     /// What the API server has in its cache, which may lag. That spares etcd, and comes as one page of any length.
     Cached,
@@ -178,7 +187,24 @@ impl Api {
     }
 
     pub async fn page(&self, collection: &Collection, start: &Start) -> Result<Page, Failure> {
-        let request = collection.list(start)?;
+        self.open(collection.request.list(&collection.parameters(start))).await
+    }
+
+    /// A page with only the metadata of each object.
+    pub async fn metadata_page(&self, collection: &Collection, start: &Start) -> Result<Page, Failure> {
+        self.open(collection.request.list_metadata(&collection.parameters(start))).await
+    }
+
+    /// The resource version that storage has now, by the cheapest list that cannot be answered from a lagging cache.
+    pub async fn storage_version(&self, collection: &Collection) -> Result<String, Failure> {
+        let mut page =
+            self.open(collection.corner.list_metadata(&collection.parameters(&Start::Latest).limit(1))).await?;
+        while page.items().await?.is_some() {}
+        Ok(page.end()?.resource_version)
+    }
+
+    async fn open(&self, request: Result<http::Request<Vec<u8>>, kube::core::request::Error>) -> Result<Page, Failure> {
+        let request = request.map_err(Failure::other)?;
         Ok(Page::new(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_stream(request)).await??))
     }
 

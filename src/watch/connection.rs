@@ -1,5 +1,6 @@
 //! Finds the API server and the credentials, as kubectl does.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -19,6 +20,33 @@ pub struct Connection {
     /// The kubeconfig context [default: the current one]
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
+
+    /// The ConfigMap in which the webhook's replicas keep what they remember of pools [default: none for serve, and
+    /// otherwise podfit-state in any namespace]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = object_name)]
+    pub state_configmap: Option<ObjectName>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+fn object_name(text: &str) -> Result<ObjectName, &'static str> {
+    let is_name = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+    };
+    let parts = text.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name));
+    let (namespace, name) = parts.ok_or("expected a namespace and a name, such as podfit/podfit-state")?;
+    Ok(ObjectName { namespace: namespace.to_owned(), name: name.to_owned() })
 }
 
 impl Connection {

@@ -17,6 +17,8 @@ pub enum Failure {
     /// The history that the request builds on is gone, and only a new list helps.
     #[error("the resource version has expired")]
     Expired,
+    #[error("the watch does not bring what the API server lists")]
+    Behind,
     #[error("{0}")]
     Other(String),
 }

@@ -1,18 +1,27 @@
 //! Reads a cluster once, for a command that then ends.
 
 use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Client;
+use kube::api::ListParams;
 use serde_json::value::RawValue;
 use tokio::runtime::{Builder, Runtime};
 
-use super::Connection;
 use super::api::{self, Api, Start};
-use super::failure::Failure;
+use super::connection::{Connection, ObjectName};
+use super::failure::{Failure, REQUEST_TIMEOUT};
+use super::state_format::State;
 use crate::api::{Kind, Version};
-use crate::cluster::{Change, Cluster};
+use crate::cluster::{Change, Cluster, Removal};
+
+/// What the manifests call the ConfigMap of `--state-configmap`.
+const STATE_NAME: &str = "podfit-state";
 
 /// A blocking connection to an API server that has answered at least once.
 pub struct Session {
     api: Api,
+    client: Client,
+    state_name: Option<ObjectName>,
     runtime: Runtime,
     server: String,
     /// The namespace of the kubeconfig context, or `default`.
@@ -38,10 +47,10 @@ impl Session {
         let runtime = Builder::new_current_thread().enable_all().build().context("cannot start the network client")?;
         let (client, server) = runtime.block_on(connection.client())?;
         let namespace = client.default_namespace().to_owned();
-        let api = Api::new(client);
+        let api = Api::new(client.clone());
         let version =
             runtime.block_on(api.version()).with_context(|| format!("cannot reach the cluster at {server}"))?;
-        Ok(Self { api, runtime, server, namespace, version })
+        Ok(Self { api, client, state_name: connection.state_configmap.clone(), runtime, server, namespace, version })
     }
 
     /// Calls `each` with the `apiVersion` and the JSON of every object of the kind, page by page.
@@ -99,7 +108,33 @@ impl Session {
             let kinds = withheld.join(", ");
             gaps.push(format!("podfit is forbidden to list {kinds}, which matters only to workloads that use them"));
         }
+        match self.remembered() {
+            Ok(removals) => cluster.apply(Change::Remembered(removals)),
+            Err(problem) => gaps.push(problem),
+        }
         Ok(gaps)
+    }
+
+    /// The nodes and pools that the webhook has seen go. Unless its ConfigMap was named, it is no error that there is
+    /// none or that it may not be read.
+    pub fn remembered(&self) -> Result<Vec<Removal>, String> {
+        let (maps, name) = match &self.state_name {
+            Some(named) => (kube::Api::namespaced(self.client.clone(), &named.namespace), named.name.as_str()),
+            None => (kube::Api::<ConfigMap>::all(self.client.clone()), STATE_NAME),
+        };
+        let named = ListParams::default().fields(&format!("metadata.name={name}"));
+        let list = async { Ok(tokio::time::timeout(REQUEST_TIMEOUT, maps.list(&named)).await??.items) };
+        let problem = |why: String| format!("cannot use the ConfigMap {name}, so pools at zero may be missed: {why}");
+        let found = match self.runtime.block_on(list) {
+            Ok(found) if found.is_empty() && self.state_name.is_some() => Err(problem("it is missing".to_owned())),
+            Err(Failure::Forbidden(_)) if self.state_name.is_none() => Ok(Vec::new()),
+            found => found.map_err(|failure| problem(failure.to_string())),
+        }?;
+        let (now, mut removals) = (jiff::Timestamp::now().as_second(), Vec::new());
+        for map in found {
+            removals.extend(State::read(&map).map_err(|why| problem(why.to_string()))?.current(now));
+        }
+        Ok(removals)
     }
 
     /// The inner error is that of `each`.

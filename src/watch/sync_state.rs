@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use tokio::sync::mpsc::Sender;
 use tracing::{info, warn};
 
 use super::api::Unreadable;
@@ -11,8 +12,22 @@ use crate::cluster::Change;
 
 pub enum Report {
     Kind(Kind, Vec<WatchEvent>),
-    /// The clock or the server's version.
+    /// The clock, the server's version, or what other replicas remember.
     Plain(Change),
+}
+
+/// The way to the writer, for one kind.
+#[derive(Clone)]
+pub struct Reporter {
+    pub kind: Kind,
+    pub reports: Sender<Report>,
+}
+
+impl Reporter {
+    pub async fn tell(&self, events: Vec<WatchEvent>) {
+        // The writer is gone only when the process is ending.
+        _ = self.reports.send(Report::Kind(self.kind, events)).await;
+    }
 }
 
 pub enum WatchEvent {
@@ -21,8 +36,10 @@ pub enum WatchEvent {
     Put(Object),
     Unreadable(Unreadable),
     Deleted(Key),
-    /// The watch is alive and has nothing to say.
-    Current,
+    /// The API server has accepted a watch.
+    Watching,
+    /// What has been reported so far covers all that storage held at this moment.
+    Proven(Instant),
     Unserved,
     Forbidden,
     Failed,
@@ -32,8 +49,8 @@ pub enum WatchEvent {
 #[derive(Clone)]
 pub struct Health {
     pub kind: Kind,
-    /// When the API server last showed that the cache was current.
-    pub heard: Instant,
+    /// The last moment at which the cache is known to have been current. Until the first proof, the start.
+    pub proven: Instant,
     pub forbidden: bool,
     pub stale: bool,
     pub unreadable: usize,
@@ -65,7 +82,7 @@ pub struct SyncState {
 impl SyncState {
     pub fn new(stale_after: Duration, now: Instant) -> Self {
         let account = |&kind| Account {
-            health: Health { kind, heard: now, forbidden: false, stale: false, unreadable: 0, errors: 0 },
+            health: Health { kind, proven: now, forbidden: false, stale: false, unreadable: 0, errors: 0 },
             stage: Stage::Unread,
             unreadable: BTreeMap::new(),
             lost: None,
@@ -93,9 +110,16 @@ impl SyncState {
     /// webhook is down, does not hold the rest back for longer than it takes to go stale.
     pub fn is_settled(&self) -> bool {
         self.accounts.iter().all(|Account { health, stage, .. }| {
-            let given_up = health.forbidden || (health.stale && health.kind != Kind::Node);
+            let is_getting_on = *stage == Stage::Listing && health.errors == 0;
+            let given_up = health.forbidden || (health.stale && !is_getting_on && health.kind != Kind::Node);
             given_up || matches!(stage, Stage::Listed | Stage::Unserved)
         })
+    }
+
+    /// When the next kind that is still trusted goes stale.
+    pub fn next_expiry(&self) -> Option<Instant> {
+        let trusted = self.accounts.iter().map(|account| &account.health).filter(|it| !it.stale && !it.forbidden);
+        trusted.map(|health| health.proven + self.stale_after).min()
     }
 
     pub fn health(&self) -> impl Iterator<Item = Health> {
@@ -106,9 +130,6 @@ impl SyncState {
 impl Account {
     fn record(&mut self, event: WatchEvent, now: Instant, changes: &mut Vec<Change>) {
         let kind = self.health.kind;
-        if !matches!(event, WatchEvent::Failed | WatchEvent::Forbidden) {
-            self.health.heard = now;
-        }
         match event {
             WatchEvent::Listing => {
                 self.stage = Stage::Listing;
@@ -137,9 +158,10 @@ impl Account {
                 changes.push(Change::Delete(key));
             }
             // Only a watch that works lifts the mark: an account may be allowed to list and not to watch.
-            WatchEvent::Current => self.health.forbidden = false,
+            WatchEvent::Watching => self.health.forbidden = false,
+            WatchEvent::Proven(moment) => self.health.proven = self.health.proven.max(moment),
             WatchEvent::Unserved => {
-                self.health.forbidden = false;
+                (self.health.forbidden, self.health.proven) = (false, now);
                 if self.stage != Stage::Unserved || self.lost.is_some() {
                     (self.stage, self.lost) = (Stage::Unserved, None);
                     self.unreadable.clear();
@@ -161,17 +183,17 @@ impl Account {
     /// Tells the index if the reason to distrust the kind has changed.
     fn reconsider(&mut self, stale_after: Duration, now: Instant, changes: &mut Vec<Change>) {
         let kind = self.health.kind;
-        let stale = !self.health.forbidden && now.duration_since(self.health.heard) > stale_after;
+        let stale = !self.health.forbidden && now.duration_since(self.health.proven) > stale_after;
         match (std::mem::replace(&mut self.health.stale, stale), stale) {
             (false, true) => warn!(kind = kind.id(), "the cache is stale; verdicts that need this kind are unknown"),
-            (true, false) => info!(kind = kind.id(), "in touch with the API server again"),
+            (true, false) => info!(kind = kind.id(), "the cache is current again"),
             _ => {}
         }
         let lost = if self.health.forbidden {
             Some(format!("podfit is forbidden to list and watch {}", kind.plural()))
         } else if stale {
             let seconds = stale_after.as_secs();
-            Some(format!("podfit has heard nothing of {} from the API server for over {seconds}s", kind.plural()))
+            Some(format!("for over {seconds}s podfit could not confirm that its view of {} is current", kind.plural()))
         } else if self.stage == Stage::Listing && self.lost.is_some() {
             // Half a list mends nothing.
             return;
@@ -194,109 +216,4 @@ fn name(key: &Key) -> (String, String) {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A ledger on a clock that the test moves. Kinds go stale after 60 seconds.
-    struct Bench {
-        sync_state: SyncState,
-        now: Instant,
-    }
-
-    impl Bench {
-        fn new() -> Self {
-            let now = Instant::now();
-            Self { sync_state: SyncState::new(Duration::from_secs(60), now), now }
-        }
-
-        fn listed() -> Self {
-            let mut bench = Self::new();
-            for &kind in Kind::ALL.iter() {
-                bench.hear(kind, [WatchEvent::Listing, WatchEvent::Listed]);
-            }
-            bench
-        }
-
-        /// The last word to the index on whether to trust `kind`, if there was one.
-        fn trust(&mut self, kind: Kind, report: Report) -> Option<bool> {
-            let mut changes = Vec::new();
-            self.sync_state.record(report, self.now, &mut changes);
-            changes.iter().rev().find_map(|change| match change {
-                Change::Lost(of, _) if *of == kind => Some(false),
-                Change::Regained(of) | Change::Listed(of) if *of == kind => Some(true),
-                _ => None,
-            })
-        }
-
-        fn hear<const N: usize>(&mut self, kind: Kind, event: [WatchEvent; N]) -> Option<bool> {
-            self.trust(kind, Report::Kind(kind, event.into()))
-        }
-
-        fn pass(&mut self, seconds: u64) -> Option<bool> {
-            self.now += Duration::from_secs(seconds);
-            self.trust(Kind::Node, Report::Plain(Change::Tick { now: 0, remember_for: 0 }))
-        }
-    }
-
-    fn key(kind: Kind) -> Key {
-        Key { kind, namespace: "".into(), name: "odd".into() }
-    }
-
-    fn unreadable(kind: Kind) -> WatchEvent {
-        WatchEvent::Unreadable(Unreadable { key: key(kind), problem: "odd".to_owned() })
-    }
-
-    #[test]
-    fn quiet_watch_stays_fresh_and_failing_one_goes_stale_until_it_recovers() {
-        let mut bench = Bench::listed();
-        for _ in 0..10 {
-            assert_eq!(bench.pass(20), None);
-            assert_eq!(bench.hear(Kind::Node, [WatchEvent::Current]), None);
-        }
-        assert_eq!(bench.pass(59), None);
-        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Failed]), None);
-        assert_eq!(bench.pass(2), Some(false));
-        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Current]), Some(true));
-    }
-
-    #[test]
-    fn stale_kind_is_trusted_only_once_its_relist_ends() {
-        let mut bench = Bench::listed();
-        assert_eq!(bench.pass(61), Some(false));
-        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Listing]), None);
-        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Listed]), Some(true));
-    }
-
-    #[test]
-    fn unreadable_node_is_distrusted_until_it_goes_but_unreadable_pod_is_only_left_out() {
-        let mut bench = Bench::listed();
-        assert_eq!(bench.hear(Kind::Pod, [unreadable(Kind::Pod)]), None);
-        assert_eq!(bench.hear(Kind::Node, [unreadable(Kind::Node)]), Some(false));
-        assert_eq!(
-            bench.hear(Kind::Node, [WatchEvent::Listing, unreadable(Kind::Node), WatchEvent::Listed]),
-            Some(false)
-        );
-        assert_eq!(bench.hear(Kind::Node, [WatchEvent::Deleted(key(Kind::Node))]), Some(true));
-    }
-
-    #[test]
-    fn kind_that_may_be_listed_but_not_watched_stays_distrusted() {
-        let mut bench = Bench::listed();
-        assert_eq!(bench.hear(Kind::Pod, [WatchEvent::Forbidden]), Some(false));
-        assert_eq!(bench.hear(Kind::Pod, [WatchEvent::Listing, WatchEvent::Listed]), Some(false));
-        assert_eq!(bench.hear(Kind::Pod, [WatchEvent::Current]), Some(true));
-    }
-
-    #[test]
-    fn start_waits_for_nodes_for_ever_and_for_another_kind_until_it_is_stale() {
-        for (failing, settles) in [(Kind::NodePool, true), (Kind::Node, false)] {
-            let mut bench = Bench::new();
-            for &kind in Kind::ALL.iter().filter(|kind| **kind != failing) {
-                bench.hear(kind, [WatchEvent::Listing, WatchEvent::Listed]);
-            }
-            assert!(!bench.sync_state.is_settled());
-            bench.pass(61);
-            assert_eq!(bench.sync_state.is_settled(), settles);
-        }
-    }
-}
+mod tests;

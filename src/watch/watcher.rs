@@ -1,7 +1,7 @@
 //! Lists and watches one kind for ever, and reports what it hears.
 //!
-//! kube's own watcher is not used: it builds whole objects, holds back bookmarks and the end of a watch,
-//! which are the only signs of life in a quiet cluster, and stops at an object that it cannot read.
+//! kube's own watcher is not used: it builds whole objects, holds back the bookmarks by which a quiet kind is shown
+//! to be current, and stops at an object that it cannot read.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -10,18 +10,19 @@ use futures::AsyncBufReadExt;
 use kube::core::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc::Sender;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
-use tracing::{debug, warn};
+use tracing::debug;
 
 use super::api::{self, Api, Collection, DISCOVERY_LASTS, Header, Start};
+use super::backoff::{Backoff, LONGEST_PAUSE};
 use super::failure::Failure;
-use super::sync_state::{Report, WatchEvent};
+use super::freshness::{Progress, Prover, order};
+use super::sync_state::{Reporter, WatchEvent};
 use crate::api::{Kind, Version};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-/// Short, because reviews resume the moment the API server is back.
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// An install may forbid an optional kind for good, and each try is a line in the cluster's audit log.
+const LONGEST_OPTIONAL_PAUSE: Duration = Duration::from_secs(60);
 /// A watch from an expired version opens well and fails in its first event, so opening proves nothing
 /// until this long has passed.
 const PROBATION: Duration = Duration::from_millis(500);
@@ -31,12 +32,18 @@ const OVERDUE: Duration = Duration::from_secs(10);
 pub struct Watcher {
     api: Api,
     kind: Kind,
-    reports: Sender<Report>,
-    /// How long each watch lasts. Its orderly end shows that a silent connection was alive.
-    lasting: Duration,
-    pause: Duration,
-    /// The failure last logged, so that an outage takes one line and not one a retry.
-    logged: Option<String>,
+    reporter: Reporter,
+    /// How long each watch lasts, and the time between proofs that it is current.
+    period: Duration,
+    backoff: Backoff,
+}
+
+/// A list that has ended.
+struct Listed {
+    collection: Collection,
+    progress: Progress,
+    /// When it began, if it was a consistent read.
+    proven: Option<Instant>,
 }
 
 #[derive(Deserialize)]
@@ -47,8 +54,8 @@ struct Event<'a> {
 }
 
 impl Watcher {
-    pub fn new(api: Api, kind: Kind, reports: Sender<Report>, lasting: Duration) -> Self {
-        Self { api, kind, reports, lasting, pause: FIRST_PAUSE, logged: None }
+    pub fn new(api: Api, reporter: Reporter, period: Duration) -> Self {
+        Self { api, kind: reporter.kind, reporter, period, backoff: Backoff::default() }
     }
 
     pub async fn run(mut self) {
@@ -56,9 +63,9 @@ impl Watcher {
         let mut doubts = 0;
         loop {
             let failure = match self.list().await {
-                Ok((collection, version)) => {
-                    doubts = self.lasting.as_secs().div_ceil(DISCOVERY_LASTS.as_secs());
-                    self.follow(&collection, version).await
+                Ok(listed) => {
+                    doubts = self.period.as_secs().div_ceil(DISCOVERY_LASTS.as_secs());
+                    self.follow(listed).await
                 }
                 Err(failure) => failure,
             };
@@ -67,45 +74,54 @@ impl Watcher {
                 // Waiting costs nothing, since a CRD that is deleted has its objects deleted first.
                 Failure::NotFound if doubts > 0 => {
                     doubts -= 1;
-                    self.tell(vec![WatchEvent::Failed]).await;
+                    self.reporter.tell(vec![WatchEvent::Failed]).await;
                     sleep(DISCOVERY_LASTS).await;
                 }
                 Failure::NotFound => {
-                    self.tell(vec![WatchEvent::Unserved]).await;
+                    self.reporter.tell(vec![WatchEvent::Unserved]).await;
                     sleep(DISCOVERY_LASTS).await;
                 }
                 Failure::Forbidden(why) => {
-                    self.tell(vec![WatchEvent::Forbidden]).await;
-                    self.back_off(why).await;
+                    self.reporter.tell(vec![WatchEvent::Forbidden]).await;
+                    let longest = if self.kind.is_optional() { LONGEST_OPTIONAL_PAUSE } else { LONGEST_PAUSE };
+                    self.back_off(why, longest).await;
                 }
                 Failure::Expired => {
                     debug!(kind = self.kind.id(), "the watch has expired; listing again");
-                    self.wait().await;
+                    self.backoff.wait(LONGEST_PAUSE).await;
                 }
-                Failure::Other(why) => self.back_off(why).await,
+                failure @ (Failure::Behind | Failure::Other(_)) => {
+                    self.back_off(failure.to_string(), LONGEST_PAUSE).await
+                }
             }
         }
     }
 
-    async fn list(&mut self) -> Result<(Collection, String), Failure> {
-        let collection = self.api.locate(self.kind).await?;
-        let mut page = self.api.page(&collection, &self.start().await).await?;
-        self.tell(vec![WatchEvent::Listing]).await;
+    async fn list(&mut self) -> Result<Listed, Failure> {
+        let (collection, start) = (self.api.locate(self.kind).await?, self.start().await);
+        let proven = matches!(start, Start::Latest).then(Instant::now);
+        let (mut page, mut objects) = (self.api.page(&collection, &start).await?, 0);
+        self.reporter.tell(vec![WatchEvent::Listing]).await;
         loop {
             while let Some(items) = page.items().await? {
-                let event = items.iter().map(|object| self.read(object)).collect();
-                self.tell(event).await;
+                objects += items.len();
+                self.reporter.tell(items.iter().map(|object| self.read(object)).collect()).await;
             }
             let position = page.end()?;
             if position.next_page.is_empty() {
-                self.tell(vec![WatchEvent::Listed]).await;
-                return Ok((collection, position.resource_version));
+                let proof = proven.map(|moment| WatchEvent::Proven(moment.into_std()));
+                self.reporter.tell([WatchEvent::Listed].into_iter().chain(proof).collect()).await;
+                return Ok(Listed {
+                    collection,
+                    progress: Progress { version: position.resource_version, objects },
+                    proven,
+                });
             }
             page = self.api.page(&collection, &Start::After(position.next_page)).await?;
         }
     }
 
-    /// Pods are most of a cluster, and no denial rests on them, so they may lag until the watch catches up.
+    /// Pods are most of a cluster, and `never` does not rest on them, so they may lag until the watch catches up.
     async fn start(&self) -> Start {
         let streams = async || {
             self.api.version().await.ok().and_then(|it| Version::parse(&it)).is_some_and(Version::streams_lists)
@@ -113,23 +129,32 @@ impl Watcher {
         if self.kind == Kind::Pod && streams().await { Start::Cached } else { Start::Latest }
     }
 
-    /// Watches from `version` until only a new list can help.
-    async fn follow(&mut self, collection: &Collection, mut version: String) -> Failure {
-        loop {
-            match self.watch(collection, &mut version).await {
-                Ok(()) => {}
-                Err(Failure::Other(why)) => self.back_off(why).await,
-                Err(failure) => return failure,
+    /// Watches until only a new list can help. Proofs run beside the watch, so that they hold back no event.
+    async fn follow(&mut self, Listed { collection, progress, proven }: Listed) -> Failure {
+        let (api, reporter, progress) = (self.api.clone(), self.reporter.clone(), watch::Sender::new(progress));
+        let (collection, period) = (&collection, self.period);
+        let prover = Prover { api: &api, collection, reporter: &reporter, progress: progress.subscribe(), period };
+        let watches = async {
+            loop {
+                match self.watch(collection, &progress).await {
+                    Ok(()) => {}
+                    Err(Failure::Other(why)) => self.back_off(why, LONGEST_PAUSE).await,
+                    Err(failure) => return failure,
+                }
             }
+        };
+        tokio::select! {
+            failure = watches => failure,
+            failure = prover.run(proven) => failure,
         }
     }
 
-    async fn watch(&mut self, collection: &Collection, version: &mut String) -> Result<(), Failure> {
-        let overdue = Instant::now() + self.lasting + OVERDUE;
-        let mut stream = pin!(timeout_at(overdue, self.api.watch(collection, version, self.lasting)).await??);
-        let proven = Instant::now() + PROBATION;
-        if timeout_at(proven, stream.fill_buf()).await.is_err() {
-            self.confirm().await;
+    async fn watch(&mut self, collection: &Collection, progress: &watch::Sender<Progress>) -> Result<(), Failure> {
+        let (overdue, from) = (Instant::now() + self.period + OVERDUE, progress.borrow().version.clone());
+        let mut stream = pin!(timeout_at(overdue, self.api.watch(collection, &from, self.period)).await??);
+        let probation_ends = Instant::now() + PROBATION;
+        if timeout_at(probation_ends, stream.fill_buf()).await.is_err() {
+            self.watching().await;
         }
         let mut line = Vec::new();
         while timeout_at(overdue, stream.read_until(b'\n', &mut line)).await?.map_err(Failure::other)? > 0 {
@@ -139,20 +164,27 @@ impl Watcher {
                 return Err(Failure::of_status(status.code, status.message));
             }
             let header = Header::of(event.object)?;
-            let event = match event.r#type {
-                "ADDED" | "MODIFIED" => self.read(event.object),
-                "DELETED" => WatchEvent::Deleted(header.key(self.kind)),
-                _ => WatchEvent::Current,
+            let (event, growth) = match event.r#type {
+                "ADDED" => (self.read(event.object), 1),
+                "MODIFIED" => (self.read(event.object), 0),
+                "DELETED" => (WatchEvent::Deleted(header.key(self.kind)), -1),
+                _ => (WatchEvent::Watching, 0),
             };
-            self.tell(vec![event]).await;
-            *version = header.resource_version;
+            // The event is queued first, so that the writer never sees a proof before what it covers.
+            self.reporter.tell(vec![event]).await;
+            progress.send_modify(|progress| {
+                progress.objects = progress.objects.saturating_add_signed(growth);
+                if order(&header.resource_version) > order(&progress.version) {
+                    progress.version = header.resource_version;
+                }
+            });
             line.clear();
         }
-        if Instant::now() < proven {
+        if Instant::now() < probation_ends {
             // Something ends watches as soon as they open, as an API server does while it shuts down.
-            self.wait().await;
+            self.backoff.wait(LONGEST_PAUSE).await;
         } else {
-            self.confirm().await;
+            self.watching().await;
         }
         Ok(())
     }
@@ -161,29 +193,14 @@ impl Watcher {
         api::read(self.kind, object).map_or_else(WatchEvent::Unreadable, WatchEvent::Put)
     }
 
-    async fn confirm(&mut self) {
-        (self.pause, self.logged) = (FIRST_PAUSE, None);
-        self.tell(vec![WatchEvent::Current]).await;
+    async fn watching(&mut self) {
+        self.backoff = Backoff::default();
+        self.reporter.tell(vec![WatchEvent::Watching]).await;
     }
 
-    async fn back_off(&mut self, why: String) {
-        self.tell(vec![WatchEvent::Failed]).await;
-        if self.logged.as_ref() != Some(&why) {
-            warn!(kind = self.kind.id(), error = why, "cannot list or watch; retrying");
-            self.logged = Some(why);
-        }
-        self.wait().await;
-    }
-
-    async fn wait(&mut self) {
-        // The clock's last digits are jitter enough to keep replicas from retrying in step.
-        let jitter = f64::from(jiff::Timestamp::now().subsec_microsecond() % 1000) / 2000.0;
-        sleep(self.pause.mul_f64(0.5 + jitter)).await;
-        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
-    }
-
-    async fn tell(&self, event: Vec<WatchEvent>) {
-        // The writer is gone only when the process is ending.
-        _ = self.reports.send(Report::Kind(self.kind, event)).await;
+    async fn back_off(&mut self, why: String, longest: Duration) {
+        self.reporter.tell(vec![WatchEvent::Failed]).await;
+        self.backoff.log(self.kind, why);
+        self.backoff.wait(longest).await;
     }
 }

@@ -32,6 +32,7 @@ pub enum Source {
     Policy,
     Certificate,
     ClientCa,
+    State,
 }
 
 impl Source {
@@ -40,6 +41,7 @@ impl Source {
             Self::Policy => "policy",
             Self::Certificate => "certificate",
             Self::ClientCa => "client-ca",
+            Self::State => "state",
         }
     }
 }
@@ -122,7 +124,7 @@ impl Metrics {
         page.add("review_faults", "Reviews allowed without a full check", &self.faults);
         page.add("refused_requests", "Requests that got an HTTP error", &self.refusals);
         page.add("cache_objects", "Objects in the cache", &self.objects);
-        page.add("cache_age_seconds", "Time since the API server last showed the kind to be current", &self.age);
+        page.add("cache_age_seconds", "Time since the kind was last shown to be current", &self.age);
         page.add("cache_stale", "1 while the kind is too old to be trusted", &self.stale);
         page.add("cache_forbidden", "1 while RBAC forbids the kind", &self.forbidden);
         page.add("cache_unreadable_objects", "Objects left out because they cannot be read", &self.unreadable);
@@ -154,7 +156,7 @@ impl Metrics {
     fn measure(&self, cache: &Cache) {
         for health in cache.health() {
             let kind = &[("kind", health.kind.id())];
-            self.age.get_or_create(kind).set(health.heard.elapsed().as_secs_f64());
+            self.age.get_or_create(kind).set(health.proven.elapsed().as_secs_f64());
             self.stale.get_or_create(kind).set(health.stale.into());
             self.forbidden.get_or_create(kind).set(health.forbidden.into());
             self.unreadable.get_or_create(kind).set(health.unreadable as i64);

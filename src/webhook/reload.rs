@@ -54,7 +54,7 @@ impl<const N: usize, F: Fn(&[Vec<u8>; N]) -> Result<()>> Followed<N, F> {
     }
 
     /// Loads a change once two polls agree on it. A file that is half written may be valid as far as it
-    /// goes, and an empty policy is a policy.
+    /// goes.
     fn poll(&mut self) -> Option<Result<()>> {
         let before = std::mem::replace(&mut self.seen, read(&self.paths));
         if self.seen != before || self.seen == self.tried {

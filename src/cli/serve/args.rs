@@ -30,7 +30,7 @@ pub struct Serve {
     pub log_format: LogFormat,
 
     /// Judge against this file, and watch no cluster; may be repeated
-    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    #[arg(long, value_name = "FILE", conflicts_with = "state_configmap", help_heading = "Cluster")]
     pub cluster: Vec<PathBuf>,
 
     /// Watch the cluster of the kubeconfig, which is the default
@@ -93,7 +93,7 @@ pub struct Times {
     #[arg(long, value_name = "TIME", default_value = "50ms", value_parser = seconds(0..=1))]
     pub denial_grace: Duration,
 
-    /// Answer "unknown" once the API server has been out of touch for this long
+    /// Answer "unknown" once the cache has not been shown to be current for this long
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = seconds(3..=86_400))]
     pub stale_after: Duration,
 

@@ -3,13 +3,14 @@
 mod args;
 mod process;
 
+use std::cell::Cell;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use kube::Client;
 use tokio::net::TcpListener;
@@ -23,14 +24,16 @@ pub use args::Serve;
 use process::{Signals, Stop};
 
 use crate::cluster::Cluster;
+use crate::manifest;
 use crate::policy::Policy;
 use crate::snapshot;
 use crate::tls::{self, Identity, Pair, Reconciler};
-use crate::watch::{Cache, Watching};
+use crate::watch::{Cache, StateKeeper, Watching};
 use crate::webhook::{self, Admin, Followed, Metrics, Phase, Recorder, Reviewer, SharedPolicy, Source, Timing};
 
 /// How long open requests get once the listener has closed.
 const CLOSING_TIME: Duration = Duration::from_secs(15);
+const SAVING_TIME: Duration = Duration::from_secs(3);
 
 impl Serve {
     pub fn run(self) -> Result<ExitCode> {
@@ -47,12 +50,13 @@ impl Serve {
 
 async fn serve(args: &Serve, background: &Handle) -> Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
-    let mut parts = Parts { args, background, metrics: Arc::default(), chores: JoinSet::new(), client: None };
+    let mut parts =
+        Parts { args, background, metrics: Arc::default(), chores: JoinSet::new(), client: None, state: None };
     let policy = parts.policy()?;
     let identity = parts.identity().await?;
     let cache = parts.cache(&policy).await?;
     let events = parts.events().await?;
-    let Parts { metrics, mut chores, .. } = parts;
+    let Parts { metrics, mut chores, state, .. } = parts;
 
     let (listener, admin_listener) =
         (bind(args.listen, "--listen").await?, bind(args.admin_listen, "--admin-listen").await?);
@@ -84,6 +88,9 @@ async fn serve(args: &Serve, background: &Handle) -> Result<()> {
         }
         phase.send_replace(Phase::Closing);
         _ = timeout(CLOSING_TIME, server).await;
+        if let Some(state) = state {
+            _ = timeout(SAVING_TIME, background.spawn(async move { state.flush().await })).await;
+        }
     };
     tokio::select! {
         () = drain => info!("stopped"),
@@ -96,6 +103,12 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} (set another with {flag})"))
 }
 
+/// Whether a file has no more than white space, comments and document markers.
+fn holds_nothing(name: &str, text: &[u8]) -> bool {
+    let source = manifest::Source::decode(name, text.to_vec());
+    source.is_ok_and(|source| source.documents().all(|document| document.is_ok_and(|it| it.root.value().is_null())))
+}
+
 /// Builds each part from its flags, and starts the chores that keep it current.
 struct Parts<'a> {
     args: &'a Serve,
@@ -104,6 +117,7 @@ struct Parts<'a> {
     /// None of them ever ends. If one does, so does the process, and the kubelet starts a whole one.
     chores: JoinSet<Result<()>>,
     client: Option<Client>,
+    state: Option<Arc<StateKeeper>>,
 }
 
 impl Parts<'_> {
@@ -112,7 +126,13 @@ impl Parts<'_> {
         let shared = Arc::new(SharedPolicy::new(flags.tighten(Policy::default())));
         if let Some(path) = flags.path() {
             let (policy, name) = (shared.clone(), path.display().to_string());
+            let is_reload = Cell::new(false);
             self.follow(Source::Policy, [path.clone()], move |[text]| {
+                // An empty policy is the default one, so a failed write would turn `mode: warn` into `enforce`.
+                let is_blank = holds_nothing(&name, text);
+                if is_reload.replace(true) && is_blank {
+                    bail!("{name} is empty, as if it had been cut short; for the default policy, write {{}}");
+                }
                 policy.set(flags.tighten(Policy::parse(&name, text.clone())?));
                 Ok(())
             })?;
@@ -164,8 +184,14 @@ impl Parts<'_> {
         let client = self.client().await.context("cannot watch a cluster (to judge against a file, pass --cluster)")?;
         let (cache, policy) = (Arc::new(Cache::unfilled()), policy.clone());
         let remember_nodes_for = move || policy.get().remember_nodes_for();
-        let watching = Watching { client, stale_after: self.args.times.stale_after, remember_nodes_for };
-        self.chores.spawn_on(cache.clone().watch(watching), self.background);
+        self.state = self.args.connection.state_configmap.clone().map(|name| {
+            let metrics = self.metrics.clone();
+            let observer = move |succeeded| metrics.reloaded(Source::State, succeeded);
+            Arc::new(StateKeeper::new(client.clone(), name, cache.clone(), observer))
+        });
+        let (stale_after, state) = (self.args.times.stale_after, self.state.clone());
+        let watching = Watching { client, stale_after, remember_nodes_for, state };
+        self.chores.spawn_on(watching.run(cache.clone()), self.background);
         Ok(cache)
     }
 

@@ -1,0 +1,84 @@
+//! The one thread that writes to the index.
+//!
+//! It never waits for a long review, which has to let go and start again. So that such reviews can finish on a busy
+//! cluster, it gathers the changes that cannot lift a denial, and applies them together.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::Receiver;
+use tracing::info;
+
+use super::cache::Cache;
+use super::sync_state::{Report, SyncState};
+use crate::api::{Kind, Object};
+use crate::cluster::{Change, Cluster};
+
+/// Reports that may wait for the writer. A report is at most one stretch of a list, so this bounds memory.
+pub const BACKLOG: usize = 32;
+/// For how long, and up to how many, changes are gathered.
+const LONGEST_DELAY: Duration = Duration::from_millis(250);
+const MAX_GATHERED: usize = 4096;
+const POLL: Duration = Duration::from_millis(1);
+
+/// `is_restored` tells whether what other replicas remember has been sent, or will not be.
+pub fn write(cache: &Cache, mut inbox: Receiver<Report>, mut sync_state: SyncState, is_restored: impl Fn() -> bool) {
+    let started = Instant::now();
+    let (mut reports, mut gathered, mut tick) = (Vec::new(), Vec::new(), None);
+    let (mut gathering_since, mut beyond_pods) = (None::<Instant>, false);
+    loop {
+        // Asked before the inbox is read, so that what was sent is among the reports.
+        let was_restored = is_restored();
+        if gathering_since.is_some() {
+            std::thread::sleep(POLL);
+            reports.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(BACKLOG));
+        } else if inbox.blocking_recv_many(&mut reports, BACKLOG) == 0 {
+            return;
+        }
+        let earlier = gathered.len();
+        for report in reports.drain(..) {
+            beyond_pods |= !matches!(report, Report::Kind(Kind::Pod, _) | Report::Plain(Change::Tick { .. }));
+            sync_state.record(report, Instant::now(), &mut gathered);
+        }
+        tick = gathered.extract_if(earlier.., |change| matches!(change, Change::Tick { .. })).last().or(tick);
+        let is_shared = cache.has_long_reviews();
+        if is_shared && !gathered.is_empty() {
+            let is_due = gathering_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_DELAY;
+            let cluster = cache.read();
+            if !is_due && gathered.len() < MAX_GATHERED && gathered[earlier..].iter().all(|it| can_wait(it, &cluster)) {
+                continue;
+            }
+        }
+        // The clock alone is not worth a review's work.
+        let tick = tick.take_if(|_| !is_shared || !gathered.is_empty());
+        cache.apply(tick.into_iter().chain(gathered.drain(..)));
+        gathering_since = None;
+        cache.publish(&sync_state, std::mem::take(&mut beyond_pods));
+        if !cache.is_ready() && was_restored && sync_state.is_settled() {
+            let cluster = cache.read();
+            let (nodes, pods) = (cluster.len(Kind::Node), cluster.len(Kind::Pod));
+            info!(nodes, pods, seconds = started.elapsed().as_secs(), "read the cluster");
+            cache.set_ready();
+        }
+    }
+}
+
+/// Whether the change leaves alone all that `never` rests on.
+fn can_wait(change: &Change, cluster: &Cluster) -> bool {
+    let is_usage = |kind: Kind| {
+        kind.namespaced() && !kind.describes_pools() && !matches!(kind, Kind::PersistentVolumeClaim | Kind::LimitRange)
+    };
+    match change {
+        // Nearly every update of a node is a heartbeat.
+        Change::Put(Object::Node(new)) => cluster.node_id(&new.metadata.name).is_some_and(|id| {
+            let old = cluster.node(id);
+            (&old.metadata, &old.spec, old.allocatable()) == (&new.metadata, &new.spec, new.allocatable())
+        }),
+        Change::Put(object) => {
+            let (kind, meta) = (object.kind(), object.meta());
+            is_usage(kind) || cluster.object(kind, &meta.namespace, &meta.name) == Some(object)
+        }
+        Change::Delete(key) => is_usage(key.kind),
+        Change::Listing(_) | Change::Version(_) => true,
+        _ => false,
+    }
+}
