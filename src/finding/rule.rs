@@ -51,6 +51,7 @@ rules! {
     RolloutHeld = "rollout-held",
     AssumedChange = "assumed-change",
     CannotTell = "cannot-tell",
+    NotChecked = "not-checked",
     InvalidField = "invalid-field",
     LimitRange = "limit-range",
     // What `why` and `audit` add.
@@ -102,6 +103,7 @@ impl Rule {
             | Self::Preemption
             | Self::ScaleUp
             | Self::CannotTell
+            | Self::NotChecked
             | Self::InvalidField
             | Self::LimitRange
             | Self::NotStarted

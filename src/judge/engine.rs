@@ -142,6 +142,9 @@ impl<'a> Judge<'a> {
             changes.extend(own);
             checkpoint = next;
         }
+        if !subject.unjudged.is_empty() {
+            parts.push(Judgement { findings: subject.unjudged.clone(), ..Judgement::new(subject, Verdict::Unknown) });
+        }
         (Judgement::merge(parts).unwrap_or_else(|| Judgement::new(subject, Verdict::Fits)), changes)
     }
 

@@ -6,6 +6,7 @@ mod pods;
 pub mod reading;
 mod running;
 mod subject;
+mod undescribed;
 
 pub use kinds::Controller;
 pub use pod_set::PodSet;

@@ -25,12 +25,12 @@ pub struct PodSet<'a> {
     template_pointer: PointerBuf,
     count_pointer: Option<PointerBuf>,
     faults: Vec<Finding>,
+    pub(super) is_blank: bool,
 }
 
 impl<'a> PodSet<'a> {
     /// `None` if the object has no template there. A value that cannot be read is left out, and listed in [`Self::faults`].
     pub(super) fn read(object: &'a Value, default_namespace: &str, layout: &Layout) -> Option<Self> {
-        let kind = object.get("kind")?.as_str()?;
         let mut faults = Vec::new();
         let workload = match layout.controller {
             Controller::None => {
@@ -40,19 +40,39 @@ impl<'a> PodSet<'a> {
             Controller::Custom => read_custom(object, layout, &mut faults)?,
             _ => read(object, Pointer::root(), &mut faults),
         };
-        let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
         Some(Self {
-            object,
-            kind: kind.into(),
-            namespace: text("namespace").unwrap_or(default_namespace).into(),
-            name: text("name").or_else(|| text("generateName")).unwrap_or_default().into(),
             role: layout.role.clone(),
             controller: layout.controller,
             workload,
             template_pointer: layout.template.to_buf(),
             count_pointer: layout.replicas.map(Pointer::to_buf),
             faults,
+            is_blank: false,
+            ..Self::named(object, default_namespace)
         })
+    }
+
+    /// Stands for the pods of an object that podfit cannot make out.
+    pub(super) fn blank(object: &'a Value, default_namespace: &str) -> Self {
+        let metadata = read(object, Pointer::from_static("/metadata"), &mut Vec::new());
+        Self { workload: Workload { metadata, ..Workload::default() }, ..Self::named(object, default_namespace) }
+    }
+
+    fn named(object: &'a Value, default_namespace: &str) -> Self {
+        let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
+        Self {
+            object,
+            kind: object["kind"].as_str().unwrap_or_default().into(),
+            namespace: text("namespace").unwrap_or(default_namespace).into(),
+            name: text("name").or_else(|| text("generateName")).unwrap_or_default().into(),
+            role: Str::default(),
+            controller: Controller::Custom,
+            workload: Workload::default(),
+            template_pointer: PointerBuf::new(),
+            count_pointer: None,
+            faults: Vec::new(),
+            is_blank: true,
+        }
     }
 
     /// The pod template as it was written, or the Pod itself.

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::PodSet;
 use super::kinds::Layout;
+use super::{PodSet, undescribed};
 use crate::api::{Str, annotation};
 use crate::cluster::Cluster;
+use crate::finding::Finding;
 use crate::settings::Settings;
 
 /// A Pod or a workload to be judged.
@@ -18,7 +19,9 @@ pub struct Subject<'a> {
     pub name: Str,
     /// Why the policy exempts it. If this is set, the verdict is `skipped`.
     pub exempt: Option<String>,
-    /// Never empty.
+    /// What there is to say of the pods that podfit could not work out.
+    pub unjudged: Vec<Finding>,
+    /// Never empty: an object of which no pods are known has a blank one, which holds its metadata.
     pod_sets: Vec<PodSet<'a>>,
 }
 
@@ -26,7 +29,13 @@ impl<'a> Subject<'a> {
     /// `None` if the object holds no pods.
     pub fn read(object: &'a Value, default_namespace: &str, settings: &Settings) -> Option<Self> {
         let layouts = Layout::all(object.get("apiVersion")?.as_str()?, object.get("kind")?.as_str()?, settings);
-        let pod_sets: Vec<_> = layouts.iter().filter_map(|it| PodSet::read(object, default_namespace, it)).collect();
+        let mut pod_sets: Vec<_> =
+            layouts.iter().filter_map(|it| PodSet::read(object, default_namespace, it)).collect();
+        let mut unjudged = Vec::new();
+        if layouts.is_empty() {
+            unjudged.push(undescribed::sight(object)?);
+            pod_sets.push(PodSet::blank(object, default_namespace));
+        }
         let PodSet { kind, namespace, name, .. } = pod_sets.first()?;
         Some(Self {
             object,
@@ -34,13 +43,14 @@ impl<'a> Subject<'a> {
             namespace: namespace.clone(),
             name: name.clone(),
             exempt: None,
+            unjudged,
             pod_sets,
         })
     }
 
     /// In the order in which they are placed.
     pub fn pod_sets(&self) -> &[PodSet<'a>] {
-        &self.pod_sets
+        if self.first_pod_set().is_blank { &[] } else { &self.pod_sets }
     }
 
     /// The only one of a built-in kind. What belongs to the object is the same in all of them.
@@ -55,7 +65,7 @@ impl<'a> Subject<'a> {
 
     /// How many pods all its pod sets want.
     pub fn count(&self, cluster: &Cluster) -> u32 {
-        self.pod_sets.iter().map(|pod_set| pod_set.count(cluster)).fold(0, u32::saturating_add)
+        self.pod_sets().iter().map(|pod_set| pod_set.count(cluster)).fold(0, u32::saturating_add)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&'a str> {

@@ -1,0 +1,81 @@
+//! Notices an object of a kind that has no description and yet seems to make pods.
+
+use jsonptr::PointerBuf;
+use serde_json::Value;
+
+use crate::api::api_group;
+use crate::finding::{Finding, Rule, Severity, Verdict};
+
+/// Their objects hold patterns of pods, to match or to patch, and make none.
+const POLICY_GROUPS: [&str; 4] = ["kyverno.io", "gatekeeper.sh", "config.k8s.io", "toolkit.fluxcd.io"];
+const COUNT_FIELDS: [&str; 5] = ["replicas", "count", "size", "instances", "parallelism"];
+
+/// A pod template, or a bare pod spec, and the way to it.
+struct Sighting<'v> {
+    /// Each mapping or list on the way, with the key or index that leads on from it.
+    path: Vec<(&'v Value, String)>,
+    is_bare_spec: bool,
+}
+
+/// The `not-checked` finding for an object that holds something shaped like a pod template.
+pub fn sight(object: &Value) -> Option<Finding> {
+    let (group, kind) = (api_group(object["apiVersion"].as_str()?), object["kind"].as_str()?);
+    if !group.contains('.') || POLICY_GROUPS.iter().any(|policy| group.ends_with(policy)) {
+        return None;
+    }
+    let mut sightings = Vec::new();
+    search(&object["spec"], &mut vec![(object, "spec".to_owned())], &mut sightings);
+    let pointer = pointer(&sightings.first()?.path);
+    let mut roles: Vec<String> = sightings.iter().map(Sighting::role).collect();
+    roles.dedup();
+    let body = match (&roles[..], sightings[0].list()) {
+        ([only], None) => only.clone(),
+        _ => format!("roles: [{{{}}}]", roles.join("}, {")),
+    };
+    let message = format!("it holds a pod template, but podfit does not know the kind {kind}, so it was not judged");
+    let help = format!("to judge it, add to the policy: customKinds: [{{group: {group}, kind: {kind}, {body}}}]");
+    Some(Finding::new(Rule::NotChecked, Severity::Warning, pointer, message).with_help(help).implying(Verdict::Unknown))
+}
+
+fn search<'v>(value: &'v Value, path: &mut Vec<(&'v Value, String)>, sightings: &mut Vec<Sighting<'v>>) {
+    let has_containers = |spec: &Value, mark: &str| spec["containers"][0][mark].is_string();
+    let is_template = has_containers(&value["spec"], "name") || has_containers(&value["spec"], "image");
+    if is_template || has_containers(value, "image") {
+        return sightings.push(Sighting { path: path.clone(), is_bare_spec: !is_template });
+    }
+    let fields = value.as_object().into_iter().flatten().map(|(key, inner)| (key.clone(), inner));
+    let items = value.as_array().into_iter().flatten().enumerate().map(|(index, inner)| (index.to_string(), inner));
+    for (key, inner) in fields.chain(items).filter(|(_, inner)| inner.is_object() || inner.is_array()) {
+        path.push((value, key));
+        search(inner, path, sightings);
+        path.pop();
+    }
+}
+
+impl Sighting<'_> {
+    /// The depth of the outermost list on the way.
+    fn list(&self) -> Option<usize> {
+        self.path.iter().position(|(holder, _)| holder.is_array())
+    }
+
+    /// The keys of a role that would cover it.
+    fn role(&self) -> String {
+        let (base, from) = self.list().map_or(("", 0), |list| ("$item", list + 1));
+        let mut keys = Vec::from_iter(self.list().map(|list| format!("each: {}", pointer(&self.path[..list]))));
+        let template = format!("{base}{}", pointer(&self.path[from..]));
+        keys.push(if self.is_bare_spec {
+            format!("template: {{spec: {template}}}")
+        } else {
+            format!("template: {template}")
+        });
+        keys.extend((from..self.path.len()).rev().find_map(|depth| {
+            let field = COUNT_FIELDS.iter().find(|field| self.path[depth].0[**field].is_u64())?;
+            Some(format!("replicas: {base}{}/{field}", pointer(&self.path[from..depth])))
+        }));
+        keys.join(", ")
+    }
+}
+
+fn pointer(path: &[(&Value, String)]) -> PointerBuf {
+    PointerBuf::from_tokens(path.iter().map(|(_, key)| key.as_str()))
+}
