@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
+use super::pools::NodeClass;
 use super::*;
 use table::kinds;
 
@@ -49,6 +50,9 @@ kinds! {
     }
     // A new kind goes here, and in the RBAC of `manifests/`. See `Kind::is_optional`.
     optional {
+        Ec2NodeClass(NodeClass) "EC2NodeClass" "karpenter.k8s.aws" ["v1", "v1beta1"] "ec2nodeclasses" [Custom],
+        AutoModeNodeClass(NodeClass) "NodeClass" "eks.amazonaws.com" ["v1"] "nodeclasses" [Custom],
+        AksNodeClass(NodeClass) "AKSNodeClass" "karpenter.azure.com" ["v1beta1", "v1alpha2"] "aksnodeclasses" [Custom],
     }
 }
 
@@ -188,17 +192,19 @@ impl Object {
     }
 
     fn placed(mut self, namespace: &str) -> Self {
+        let is_unbound = matches!(&self, Self::Pod(pod) if pod.spec.node_name.is_empty());
         let (kind, meta) = (self.kind(), self.meta_mut());
         if !kind.namespaced() {
             meta.namespace = Str::default();
         } else if meta.namespace.is_empty() {
             meta.namespace = namespace.into();
         }
-        // Only a claim's uid is ever compared, and only classes are ordered by age.
+        // Only a claim's uid is ever compared, and only classes are ordered by age. A pod's age tells how long it
+        // has waited for a node.
         if kind != Kind::PersistentVolumeClaim {
             meta.uid = Str::default();
         }
-        if kind != Kind::StorageClass {
+        if kind != Kind::StorageClass && !is_unbound {
             meta.creation_timestamp = None;
         }
         self
@@ -241,6 +247,13 @@ impl Object {
     pub fn machine_group(&self) -> Option<&MachineGroup> {
         match self {
             Self::MachineDeployment(group) | Self::MachineSet(group) | Self::MachinePool(group) => Some(group),
+            _ => None,
+        }
+    }
+
+    pub fn node_class(&self) -> Option<&NodeClass> {
+        match self {
+            Self::Ec2NodeClass(class) | Self::AutoModeNodeClass(class) | Self::AksNodeClass(class) => Some(class),
             _ => None,
         }
     }

@@ -1,10 +1,12 @@
 //! The objects through which autoscalers show what they could add.
 
+mod node_class;
 mod status;
 
-use super::declare::api;
+use super::declare::{self, api};
 use super::{Condition, Effect, Labels, ObjectMeta, Requirement, Resources, Str, Taint};
 
+pub use node_class::NodeClass;
 pub use status::GroupStatus;
 use status::Status;
 

@@ -5,6 +5,8 @@ use crate::cluster::Cluster;
 use crate::settings::Settings;
 use crate::text::wildcard;
 
+/// Those of autoscalers are from `pkg/utils/taints` of cluster-autoscaler, `pkg/scheduling/taints.go` of Karpenter and
+/// `pkg/config/options/cli/flags.go` of GKE's autoscaler, as of August 2026.
 const TEMPORARY: &[&str] = &[
     // Node conditions, cordons, and the cloud provider's work at start and shutdown.
     "node.kubernetes.io/*",
@@ -16,6 +18,9 @@ const TEMPORARY: &[&str] = &[
     "startup-taint.cluster-autoscaler.kubernetes.io/*",
     "status-taint.cluster-autoscaler.kubernetes.io/*",
     "ignore-taint.cluster-autoscaler.kubernetes.io/*",
+    "autoscaling.gke.io/defrag-*",
+    "node.gke.io/balloon-pod-resize",
+    "buffer.gke.io/standby-capacity-*",
     "karpenter.sh/disrupted",
     "karpenter.sh/disruption",
     "karpenter.sh/unregistered",
@@ -23,6 +28,7 @@ const TEMPORARY: &[&str] = &[
     "node.cluster.x-k8s.io/outdated-revision",
     // A node that is about to be reclaimed, upgraded or rebooted.
     "aws-node-termination-handler/*",
+    "NodeWithImpairedVolumes",
     "cloud.google.com/impending-node-termination",
     "remediator.kubernetes.azure.com/unschedulable",
     "weave.works/kured-node-reboot",

@@ -1,4 +1,3 @@
-
 use super::*;
 
 /// The state of syncing, on a clock that the test moves. Kinds go stale after 60 seconds.
