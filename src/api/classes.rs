@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::declare::api;
-use super::{LabelSelector, Labels, ObjectMeta, PreemptionPolicy, Resources, Str, Toleration};
+use super::{IntOrPercent, LabelSelector, Labels, ObjectMeta, PreemptionPolicy, Resources, Str, Toleration};
 
 api! {
     struct Namespace {
@@ -85,10 +85,15 @@ api! {
 
     struct PodDisruptionBudgetSpec {
         selector: Option<LabelSelector>,
+        min_available: Option<IntOrPercent>,
+        max_unavailable: Option<IntOrPercent>,
+        unhealthy_pod_eviction_policy: Str,
     }
 
     struct PodDisruptionBudgetStatus {
         disruptions_allowed: i32,
+        current_healthy: i32,
+        expected_pods: i32,
         disrupted_pods: BTreeMap<Str, Str>,
     }
 
@@ -100,5 +105,12 @@ api! {
 
     struct ServiceSpec {
         selector: Labels,
+    }
+}
+
+impl ResourceQuota {
+    /// A quota with scopes counts only pods.
+    pub fn is_scoped(&self) -> bool {
+        !self.spec.scopes.is_empty() || !self.spec.scope_selector.match_expressions.is_empty()
     }
 }

@@ -23,6 +23,31 @@ pub mod annotation {
     pub const MACHINE_OWNER: &str = "cluster.x-k8s.io/owner-name";
     pub const GROUP_SIZE_PREFIX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-";
     pub const CAPACITY_PREFIX: &str = "capacity.cluster-autoscaler.kubernetes.io/";
+    pub const HELM_HOOK: &str = "helm.sh/hook";
+    pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+    /// A namespace's node selector: for the PodNodeSelector plugin, and for OpenShift's.
+    pub const NODE_SELECTORS: [&str; 2] = ["scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector"];
+    /// A sidecar's cpu and memory requests, and then its limits.
+    pub const ISTIO_SIZING: [&str; 4] = [
+        "sidecar.istio.io/proxyCPU",
+        "sidecar.istio.io/proxyMemory",
+        "sidecar.istio.io/proxyCPULimit",
+        "sidecar.istio.io/proxyMemoryLimit",
+    ];
+    /// In the order of [`ISTIO_SIZING`].
+    pub const LINKERD_SIZING: [&str; 4] = [
+        "config.linkerd.io/proxy-cpu-request",
+        "config.linkerd.io/proxy-memory-request",
+        "config.linkerd.io/proxy-cpu-limit",
+        "config.linkerd.io/proxy-memory-limit",
+    ];
+    /// Marks the pods of `lint --server-dry-run`, for podfit's own webhook to let pass.
+    pub const SERVER_DRY_RUN: &str = "podfit/server-dry-run";
+
+    /// Whether a label or an annotation opts a pod into a sidecar, or out of one.
+    pub fn switches_injection(key: &str) -> bool {
+        key.ends_with("inject") || key.ends_with("injection") || key == "dapr.io/enabled"
+    }
 
     pub(super) fn is_read(key: &str) -> bool {
         matches!(
@@ -38,8 +63,12 @@ pub mod annotation {
                 | TEMPLATE_GENERATION
                 | DEFAULT_TOLERATIONS
                 | MACHINE_OWNER
+                | HELM_HOOK
+                | HELM_HOOK_WEIGHT
         ) || key.starts_with(GROUP_SIZE_PREFIX)
             || key.starts_with(CAPACITY_PREFIX)
+            || [&NODE_SELECTORS[..], &ISTIO_SIZING, &LINKERD_SIZING].iter().any(|keys| keys.contains(&key))
+            || switches_injection(key)
     }
 }
 
@@ -101,6 +130,12 @@ impl Condition {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Annotations(Labels);
+
+impl Annotations {
+    pub fn iter(&self) -> impl Iterator<Item = (&Str, &Str)> {
+        self.0.iter()
+    }
+}
 
 impl<'de> Deserialize<'de> for Annotations {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

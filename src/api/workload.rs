@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::declare::api;
-use super::{Condition, Digest, LabelSelector, ObjectMeta, PersistentVolumeClaim, PodTemplateSpec, Str};
+use super::{Digest, LabelSelector, ObjectMeta, PersistentVolumeClaim, PodTemplateSpec, Str};
 
 api! {
     struct Workload {
@@ -63,7 +63,14 @@ api! {
     struct WorkloadStatus {
         update_revision: Str,
         succeeded: i32,
-        conditions: Vec<Condition>,
+        conditions: Vec<WorkloadCondition>,
+    }
+
+    struct WorkloadCondition {
+        r#type: Str,
+        status: Str,
+        reason: Str,
+        message: Str,
     }
 
     struct HorizontalPodAutoscaler {
@@ -92,10 +99,24 @@ pub enum StrategyType {
     OnDelete,
 }
 
+impl RollingUpdate {
+    /// How many pods a Deployment of this size may have too many, and how many too few.
+    pub fn of_deployment(&self, replicas: u32) -> (u32, u32) {
+        const DEFAULT: IntOrPercent = IntOrPercent::Percent(25);
+        let surge = self.max_surge.unwrap_or(DEFAULT).rounded_up(replicas);
+        let unavailable = self.max_unavailable.unwrap_or(DEFAULT).rounded_down(replicas);
+        (surge, if surge == 0 { unavailable.max(1) } else { unavailable }.min(replicas))
+    }
+}
+
 impl Workload {
     pub fn is_finished(&self) -> bool {
-        let holds = |name| Condition::find(&self.status.conditions, name).is_some_and(|it| it.status == "True");
-        holds("Complete") || holds("Failed")
+        self.condition("Complete").or(self.condition("Failed")).is_some()
+    }
+
+    /// The condition of this type, if it holds.
+    pub fn condition(&self, name: &str) -> Option<&WorkloadCondition> {
+        self.status.conditions.iter().find(|it| it.r#type == name && it.status == "True")
     }
 }
 

@@ -37,6 +37,12 @@ impl Reporter<'_> {
             Event::NoPods => {
                 findings.push(note(Rule::NoPods, count_pointer(), "it asks for no pods, so none was placed"))
             }
+            Event::NoPodsAndUnschedulable(diagnosis) => {
+                findings.extend(self.explain(diagnosis).into_iter().take(1).map(|cause| {
+                    let message = format!("it asks for no pods now, and none could run: {}", cause.message);
+                    Finding { help: cause.help, ..warning(Rule::NoPods, cause.pointer, message) }
+                }))
+            }
             Event::NoTarget(diagnosis) => findings.push(self.no_target(diagnosis)),
             Event::Irreplaceable(diagnosis) => {
                 findings.extend(self.explain(diagnosis).into_iter().next().map(|cause| Finding {

@@ -4,7 +4,7 @@ use jsonptr::PointerBuf;
 use serde_json::json;
 
 use super::{Reporter, note, warning};
-use crate::finding::{Finding, Fix, Rule, at};
+use crate::finding::{Finding, Fix, Rule, Severity, at};
 use crate::simulate::{DaemonShortfall, Diagnosis, Hold, Replicas};
 use crate::text::words::{agree, count, list};
 
@@ -78,6 +78,10 @@ impl Reporter<'_> {
         let mut finding = note(Rule::NoPods, self.pod_set.pod_spec_pointer(), "it targets no node");
         if let Some(cause) = cause {
             finding.message = format!("{}: {}", finding.message, cause.message);
+            // A selector that matches nothing is a common way to switch a DaemonSet off, and a near miss is not.
+            if matches!(cause.rule, Rule::NodeSelector | Rule::NodeAffinity) && !cause.proposals.is_empty() {
+                finding.severity = Severity::Warning;
+            }
             (finding.pointer, finding.help) = (cause.pointer, cause.help);
         }
         finding

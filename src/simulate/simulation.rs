@@ -46,6 +46,8 @@ pub enum Event<'a> {
     /// What became of the first pod, of the first to preempt, or of the one that found no place.
     Decided(Diagnosis<'a>),
     NoPods,
+    /// It asks for no pods, and the first would be `never`.
+    NoPodsAndUnschedulable(Diagnosis<'a>),
     /// A DaemonSet targets no node.
     NoTarget(Diagnosis<'a>),
     /// All its pods run, but another would be `never`.

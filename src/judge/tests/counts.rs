@@ -88,7 +88,10 @@ fn what_asks_for_no_pods_is_never_denied() {
         for object in [web(0, fields), workload("DaemonSet", 0, fields)] {
             let judgement = nodes().judge(&object);
             assert_eq!(counts(&judgement), (Fits, 0, 0));
-            assert!(has(&judgement, Rule::NoPods) && judgement.findings.iter().all(|it| it.severity == Severity::Note));
+            // A DaemonSet that is switched off by its selector is no mistake, unless the selector is a near miss.
+            let is_mistake = object["kind"] == "Deployment" || fields == TYPO;
+            let gravest = judgement.findings.iter().max_by_key(|it| (it.severity, it.rule == Rule::NoPods)).unwrap();
+            assert_eq!((gravest.rule, gravest.severity == Severity::Warning), (Rule::NoPods, is_mistake));
         }
         assert_eq!(nodes().verdict(&merged(workload("Job", 1, fields), "spec: {suspend: true}")), Unknown);
     }

@@ -16,6 +16,13 @@ impl<'a> Run<'a> {
         [running.current, running.old, running.leaving].concat().into_iter().for_each(|pod| self.remove(pod));
         let event = match self.pod_set().controller {
             Controller::DaemonSet => Event::NoTarget(self.simulator.diagnose()),
+            // A Deployment's old ReplicaSets and finished Jobs are not scaled up again.
+            _ if self.pod_set().is_controlled() || self.pod_set().workload().is_finished() => Event::NoPods,
+            _ if self.simulator.next_pod().eligibility().nodes.is_empty()
+                && self.simulator.decide().verdict == Verdict::Never =>
+            {
+                Event::NoPodsAndUnschedulable(self.simulator.diagnose())
+            }
             _ => Event::NoPods,
         };
         self.record(event);

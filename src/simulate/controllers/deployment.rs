@@ -2,14 +2,13 @@
 
 use super::{MAX_EXTRA_PODS, Run, scale_down};
 use crate::admission::QuotaCost;
-use crate::api::{IntOrPercent, Str};
+use crate::api::Str;
 use crate::cluster::{Cluster, NodeId};
 use crate::finding::Verdict;
 use crate::scheduler::PendingPod;
 use crate::simulate::{Event, Stop};
 use crate::workload::{OwnedPod, Provenance, Running};
 
-const DEFAULT_LIMIT: IntOrPercent = IntOrPercent::Percent(25);
 /// The most old pods that are ranked anew at each step of a rollout. Past that, their first order stands.
 const MAX_RANKED: usize = 500;
 
@@ -44,9 +43,7 @@ impl<'a> Run<'a> {
             return self.replace_all(running);
         }
         let (wanted, limits) = (self.simulation.replicas.wanted, &self.pod_set().spec().strategy.rolling_update);
-        let surge = limits.max_surge.unwrap_or(DEFAULT_LIMIT).rounded_up(wanted);
-        let unavailable = limits.max_unavailable.unwrap_or(DEFAULT_LIMIT).rounded_down(wanted);
-        let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable }.min(wanted);
+        let (surge, unavailable) = limits.of_deployment(wanted);
 
         let is_starting = running.current.is_empty();
         let (cluster, requests) = (self.cluster(), &self.simulator.cycle.pending_pod().requests);
