@@ -57,6 +57,7 @@ rules! {
     // What `why` and `audit` add.
     NotStarted = "not-started",
     Displaced = "displaced",
+    DisruptionBudget = "disruption-budget",
     WouldDeny = "would-deny",
     // Rules that need no cluster.
     ContradictorySelector = "contradictory-selector",
@@ -107,6 +108,7 @@ impl Rule {
             | Self::InvalidField
             | Self::LimitRange
             | Self::NotStarted
+            | Self::DisruptionBudget
             | Self::Displaced => true,
             Self::TimedToleration
             | Self::AutoscalerMaximum

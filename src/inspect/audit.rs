@@ -33,6 +33,7 @@ pub struct PodsToExamine {
     unmodelled: Vec<Pod>,
     delayed: Vec<Pod>,
     no_longer_tolerated: Vec<(Pod, Taint)>,
+    blocked: Vec<(Pod, Finding)>,
 }
 
 /// What came of scheduling an owner's pods again.
@@ -69,6 +70,11 @@ impl<'a> Audit<'a> {
         for pod in drain.delayed {
             items.entry(PodOwner::of_pod(cluster, &pod)).or_default().delayed.push(pod);
         }
+        for (pod, finding) in
+            drain.blocked.iter().flat_map(|it| it.pods.iter().map(|pod| (pod.clone(), it.finding.clone())))
+        {
+            items.entry(PodOwner::of_pod(cluster, &pod)).or_default().blocked.push((pod, finding));
+        }
         for (id, taint) in no_longer_tolerated(cluster, policy.settings()) {
             let pod = cluster.whole_pod(id);
             items.entry(PodOwner::of_pod(cluster, &pod)).or_default().no_longer_tolerated.push((pod, taint.clone()));
@@ -93,8 +99,15 @@ impl<'a> Audit<'a> {
         let author = pod_owner.author(cluster);
         let no_longer_tolerated = examined.no_longer_tolerated.iter().map(|(pod, _)| pod);
         let drained: Vec<&Pod> = examined.unplaced.iter().chain(&examined.unmodelled).collect();
-        let any_pod =
-            drained.iter().copied().chain(&examined.delayed).chain(&restarted).chain(no_longer_tolerated).next();
+        let blocked = examined.blocked.iter().map(|(pod, _)| pod);
+        let any_pod = drained
+            .iter()
+            .copied()
+            .chain(&examined.delayed)
+            .chain(&restarted)
+            .chain(no_longer_tolerated)
+            .chain(blocked)
+            .next();
         let object = author.map_or_else(|| manifest(any_pod?), |author| author.to_value().ok())?;
         let subject = Subject::read(&object, &pod_owner.namespace, policy.settings())?;
         // An exemption from the policy does not make a drain safe.
@@ -107,6 +120,7 @@ impl<'a> Audit<'a> {
             unplaced: examined.unplaced.iter().collect(),
             unmodelled: examined.unmodelled.iter().collect(),
             stuck,
+            blocked: &examined.blocked,
             delayed: examined.delayed.iter().collect(),
             no_longer_tolerated: if is_exempt { &[] } else { &examined.no_longer_tolerated },
         };

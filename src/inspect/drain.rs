@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Scope;
+use super::budgets::{BlockedEviction, Evictions};
 use super::existing_pods::{pending_pod, replacement};
 use super::unreschedulable::is_movable;
 use crate::api::{Effect, Key, Kind, Object, Pod, Str, Taint};
@@ -29,6 +30,7 @@ pub struct Drain {
     pub(super) unmodelled: Vec<Pod>,
     /// The pods that find a place only once the nodes are deleted.
     pub(super) delayed: Vec<Pod>,
+    pub(super) blocked: Vec<BlockedEviction>,
 }
 
 impl Drain {
@@ -36,7 +38,10 @@ impl Drain {
     pub fn run(cluster: &mut Cluster, settings: &Settings, nodes: &NodeSet) -> Self {
         let bound_pods: Vec<PodId> = nodes.iter().flat_map(|node| cluster.pods_on(node)).collect();
         let movable = bound_pods.iter().filter(|&&id| is_movable(cluster.pod(id)));
-        let queue: Vec<Pod> = movable.map(|&id| replacement(cluster, id)).collect();
+        let queue: Vec<Pod> = movable.clone().map(|&id| replacement(cluster, id)).collect();
+        // No budget guards a pod that has not started.
+        let started = movable.zip(&queue).filter(|(id, _)| cluster.pod(**id).waiting.is_none());
+        let evictions = Evictions::new(cluster, started.map(|(_, pod)| pod));
         let ownerless = queue.iter().filter(|pod| pod.metadata.controller().is_none()).count();
         let mut drain = Self {
             nodes: nodes.len(),
@@ -61,6 +66,7 @@ impl Drain {
         let (waiting, mut unplaced): (Vec<_>, Vec<_>) =
             waiting.into_iter().partition(|pod| pod.spec.gains_from_other_pods());
         unplaced.append(&mut drain.settle(cluster, settings, &NodeSet::default(), waiting.clone()));
+        drain.blocked = evictions.blocked(&unplaced);
         drain.unplaced = unplaced;
         let has_place = |pod: &Pod| cluster.pod_id(&pod.metadata.namespace, &pod.metadata.name).is_some();
         drain.delayed = waiting.into_iter().filter(has_place).collect();
@@ -85,6 +91,9 @@ impl Drain {
             self.unplaced.iter().chain(&self.unmodelled).filter(|pod| !scope.has(&pod.metadata.namespace)).count();
         if unlisted > 0 {
             text += &format!(" ({unlisted} outside this namespace)");
+        }
+        if let n @ 1.. = self.blocked.iter().map(|blocked| blocked.pods.len()).sum() {
+            text += &format!("; disruption budgets would stop the drain at {}", count(n, "pod"));
         }
         if let n @ 1.. = self.ownerless {
             text += &format!("; {n} {} no controller, and must be created again by hand", agree(n, "has", "have"));

@@ -24,12 +24,15 @@ pub struct AffectedPods<'a> {
     pub delayed: Vec<&'a Pod>,
     /// A DaemonSet's, each with the taint that has since come to its node.
     pub no_longer_tolerated: &'a [(Pod, Taint)],
+    /// A drain cannot evict them, each with the reason.
+    pub blocked: &'a [(Pod, Finding)],
 }
 
 impl AffectedPods<'_> {
-    /// The judgement for an owner whose only trouble is pods that are delayed or shunned, if it has any.
+    /// The judgement for an owner whose only trouble is pods that are delayed, shunned or blocked, if it has any.
     pub fn waiting(&self, pod_owner: &PodOwner, subject: &Subject) -> Option<Judgement> {
-        let wanted = u32::try_from(self.delayed.len() + self.no_longer_tolerated.len()).unwrap_or(u32::MAX);
+        let wanted = u32::try_from(self.delayed.len().max(self.blocked.len()) + self.no_longer_tolerated.len())
+            .unwrap_or(u32::MAX);
         (wanted > 0).then(|| Judgement {
             kind: pod_owner.kind.clone(),
             name: pod_owner.name.clone(),
@@ -51,7 +54,9 @@ impl AffectedPods<'_> {
             displaced(&self.delayed, Verdict::Waits, pending).map(|finding| finding.with_help(spread)),
             self.shunning(subject),
         ];
-        findings.into_iter().flatten().collect()
+        let mut budgets: Vec<Finding> = self.blocked.iter().map(|(_, finding)| finding.clone()).collect();
+        budgets.dedup();
+        findings.into_iter().flatten().chain(budgets).collect()
     }
 
     pub fn detail(&self) -> Option<Detail> {

@@ -1,6 +1,7 @@
 //! The questions of those who run a cluster: why is it Pending, what would not come back, and how much more fits.
 
 mod audit;
+mod budgets;
 mod capacity;
 mod drain;
 mod existing_pods;
