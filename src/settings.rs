@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::api::quantity::Quantity;
-use crate::api::{Labels, Resources, Taint};
+use crate::api::{Labels, Profiles, Resources, Taint};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -16,6 +16,8 @@ pub struct Settings {
     pub temporary_taints: Vec<String>,
     /// Scheduler names that behave as the default one.
     pub default_schedulers: Vec<String>,
+    /// Those of the cluster's KubeSchedulerConfiguration.
+    pub profiles: Profiles,
     pub pools: Vec<DeclaredPool>,
     /// The declared pools are the only ones, so nothing is guessed about others.
     pub no_other_pools: bool,

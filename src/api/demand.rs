@@ -11,8 +11,14 @@ const STAND_INS: [(&str, Quantity); 2] =
     [(resource::CPU, Quantity::from_millis(100)), (resource::MEMORY, Quantity::from_units(200 << 20))];
 
 impl PodSpec {
-    /// The defaults that the API server gives a Pod as it decodes it. A template gets none of them.
+    /// The defaults that the API server gives a Pod. A template gets none of them.
     pub fn apply_field_defaults(&mut self, version: Version) {
+        self.apply_decoding_defaults(version);
+        self.apply_late_defaults(version);
+    }
+
+    /// Those that admission sees.
+    pub fn apply_decoding_defaults(&mut self, version: Version) {
         let host_network = self.host_network;
         for container in self.all_containers_mut() {
             let ResourceRequirements { requests, limits } = &mut container.resources;
@@ -22,10 +28,26 @@ impl PodSpec {
             }
         }
         let own = self.resources.take().filter(|_| version.has_pod_level_resources());
-        self.resources = own.map(|own| self.with_pod_level_defaults(own));
+        let is_late = version.defaults_pod_level_resources_last();
+        self.resources = own.map(|own| if is_late { own } else { self.with_pod_level_defaults(own, false) });
     }
 
-    fn with_pod_level_defaults(&self, mut own: ResourceRequirements) -> ResourceRequirements {
+    /// Those that follow the admission plugins, and so count what a LimitRange gave the containers.
+    pub fn apply_late_defaults(&mut self, version: Version) {
+        let is_stated = |own: &mut ResourceRequirements| *own != ResourceRequirements::default();
+        let Some(own) = self.resources.take_if(|own| version.defaults_pod_level_resources_last() && is_stated(own))
+        else {
+            return;
+        };
+        let (mut own, limited) = (self.with_pod_level_defaults(own, true), self.aggregate(|it| &it.resources.limits));
+        let all_limit = |name: &str| self.all_containers().all(|it| it.resources.limits.has(name));
+        let requests = own.requests.iter().filter(|(name, _)| resource::is_pod_level(name) && all_limit(name));
+        let limits = requests.map(|(name, request)| (name.clone(), request.max(limited.get(name).unwrap_or_default())));
+        own.limits.fill(&limits.collect());
+        self.resources = Some(own);
+    }
+
+    fn with_pod_level_defaults(&self, mut own: ResourceRequirements, is_late: bool) -> ResourceRequirements {
         let only = |all: Resources, keep: &dyn Fn(&str) -> bool| -> Resources {
             all.iter().filter(|(name, _)| keep(name)).map(|(name, quantity)| (name.clone(), quantity)).collect()
         };
@@ -33,7 +55,7 @@ impl PodSpec {
             let limited = self.aggregate(|container| &container.resources.limits);
             own.limits.fill(&only(limited, &|name| resource::is_hugepages(name) && !own.requests.has(name)));
         }
-        if !own.limits.is_empty() {
+        if is_late || !own.limits.is_empty() {
             own.requests
                 .fill(&only(self.container_requests(), &|name| matches!(name, resource::CPU | resource::MEMORY)));
             own.requests.fill(&only(own.limits.clone(), &resource::is_pod_level));
@@ -105,7 +127,9 @@ impl PodSpec {
     }
 
     pub fn qos_class(&self, version: Version) -> QosClass {
-        let own = self.resources.as_ref().filter(|_| version.has_pod_level_resources());
+        let counts =
+            |own: &&ResourceRequirements| !version.ignores_empty_pod_level_resources() || **own != Default::default();
+        let own = self.resources.as_ref().filter(|own| version.has_pod_level_resources() && counts(own));
         let containers = self.all_containers().filter(|_| own.is_none()).map(|container| &container.resources);
         let (mut any, mut guaranteed) = (false, true);
         for name in [resource::CPU, resource::MEMORY] {
@@ -277,5 +301,18 @@ mod tests {
         assert_eq!(class(json!({"containers": containers})), QosClass::Guaranteed);
         assert_eq!(class(json!({"containers": containers, "resources": {}})), QosClass::BestEffort);
         assert_eq!(class(json!({"containers": [asking("a", "1")]})), QosClass::Burstable);
+        let empty = pod(json!({"containers": containers, "resources": {}}), json!({})).spec;
+        assert_eq!(empty.qos_class(Version::NEWEST_KNOWN), QosClass::Guaranteed);
+    }
+
+    #[test]
+    fn late_defaults_give_the_pod_a_limit_that_every_container_has() {
+        let containers =
+            json!([{"resources": {"limits": {"cpu": 1, "memory": "1Gi"}}}, {"resources": {"limits": {"cpu": 2}}}]);
+        let mut spec: PodSpec =
+            serde_json::from_value(json!({"containers": containers, "resources": {"requests": {"cpu": 4}}})).unwrap();
+        spec.apply_field_defaults(Version::NEWEST_KNOWN);
+        let expected = json!({"requests": {"cpu": 4, "memory": "1Gi"}, "limits": {"cpu": 4}});
+        assert_eq!(spec.resources, Some(serde_json::from_value(expected).unwrap()));
     }
 }

@@ -14,15 +14,18 @@ mod meta;
 mod node;
 mod pod;
 mod pools;
+mod profile;
 pub mod quantity;
 mod resources;
+mod scheduler_config;
 mod storage;
 mod taints;
 mod version;
 mod workload;
 
 pub use affinity::{
-    Affinity, NodeInclusionPolicy, NodeSelector, NodeSelectorTerm, PodAffinityTerm, TopologySpreadConstraint,
+    Affinity, NodeAffinity, NodeInclusionPolicy, NodeSelector, NodeSelectorTerm, PodAffinityTerm,
+    TopologySpreadConstraint,
 };
 pub use classes::{
     LimitRange, LimitRangeItem, Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, Service,
@@ -35,7 +38,9 @@ pub use meta::{Condition, ObjectMeta, OwnerReference, Time, annotation};
 pub use node::{Image, Node};
 pub use pod::{Container, ContainerPort, Pod, PodSpec, PodStatus, PodTemplateSpec, PreemptionPolicy, QosClass};
 pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusConfigMap};
+pub use profile::{Profile, Profiles};
 pub use resources::{ResourceRequirements, Resources, resource};
+pub use scheduler_config::{ResourceWeight, ScoringStrategy, ScoringStrategyType};
 pub use storage::{
     CsiDriver, CsiNode, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimVolumeSource,
     StorageClass, Volume, VolumeAttachment,

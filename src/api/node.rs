@@ -19,6 +19,12 @@ api! {
         allocatable: Resources,
         capacity: Resources,
         images: Vec<Image>,
+        node_info: NodeSystemInfo,
+        declared_features: Vec<Str>,
+    }
+
+    struct NodeSystemInfo {
+        kubelet_version: Str,
     }
 
     struct Image {

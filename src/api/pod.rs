@@ -55,6 +55,11 @@ api! {
         resources: ResourceRequirements,
         ports: Vec<ContainerPort>,
         restart_policy: Str,
+        restart_policy_rules: Vec<ContainerRestartRule>,
+    }
+
+    struct ContainerRestartRule {
+        action: Str,
     }
 
     struct ContainerPort {

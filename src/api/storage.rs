@@ -124,6 +124,7 @@ api! {
 
     struct CsiDriverSpec {
         storage_capacity: bool,
+        prevent_pod_scheduling_if_missing: bool,
     }
 
     struct CsiNode {

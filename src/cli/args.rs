@@ -9,7 +9,8 @@ use clap::{Args, ValueEnum};
 use jiff::{SignedDuration, Timestamp};
 
 use super::console::{print, tell};
-use super::{FINDINGS, TROUBLE};
+use super::{FINDINGS, TROUBLE, scheduler_flags};
+use crate::api::{Profiles, Version};
 use crate::cluster::Cluster;
 use crate::finding::Severity;
 use crate::policy::Policy;
@@ -34,6 +35,10 @@ pub struct ClusterArgs {
     /// Fail if the snapshot is older than this, such as 12h or 7d
     #[arg(long, value_name = "AGE", value_parser = age)]
     max_age: Option<SignedDuration>,
+
+    /// The Kubernetes version, such as 1.35, for cluster files that do not say [default: that of the newest kubelet]
+    #[arg(long, value_name = "VERSION", value_parser = scheduler_flags::version, conflicts_with = "live")]
+    kube_version: Option<Version>,
 
     #[command(flatten)]
     connection: Connection,
@@ -68,7 +73,9 @@ impl ClusterArgs {
         if self.connection.context.is_some() || self.connection.kubeconfig.is_some() {
             bail!("--kubeconfig and --context choose the cluster for --live; add --live to read it");
         }
-        Ok(Target { cluster: Cluster::absent(), session: None })
+        let mut cluster = Cluster::absent();
+        scheduler_flags::assume_version(&mut cluster, self.kube_version);
+        Ok(Target { cluster, session: None })
     }
 
     /// Reads the files, or the live cluster if there are none.
@@ -80,16 +87,18 @@ impl ClusterArgs {
         }
         let session = Session::open(&self.connection)?;
         session.load(&mut cluster)?.iter().for_each(|gap| tell("warning", gap));
+        scheduler_flags::warn_of_unknown_version(&cluster);
         Ok(Target { cluster, session: Some(session) })
     }
 
     fn read_files(&self, cluster: &mut Cluster) -> Result<()> {
-        let mut is_dated = false;
+        let (mut is_dated, mut has_version) = (false, false);
         for path in &self.files {
             let loaded = snapshot::load(path, cluster)?;
             loaded.warnings.iter().for_each(|warning| tell("warning", warning));
             let Some(header) = loaded.header else { continue };
             is_dated = true;
+            has_version |= header.server_version.is_some();
             let age = Timestamp::now().duration_since(header.taken_at);
             let taken = format!("the snapshot {} was taken {} ago", path.display(), roughly(age));
             if let Some(most) = self.max_age.filter(|most| age > *most) {
@@ -97,6 +106,12 @@ impl ClusterArgs {
             }
             tell("note", &taken);
         }
+        if !has_version {
+            scheduler_flags::assume_version(cluster, self.kube_version);
+        } else if self.kube_version.is_some() {
+            tell("note", format!("--kube-version is not used, since the snapshot says {}", cluster.version()).as_str());
+        }
+        scheduler_flags::warn_of_unknown_version(cluster);
         if self.max_age.is_some() && !is_dated {
             bail!("--max-age needs a file made by podfit snapshot, since no other says when it was taken");
         }
@@ -125,6 +140,10 @@ pub struct PolicyArgs {
     /// Reject whatever does not fit the cluster's current usage: deny the verdict `waits` too
     #[arg(long)]
     strict: bool,
+
+    /// The cluster's KubeSchedulerConfiguration, in place of the policy's schedulerConfig
+    #[arg(long, value_name = "FILE", value_parser = scheduler_flags::profiles)]
+    scheduler_config: Option<Profiles>,
 }
 
 impl PolicyArgs {
@@ -142,6 +161,7 @@ impl PolicyArgs {
 
     /// Applies the flags to a policy.
     pub fn tighten(&self, policy: Policy) -> Policy {
+        let policy = self.scheduler_config.iter().cloned().fold(policy, Policy::with_profiles);
         if self.strict { policy.strict() } else { policy }
     }
 

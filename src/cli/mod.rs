@@ -10,6 +10,7 @@ mod lint;
 mod parallel;
 mod release;
 mod rules;
+mod scheduler_flags;
 mod serve;
 mod snapshot;
 

@@ -14,6 +14,8 @@ use crate::api::{Affinity, Labels, PodAffinityTerm, Str};
 pub enum TermEffect {
     /// Required anti-affinity: they may not enter its domain.
     Bars,
+    /// Required affinity: the profile says how much is added to the score of its domain.
+    Needs,
     /// This much is added to the score of its domain.
     Weighs(i32),
 }
@@ -21,7 +23,7 @@ pub enum TermEffect {
 impl TermEffect {
     pub fn of_terms(affinity: &Affinity) -> impl Iterator<Item = (&PodAffinityTerm, Self)> {
         let bars = affinity.pod_anti_affinity.required.iter().map(|term| (term, Self::Bars));
-        let needs = affinity.pod_affinity.required.iter().map(|term| (term, Self::Weighs(1)));
+        let needs = affinity.pod_affinity.required.iter().map(|term| (term, Self::Needs));
         bars.chain(needs).chain(affinity.weighted_pod_terms().map(|(term, weight)| (term, Self::Weighs(weight))))
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::{Cluster, NodeEntry, NodeId, NodeSet, Topology};
-use crate::api::{Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Taint};
+use crate::api::{Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Taint, Version};
 
 impl Cluster {
     /// The values that these nodes give a label, in order.
@@ -47,6 +47,11 @@ impl Cluster {
     /// `None` unless the node is present.
     pub fn node_id(&self, name: &str) -> Option<NodeId> {
         self.nodes.ids.get(name).copied().filter(|&id| self.present().contains(id))
+    }
+
+    /// No kubelet may be newer than the API server, so this is the least version that the server can have.
+    pub fn newest_kubelet(&self) -> Option<Version> {
+        self.nodes().filter_map(|(_, node)| Version::parse(&node.status.node_info.kubelet_version)).max()
     }
 
     /// The names of `nodes`, sorted.

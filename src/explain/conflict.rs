@@ -31,6 +31,7 @@ impl<'a> Explainer<'a> {
                 PermanentConstraint::Os(os) => self.wrong_os(os, &among),
                 PermanentConstraint::Label(requirement) => self.unmet_selector(requirement, &among),
                 PermanentConstraint::Affinity => self.unmet_affinity(&among),
+                PermanentConstraint::AddedAffinity => self.unmet_added_affinity(&among),
                 PermanentConstraint::Key(key, user) => self.missing_key(key, *user, &among),
                 PermanentConstraint::Volume(pin) => self.out_of_reach(pin, &among),
                 PermanentConstraint::Taints if others.is_empty() => {
@@ -78,6 +79,7 @@ impl<'a> Explainer<'a> {
                     None => "matching its node affinity".to_owned(),
                 }
             }
+            PermanentConstraint::AddedAffinity => "that its scheduler profile serves".to_owned(),
             PermanentConstraint::Key(key, _) => format!("with the label {key}"),
             PermanentConstraint::Volume(pin) => format!("within reach of claim {}", pin.claim),
             PermanentConstraint::Size(name) => format!("with {}", self.asked(name)),
@@ -97,6 +99,7 @@ impl<'a> Explainer<'a> {
             PermanentConstraint::Os(os) => format!("{} not run {os}", verb("does", "do")),
             PermanentConstraint::Label(requirement) => format!("{} {requirement}", verb("lacks", "lack")),
             PermanentConstraint::Affinity => format!("{} not match its node affinity", verb("does", "do")),
+            PermanentConstraint::AddedAffinity => format!("{} not served by its scheduler profile", verb("is", "are")),
             PermanentConstraint::Key(key, _) => format!("{} the label {key}", verb("lacks", "lack")),
             PermanentConstraint::Volume(pin) => format!("cannot reach the volume of claim {}", pin.claim),
             PermanentConstraint::Size(name) if !self.cluster().nodes_allocating(name, 1).overlaps(&failing) => {

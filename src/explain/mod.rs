@@ -9,6 +9,7 @@ mod neighbours;
 mod outcome;
 mod phrases;
 mod pools;
+mod profile;
 mod request_fixes;
 mod requests;
 mod rollouts;
@@ -50,6 +51,7 @@ impl<'a> Explainer<'a> {
         let Some(Shortage { eligibility, outlook }) = &decision.shortage else {
             findings.extend(decision.preemption.as_ref().map(|preemption| self.victims(preemption)));
             findings.extend(self.caveats(&decision.feasible));
+            findings.extend(self.unknown_filters().filter(|_| decision.unmodelled.is_none()));
             return findings;
         };
         if decision.verdict != Verdict::ScalesUp {
@@ -83,6 +85,7 @@ impl<'a> Explainer<'a> {
         } else if decision.unmodelled.is_none() {
             findings.push(warning(Rule::NodeUnavailable, self.spec_pointer(), "no node is there to run it"));
         }
+        findings.iter_mut().for_each(|finding| self.attribute_to_profile(finding));
         findings.extend(findings.first().and_then(|first| self.bypass(first.severity)));
         findings
     }

@@ -28,8 +28,7 @@ impl Explainer<'_> {
         match unmodelled {
             Unmodelled::OtherScheduler => {
                 let message = format!("the scheduler {} places it, by rules of its own", spec.scheduler_name);
-                let help =
-                    "if it filters as the default scheduler does, list it under `defaultSchedulers` in the policy";
+                let help = "if it is a profile of kube-scheduler, pass --scheduler-config; if it filters as the default one does, list it under `defaultSchedulers` in the policy";
                 cannot_tell(field("schedulerName"), message).with_help(help)
             }
             Unmodelled::SchedulingGates => {

@@ -63,6 +63,9 @@ impl Explainer<'_> {
             | Constraint::Closed
             | Constraint::NodeName
             | Constraint::Os
+            | Constraint::AddedAffinity
+            | Constraint::CsiDriver(_)
+            | Constraint::DeclaredFeature(_)
             | Constraint::NodeAffinity
             | Constraint::SpreadKey(_) => {
                 let rule = if *constraint == Constraint::Nominated { Rule::NoRoom } else { Rule::NodeUnavailable };

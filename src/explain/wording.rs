@@ -53,6 +53,19 @@ fn wording<'a>(constraint: &'a Constraint, pod: &'a Pod, nodes: usize) -> Wordin
             };
             row(name, mismatch, Custom(Box::new(unmet_label)))
         }
+        Constraint::AddedAffinity => row(
+            "scheduler profile",
+            &ruled_out("its scheduler profile"),
+            text("does not match the profile's addedAffinity"),
+        ),
+        Constraint::CsiDriver(name) => {
+            let lack = format!("not have the CSI driver {name} installed");
+            row(&format!("CSI driver {name}"), &format!("{does} {lack}"), text(&format!("does {lack}")))
+        }
+        Constraint::DeclaredFeature(name) => {
+            let lack = format!("a kubelet that does not declare the feature {name}");
+            row("declared features", &format!("{has} {lack}"), text(&format!("has {lack}")))
+        }
         Constraint::Ports => row("host ports", &format!("{has} its host port taken"), Pods("has a host port taken by")),
         Constraint::Resource(name) => {
             let lack = Custom(Box::new(|cycle, node| lack(cycle, name, node)));

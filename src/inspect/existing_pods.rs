@@ -13,6 +13,7 @@ use crate::cluster::{Cluster, PodId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::judge::{Judge, Judgement, fixes};
 use crate::scheduler::{PendingPod, SchedulingCycle};
+use crate::settings::Settings;
 use crate::simulate::{Checkpoint, Environment, WorkBudget, place_existing};
 use crate::workload::Subject;
 
@@ -58,8 +59,9 @@ pub fn pending_pod(cluster: &Cluster, mut pod: Pod) -> PendingPod {
     pending_pod
 }
 
-pub fn cycle(cluster: &Cluster, pod: Pod) -> SchedulingCycle<'_> {
-    SchedulingCycle::new(cluster, Checkpoint::without_quotas(cluster).overlay, Arc::new(pending_pod(cluster, pod)))
+pub fn cycle<'c>(cluster: &'c Cluster, settings: &Settings, pod: Pod) -> SchedulingCycle<'c> {
+    let pending_pod = pending_pod(cluster, pod).under(&settings.profiles, cluster);
+    SchedulingCycle::new(cluster, Checkpoint::without_quotas(cluster).overlay, Arc::new(pending_pod))
 }
 
 pub fn manifest(pod: &Pod) -> Option<Value> {

@@ -85,7 +85,7 @@ pub fn suspects(cluster: &Cluster, settings: &Settings, scope: Scope) -> Vec<Pod
             suspects.extend(pods.into_iter().filter(|&id| cluster.pod(id).owner.is_none()));
             continue;
         }
-        let mut cycle = cycle(cluster, pod);
+        let mut cycle = cycle(cluster, settings, pod);
         // Only affinity and spread can get worse when a pod leaves.
         if likeness.matches_own_terms.is_empty() && !cycle.feasible().is_empty() {
             continue;

@@ -14,6 +14,7 @@ use super::target::{Target, without_pending_pods};
 use crate::api::{Pod, Str, label};
 use crate::cluster::Cluster;
 use crate::judge::{Judge, Judgement};
+use crate::settings::Settings;
 
 /// Pods of one owner that are Pending for one reason.
 #[derive(Clone, Debug, Serialize)]
@@ -65,7 +66,7 @@ fn explain(
 ) -> Option<(Judgement, Vec<Stall>)> {
     pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
     let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
-    pods.iter().for_each(|pod| groups.entry(cause(cluster, pod)).or_default().push(pod));
+    pods.iter().for_each(|pod| groups.entry(cause(cluster, judge.settings, pod)).or_default().push(pod));
     let mut groups: Vec<Vec<&Pod>> = groups.into_values().collect();
     groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].metadata.name));
 
@@ -76,7 +77,7 @@ fn explain(
         let mut stall = Stall { pods: names, funnel: Vec::new(), nearest_misses: Vec::new() };
         if pod.spec.node_name.is_empty() {
             let mut judgement = ExistingPods { cluster, judge, pod_owner, pods: &group, replaced: None }.judgement()?;
-            let cycle = existing_pods::cycle(cluster, pod.clone());
+            let cycle = existing_pods::cycle(cluster, judge.settings, pod.clone());
             let (filter_results, feasible) = (cycle.filter_results(), cycle.feasible().len());
             stall.funnel = funnel(&cycle, &filter_results);
             // A fault in its claims holds on every node alike.
@@ -95,12 +96,12 @@ fn explain(
 }
 
 /// What pods must share to be explained together.
-fn cause(cluster: &Cluster, pod: &Pod) -> (String, Vec<Str>) {
+fn cause(cluster: &Cluster, settings: &Settings, pod: &Pod) -> (String, Vec<Str>) {
     if !pod.spec.node_name.is_empty() {
         let reason = waiting(pod).map(|(_, reason)| reason.clone()).unwrap_or_default();
         return (cluster.node_id(&pod.spec.node_name).is_some().to_string(), vec![reason]);
     }
-    let cycle = existing_pods::cycle(cluster, pod.clone());
+    let cycle = existing_pods::cycle(cluster, settings, pod.clone());
     let revision =
         [label::TEMPLATE_HASH, label::REVISION_HASH].map(|key| pod.metadata.labels.get(key).unwrap_or_default().into());
     let gates = pod.spec.scheduling_gates.iter().map(|gate| gate.name.clone());

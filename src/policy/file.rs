@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::{Action, Mode, PolicyError};
+use crate::api::Profiles;
 use crate::finding::{Rule, Verdict};
 use crate::manifest::Source;
 use crate::settings::{CustomKind, DeclaredPool, Settings};
@@ -55,6 +56,9 @@ pub struct File {
     /// Names of further schedulers that behave as the default one.
     #[serde(deserialize_with = "maybe_empty")]
     default_schedulers: Vec<String>,
+    /// The cluster's KubeSchedulerConfiguration, whole.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    scheduler_config: Profiles,
     /// Nodes that an autoscaler can add.
     #[serde(deserialize_with = "maybe_empty")]
     pools: Vec<DeclaredPool>,
@@ -81,6 +85,7 @@ impl Default for File {
             remember_nodes_for: Seconds(SignedDuration::from_hours(24).as_secs()),
             temporary_taints: Vec::new(),
             default_schedulers: Vec::new(),
+            scheduler_config: Profiles::default(),
             pools: Vec::new(),
             no_other_pools: false,
             fargate_namespaces: None,
@@ -113,6 +118,7 @@ impl File {
         Settings {
             temporary_taints: take(&mut self.temporary_taints),
             default_schedulers: take(&mut self.default_schedulers),
+            profiles: take(&mut self.scheduler_config),
             pools: take(&mut self.pools),
             no_other_pools: self.no_other_pools,
             fargate_namespaces: take(&mut self.fargate_namespaces),

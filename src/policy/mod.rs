@@ -11,7 +11,7 @@ use serde::Deserialize;
 pub use error::PolicyError;
 use file::{File, Level};
 
-use crate::api::annotation;
+use crate::api::{Profiles, annotation};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::Judgement;
 use crate::settings::Settings;
@@ -70,6 +70,13 @@ impl Policy {
     #[must_use]
     pub fn strict(mut self) -> Self {
         self.file.actions.waits = Some(Action::Deny);
+        self
+    }
+
+    /// The same policy, for a scheduler with these profiles.
+    #[must_use]
+    pub fn with_profiles(mut self, profiles: Profiles) -> Self {
+        self.settings.profiles = profiles;
         self
     }
 

@@ -13,6 +13,8 @@ pub enum Constraint {
     Os,
     Cordon,
     Taints,
+    /// The `addedAffinity` of the scheduler's profile.
+    AddedAffinity,
     /// `nodeSelector` and required node affinity together.
     NodeAffinity,
     Ports,
@@ -21,6 +23,8 @@ pub enum Constraint {
     Disks,
     /// A `ReadWriteOncePod` claim.
     ClaimInUse(usize),
+    /// A CSI driver with `preventPodSchedulingIfMissing` must have registered on the node.
+    CsiDriver(Str),
     AttachLimit,
     /// The node affinity of a bound volume.
     VolumeAffinity(usize),
@@ -35,6 +39,8 @@ pub enum Constraint {
     AntiAffinity(usize),
     /// The required anti-affinity of the pods that run.
     Repelled,
+    /// The kubelet must declare a feature that the pod uses.
+    DeclaredFeature(&'static str),
     /// The node would do, but for the pods that it has been promised to.
     Nominated,
     /// The overlay lets no new pod there.
@@ -47,6 +53,9 @@ impl Constraint {
         let text = match self {
             Constraint::Resource(name) if name == resource::PODS => "Too many pods",
             Constraint::Resource(name) => return format!("Insufficient {name}"),
+            Constraint::CsiDriver(name) => return format!("{name} CSI driver is not installed on the node"),
+            Constraint::AddedAffinity => "node(s) didn't match scheduler-enforced node affinity",
+            Constraint::DeclaredFeature(_) => "node(s) didn't match Pod's required features",
             Constraint::NodeName => "node(s) didn't match the requested node name",
             Constraint::Os => "node(s) didn't match the pod's operating system",
             Constraint::Cordon => "node(s) were unschedulable",
@@ -72,6 +81,25 @@ impl Constraint {
         };
         text.to_owned()
     }
+
+    /// The filter plugin that checks it. `None` for what no profile can turn off.
+    pub(super) fn plugin(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::NodeName | Self::Os | Self::Nominated | Self::Closed => return None,
+            Self::Cordon => "NodeUnschedulable",
+            Self::Taints => "TaintToleration",
+            Self::AddedAffinity | Self::NodeAffinity => "NodeAffinity",
+            Self::Ports => "NodePorts",
+            Self::Resource(_) => "NodeResourcesFit",
+            Self::Disks | Self::ClaimInUse(_) => "VolumeRestrictions",
+            Self::CsiDriver(_) | Self::AttachLimit => "NodeVolumeLimits",
+            Self::VolumeAffinity(_) | Self::VolumeBinding(_) | Self::VolumeCapacity(_) => "VolumeBinding",
+            Self::VolumeZone(_) => "VolumeZone",
+            Self::SpreadKey(_) | Self::Skew(_) => "PodTopologySpread",
+            Self::Affinity | Self::AntiAffinity(_) | Self::Repelled => "InterPodAffinity",
+            Self::DeclaredFeature(_) => "NodeDeclaredFeatures",
+        })
+    }
 }
 
 /// The part of a [`Constraint`] that no other pod and no passing state can change.
@@ -81,6 +109,8 @@ pub enum PermanentConstraint {
     Volume(VolumePin),
     /// One entry of `nodeSelector`.
     Label(Requirement),
+    /// The `addedAffinity` of the scheduler's profile.
+    AddedAffinity,
     /// Required node affinity.
     Affinity,
     /// A topology key that the node must have.
@@ -115,6 +145,7 @@ impl PermanentConstraint {
             Self::Volume(pin) => {
                 [Constraint::VolumeAffinity(pin.volume), Constraint::VolumeZone(pin.volume)].contains(constraint)
             }
+            Self::AddedAffinity => *constraint == Constraint::AddedAffinity,
             Self::Label(_) | Self::Affinity => *constraint == Constraint::NodeAffinity,
             Self::Key(_, TopologyUser::Spread(index)) => *constraint == Constraint::SpreadKey(*index),
             Self::Key(_, TopologyUser::Affinity(_)) => *constraint == Constraint::Affinity,
@@ -130,7 +161,7 @@ impl PermanentConstraint {
     pub(super) fn blame_rank(&self) -> u8 {
         match self {
             Self::Os(_) | Self::Volume(_) => 0,
-            Self::Label(_) | Self::Affinity | Self::Key(..) => 1,
+            Self::Label(_) | Self::Affinity | Self::Key(..) | Self::AddedAffinity => 1,
             Self::Size(name) if resource::is_extended(name) => 2,
             Self::Taints => 3,
             Self::Size(_) => 4,

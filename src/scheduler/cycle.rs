@@ -32,8 +32,7 @@ impl<'c> SchedulingCycle<'c> {
         let context = PodContext { cluster, pending_pod: &pending_pod };
         let is_scheduled = !pending_pod.is_pinned();
         let storage = if is_scheduled { Storage::new(context, &overlay) } else { Storage::default() };
-        let mut checks = Vec::with_capacity(12);
-        plugins::of(context).for_each(|plugin| (plugin.filter)(context, &storage, &mut checks));
+        let mut checks = plugins::checks(context, &storage);
         if is_scheduled && !overlay.closed.is_empty() {
             checks.push(Check::fixed(Constraint::Closed, cluster.present().clone().minus(&overlay.closed)));
         }
@@ -41,7 +40,9 @@ impl<'c> SchedulingCycle<'c> {
             checks.iter_mut().for_each(|check| check.shift(context, &placed_pod, sign, ShiftCause::Settled));
         }
         let names_conflict = is_scheduled && plugins::named_nodes(context).is_some_and(|names| names.is_empty());
-        let rejection = names_conflict.then_some(Rejection::NamesConflict).or_else(|| storage.rejection());
+        let rejection = names_conflict
+            .then_some(Rejection::NamesConflict)
+            .or_else(|| storage.rejection().filter(|_| context.profile().has_pre_filter("VolumeBinding")));
         let nominees = if is_scheduled { nominees(context) } else { BTreeMap::new() };
         Self { cluster, pending_pod, overlay, storage, rejection, checks, nominees, scorer: None }
     }

@@ -1,4 +1,4 @@
-//! kube-scheduler's default profile: which nodes can take a pod, which is best, and whom it would evict.
+//! kube-scheduler: which nodes can take a pod, which is best, and whom it would evict.
 //!
 //! A [`SchedulingCycle`] holds one pod against the cluster. Its filters and scores are built from the index, and then
 //! follow each pod that is placed or evicted, so replicas, nominated pods and preemption share one code path.
@@ -16,6 +16,7 @@ mod pending_pod;
 mod plugins;
 mod pod_context;
 mod preemption;
+mod profile;
 mod scores;
 #[cfg(test)]
 mod tests;

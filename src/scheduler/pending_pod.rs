@@ -1,6 +1,8 @@
 //! The pod that is being scheduled.
 
-use crate::api::{LabelSelector, PersistentVolumeClaim, Pod, Resources, Str, Usage, Version, resource};
+use std::sync::Arc;
+
+use crate::api::{LabelSelector, PersistentVolumeClaim, Pod, Profile, Resources, Str, Usage, Version, resource};
 
 /// A finished pod: defaults and admission have been applied, and its label keys merged.
 #[derive(Clone, Debug)]
@@ -12,6 +14,9 @@ pub struct PendingPod {
     pub claims: Vec<PersistentVolumeClaim>,
     /// The selector of its controller, whose pods the default spread keeps apart.
     pub siblings: Option<LabelSelector>,
+    pub profile: Arc<Profile>,
+    /// Whether the spread constraints in `pod` are not its own, but the profile's defaults.
+    pub has_default_constraints: bool,
     pub(super) usage: Usage,
     pub(super) claim_names: Vec<Str>,
 }
@@ -26,7 +31,16 @@ impl PendingPod {
         pod.status.init_container_statuses.clear();
         let (requests, usage) = pod.held_otherwise(version).unwrap_or_else(|| pod.held());
         let claim_names = pod.claim_names().map(|(_, name)| name).collect();
-        Self { pod, requests, claims: Vec::new(), siblings: None, usage, claim_names }
+        Self {
+            pod,
+            requests,
+            claims: Vec::new(),
+            siblings: None,
+            profile: Profile::standard(),
+            has_default_constraints: false,
+            usage,
+            claim_names,
+        }
     }
 
     /// What the scheduler compares with a node's room, in its units.

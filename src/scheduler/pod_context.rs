@@ -2,7 +2,8 @@
 
 use super::PendingPod;
 use crate::api::{
-    LabelSelector, Labels, NodeInclusionPolicy, Operator, PodAffinityTerm, PodSpec, Str, TopologySpreadConstraint,
+    LabelSelector, Labels, NodeInclusionPolicy, Operator, PodAffinityTerm, PodSpec, Profile, Str,
+    TopologySpreadConstraint,
 };
 use crate::cluster::{Cluster, Group, NodeSet};
 
@@ -15,6 +16,10 @@ pub struct PodContext<'c, 'p> {
 impl<'c, 'p> PodContext<'c, 'p> {
     pub fn spec(self) -> &'p PodSpec {
         &self.pending_pod.pod.spec
+    }
+
+    pub fn profile(self) -> &'p Profile {
+        &self.pending_pod.profile
     }
 
     pub fn namespace(self) -> &'p Str {

@@ -52,7 +52,9 @@ impl SchedulingCycle<'_> {
         let priority = cluster.priority_of(&pending_pod.pod);
         let may_evict = match pending_pod.is_pinned() {
             true => priority >= CRITICAL,
-            false => pending_pod.pod.spec.preemption_policy != Some(PreemptionPolicy::Never),
+            false => {
+                pending_pod.profile.preempts && pending_pod.pod.spec.preemption_policy != Some(PreemptionPolicy::Never)
+            }
         };
         if !may_evict
             || cluster.lowest_priority()? >= priority

@@ -1,7 +1,7 @@
 //! Makes each replica of a pod set as the scheduler would get it.
 
 use crate::admission::{is_admitted, merge_label_keys};
-use crate::api::{NodeInclusionPolicy, Pod};
+use crate::api::{NodeInclusionPolicy, Pod, Profiles};
 use crate::cluster::Cluster;
 use crate::scheduler::PendingPod;
 use crate::workload::{Controller, PodSet, Provenance, pin};
@@ -10,6 +10,7 @@ pub struct PodFactory<'a> {
     pub cluster: &'a Cluster,
     pub pod_set: &'a PodSet<'a>,
     pub provenance: Provenance<'a>,
+    pub(super) profiles: Profiles,
     /// After admission.
     pod: Pod,
 }
@@ -25,7 +26,7 @@ impl<'a> PodFactory<'a> {
                 spread.max_skew = i32::MAX;
             }
         }
-        Self { cluster, pod_set, provenance, pod }
+        Self { cluster, pod_set, provenance, profiles: Profiles::default(), pod }
     }
 
     pub fn replica(&self, ordinal: u32) -> PendingPod {
@@ -51,7 +52,7 @@ impl<'a> PodFactory<'a> {
         };
         let mut pending_pod = PendingPod::new(pod, cluster.version());
         (pending_pod.claims, pending_pod.siblings) = (claims, siblings);
-        pending_pod
+        pending_pod.under(&self.profiles, cluster)
     }
 
     /// A DaemonSet's pod for one node.

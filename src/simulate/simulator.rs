@@ -110,7 +110,7 @@ impl<'a> Simulator<'a> {
         pod_set: Option<&'a PodSet<'a>>,
         pod: impl Into<Arc<PendingPod>>,
     ) -> Self {
-        let pod = pod.into();
+        let pod = pod.into().shared_under(&environment.settings.profiles, environment.cluster);
         Self {
             environment,
             pod_set,
@@ -153,7 +153,8 @@ impl<'a> Simulator<'a> {
     /// Makes another pod the next one.
     pub fn turn_to(&mut self, pod: PendingPod) -> Result<(), Stop> {
         self.cost = self.quota_usage.cost(&pod.pod.spec, &pod.claims);
-        self.restart(self.cycle.overlay().clone(), Arc::new(pod));
+        let pod = Arc::new(pod).shared_under(&self.environment.settings.profiles, self.environment.cluster);
+        self.restart(self.cycle.overlay().clone(), pod);
         self.spend(work_budget::fresh_look(&self.cycle))
     }
 

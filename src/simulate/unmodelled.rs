@@ -54,7 +54,8 @@ pub enum Unmodelled {
 impl Unmodelled {
     /// What in a pod puts it beyond the model, whatever the nodes are like.
     pub fn of_pod(spec: &PodSpec, pod_set: Option<&PodSet>, settings: &Settings) -> Option<Self> {
-        if spec.node_name.is_empty() && !is_default_scheduler(&spec.scheduler_name, settings) {
+        let is_known = |name| is_default_scheduler(name, settings) || settings.profiles.get(name).is_some();
+        if spec.node_name.is_empty() && !is_known(&spec.scheduler_name) {
             Some(Self::OtherScheduler)
         } else if !spec.scheduling_gates.is_empty() {
             Some(Self::SchedulingGates)

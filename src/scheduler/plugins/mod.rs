@@ -6,6 +6,7 @@
 mod conflicts;
 mod kubelet;
 mod node_affinity;
+mod node_declared_features;
 mod node_ports;
 mod node_resources_fit;
 mod node_unschedulable;
@@ -53,26 +54,51 @@ impl Plugin {
     };
 }
 
-const SCHEDULER: &[Plugin] = &[
-    node_unschedulable::PLUGIN,
-    taint_toleration::PLUGIN,
-    node_affinity::PLUGIN,
-    node_ports::PLUGIN,
-    node_resources_fit::PLUGIN,
-    volume_restrictions::PLUGIN,
-    node_volume_limits::PLUGIN,
-    volume_binding::PLUGIN,
-    pod_topology_spread::PLUGIN,
-    pod_affinity::PLUGIN,
-    pod_anti_affinity::PLUGIN,
+/// Each under the names by which a profile turns it off.
+const SCHEDULER: &[(&[&str], Plugin)] = &[
+    (&["NodeUnschedulable"], node_unschedulable::PLUGIN),
+    (&["TaintToleration"], taint_toleration::PLUGIN),
+    (&["NodeAffinity"], node_affinity::PLUGIN),
+    (&["NodePorts"], node_ports::PLUGIN),
+    (&["NodeResourcesFit"], node_resources_fit::PLUGIN),
+    (&["VolumeRestrictions"], volume_restrictions::PLUGIN),
+    (&["NodeVolumeLimits"], node_volume_limits::PLUGIN),
+    (&["VolumeBinding", "VolumeZone"], volume_binding::PLUGIN),
+    (&["PodTopologySpread"], pod_topology_spread::PLUGIN),
+    (&["InterPodAffinity"], pod_affinity::PLUGIN),
+    (&["InterPodAffinity"], pod_anti_affinity::PLUGIN),
+    (&["NodeDeclaredFeatures"], node_declared_features::PLUGIN),
 ];
 
 /// A pod that names its node bypasses the scheduler, and meets only these.
-const KUBELET: &[Plugin] =
-    &[kubelet::PLUGIN, node_resources_fit::PLUGIN, node_affinity::PLUGIN, node_ports::PLUGIN, taint_toleration::PLUGIN];
+const KUBELET: &[(&[&str], Plugin)] = &[
+    (&[], kubelet::PLUGIN),
+    (&[], node_resources_fit::PLUGIN),
+    (&[], node_affinity::PLUGIN),
+    (&[], node_ports::PLUGIN),
+    (&[], taint_toleration::PLUGIN),
+];
 
+fn table(context: PodContext) -> &'static [(&'static [&'static str], Plugin)] {
+    if context.pending_pod.is_pinned() { KUBELET } else { SCHEDULER }
+}
+
+/// The plugins that the pod's profile runs in full.
 pub fn of(context: PodContext) -> impl Iterator<Item = &'static Plugin> {
-    if context.pending_pod.is_pinned() { KUBELET } else { SCHEDULER }.iter()
+    let runs = move |names: &[&str]| names.iter().all(|name| context.profile().has_filter(name));
+    table(context).iter().filter(move |(names, _)| runs(names)).map(|(_, plugin)| plugin)
+}
+
+/// The checks of the filters that the pod's profile runs, in its order.
+pub fn checks<'c>(context: PodContext<'c, '_>, storage: &Storage<'c>) -> Vec<Check<'c>> {
+    let mut checks = Vec::with_capacity(12);
+    table(context).iter().for_each(|(_, plugin)| (plugin.filter)(context, storage, &mut checks));
+    if context.profile().is_configured {
+        let position = |check: &Check| context.profile().filter_position(check.constraint.plugin()?);
+        checks.retain(|check| position(check).is_some());
+        checks.sort_by_key(position);
+    }
+    checks
 }
 
 /// Why a pod comes or goes.

@@ -1,4 +1,4 @@
-//! NodeAffinity: `nodeSelector` and required node affinity.
+//! NodeAffinity: `nodeSelector`, required node affinity, and the affinity that the profile adds.
 
 use super::{Check, Constraint, Eligibility, NewNodeNeeds, PermanentConstraint, Plugin, PodContext, Settings, Storage};
 use crate::api::Operator;
@@ -6,6 +6,8 @@ use crate::api::Operator;
 pub const PLUGIN: Plugin = Plugin { filter, permanent, new_node, ..Plugin::EMPTY };
 
 fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
+    let added = context.profile().added_affinity.required.iter();
+    checks.extend(added.map(|it| Check::fixed(Constraint::AddedAffinity, context.cluster.nodes_matching(it))));
     checks.push(Check::fixed(Constraint::NodeAffinity, context.cluster.nodes_for(context.spec())));
 }
 
@@ -17,16 +19,21 @@ fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut E
     if let Some(required) = &context.spec().affinity.node_affinity.required {
         eligibility.require(PermanentConstraint::Affinity, context.cluster.nodes_matching(required));
     }
+    if let Some(added) = &context.profile().added_affinity.required {
+        eligibility.require(PermanentConstraint::AddedAffinity, context.cluster.nodes_matching(added));
+    }
 }
 
 fn new_node(context: PodContext, _: &Storage, needs: &mut NewNodeNeeds) {
     needs.labels.extend(context.spec().node_selector.requirements());
     needs.selectors.extend(context.spec().affinity.node_affinity.required.clone());
+    needs.selectors.extend(context.profile().added_affinity.required.clone());
 }
 
 /// If every node affinity term names nodes, the names that any term leaves possible. The scheduler looks at no others.
 pub fn named_nodes<'p>(context: PodContext<'_, 'p>) -> Option<Vec<&'p str>> {
     let required = context.spec().affinity.node_affinity.required.as_ref().filter(|it| !it.terms.is_empty())?;
+    context.profile().has_pre_filter("NodeAffinity").then_some(())?;
     let mut names = Vec::new();
     for term in &required.terms {
         let fields = term.match_fields.iter().filter(|field| field.operator == Operator::In);

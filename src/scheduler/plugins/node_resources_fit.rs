@@ -29,7 +29,13 @@ fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
             || !resource::is_extended(name)
             || cluster.node_id(&context.spec().node_name).is_some_and(is_listed)
     };
-    for (name, request) in context.pending_pod.usage.amounts.iter().filter(|(name, _)| is_checked(name)) {
+    for (name, request) in context
+        .pending_pod
+        .usage
+        .amounts
+        .iter()
+        .filter(|(name, _)| is_checked(name) && !context.profile().ignores_resource(name))
+    {
         let mut passing = cluster.present().clone();
         passing.keep_at_least(cluster.free_column(name), *request);
         let fit = NodeResourcesFit { resource: name.clone(), request: *request, passing, free: HashMap::default() };
@@ -38,7 +44,12 @@ fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
 }
 
 fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut Eligibility) {
-    for (name, amount) in context.pending_pod.requested().chain([(resource::PODS, 1)]) {
+    for (name, amount) in context
+        .pending_pod
+        .requested()
+        .filter(|(name, _)| !context.profile().ignores_resource(name))
+        .chain([(resource::PODS, 1)])
+    {
         let passing = large_enough(context, name, amount, &eligibility.scope);
         eligibility.require(PermanentConstraint::Size(name.into()), passing);
     }

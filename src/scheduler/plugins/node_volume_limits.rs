@@ -1,9 +1,11 @@
 //! NodeVolumeLimits: a CSI driver attaches only so many volumes to a node.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::{Check, Constraint, Filter, Plugin, PodContext, PodOnNode, ShiftCause, Storage, Test};
-use crate::api::{Kind, PersistentVolume, Str};
+use crate::api::{CsiDriver, CsiNode, Kind, PersistentVolume, Str};
 use crate::cluster::{Cluster, NodeId, NodeSet};
 use crate::scheduler::volumes::{Handle, handles};
 
@@ -14,13 +16,27 @@ pub struct AttachLimit {
     moved: HashMap<NodeId, Vec<(Handle, i32)>>,
 }
 
-pub const PLUGIN: Plugin =
-    Plugin { filter: |context, storage, checks| checks.extend(check(context, storage)), ..Plugin::EMPTY };
+pub const PLUGIN: Plugin = Plugin { filter, ..Plugin::EMPTY };
 
-fn check(context: PodContext, storage: &Storage) -> Option<Check<'static>> {
-    context.cluster.objects(Kind::CsiNode).next()?;
-    let filter = AttachLimit { wanted: storage.handles(context, 0), moved: HashMap::default() };
-    (!filter.wanted.is_empty()).then(|| Check { constraint: Constraint::AttachLimit, test: Test::AttachLimit(filter) })
+fn filter(context: PodContext, storage: &Storage, checks: &mut Vec<Check>) {
+    let cluster = context.cluster;
+    let wanted = if cluster.knows(Kind::CsiNode) { storage.handles(context, 0) } else { Vec::new() };
+    let drivers = BTreeSet::from_iter(wanted.iter().map(|handle| &handle.driver));
+    checks.extend(drivers.into_iter().filter_map(|driver| installed(cluster, driver)));
+    if !wanted.is_empty() && cluster.objects(Kind::CsiNode).next().is_some() {
+        let filter = AttachLimit { wanted, moved: HashMap::default() };
+        checks.push(Check { constraint: Constraint::AttachLimit, test: Test::AttachLimit(filter) });
+    }
+}
+
+/// For a driver that keeps pods off the nodes on which it has not registered.
+fn installed(cluster: &Cluster, driver: &Str) -> Option<Check<'static>> {
+    let is_required = cluster.get::<CsiDriver>("", driver)?.spec.prevent_pod_scheduling_if_missing;
+    (is_required && cluster.version().requires_installed_csi_drivers()).then(|| {
+        let registered = cluster.all::<CsiNode>().filter(|node| node.spec.drivers.iter().any(|it| it.name == *driver));
+        let passing = registered.filter_map(|node| cluster.node_id(&node.metadata.name)).collect();
+        Check::fixed(Constraint::CsiDriver(driver.clone()), passing)
+    })
 }
 
 impl AttachLimit {

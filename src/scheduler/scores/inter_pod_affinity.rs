@@ -7,6 +7,18 @@ use crate::scheduler::domain_counts::DomainCountsByKey;
 /// The weight that each domain has gathered.
 pub struct PodAffinityScore<'c>(DomainCountsByKey<'c>);
 
+/// What the term of another pod adds to its domain.
+fn weight_of(context: PodContext, effect: TermEffect) -> Option<i32> {
+    let profile = context.profile();
+    let has_preferences = || context.spec().affinity.weighted_pod_terms().next().is_some();
+    match effect {
+        TermEffect::Bars => None,
+        _ if profile.ignores_preferred_terms_of_existing_pods && !has_preferences() => None,
+        TermEffect::Needs => Some(profile.hard_pod_affinity_weight).filter(|&weight| weight > 0),
+        TermEffect::Weighs(weight) => Some(weight),
+    }
+}
+
 impl<'c> PodAffinityScore<'c> {
     pub fn new(context: PodContext<'c, '_>) -> Self {
         let (cluster, mut weights) = (context.cluster, DomainCountsByKey::default());
@@ -14,7 +26,7 @@ impl<'c> PodAffinityScore<'c> {
             weights.of(cluster, &term.topology_key).add_groups(&context.targeted(term), weight);
         }
         for (indexed, holders) in cluster.terms_matching(context.namespace(), context.labels()) {
-            if let TermEffect::Weighs(weight) = indexed.effect {
+            if let Some(weight) = weight_of(context, indexed.effect) {
                 let counts = weights.of(cluster, &indexed.term.topology_key);
                 holders.iter().for_each(|(&node, &pods)| counts.add(node, weight.wrapping_mul(pods)));
             }
@@ -25,9 +37,8 @@ impl<'c> PodAffinityScore<'c> {
     pub fn shift(&mut self, context: PodContext<'c, '_>, placed_pod: &PodOnNode, sign: i32) {
         let ours = context.spec().affinity.weighted_pod_terms();
         let ours = ours.filter(|(term, _)| context.targets(term, placed_pod.namespace, placed_pod.labels));
-        let theirs = TermEffect::of_terms(&placed_pod.spec.affinity).filter_map(|(term, effect)| match effect {
-            TermEffect::Weighs(weight) if context.is_target(term, placed_pod.namespace) => Some((term, weight)),
-            _ => None,
+        let theirs = TermEffect::of_terms(&placed_pod.spec.affinity).filter_map(|(term, effect)| {
+            weight_of(context, effect).filter(|_| context.is_target(term, placed_pod.namespace)).map(|it| (term, it))
         });
         for (term, weight) in ours.chain(theirs) {
             self.0.of(context.cluster, &term.topology_key).add(placed_pod.node, weight.wrapping_mul(sign));

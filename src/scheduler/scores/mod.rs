@@ -1,4 +1,4 @@
-//! The scores, at the default weights. Each plugin gives every feasible node 0 to 100.
+//! The scores. Each plugin gives every feasible node 0 to 100, which the profile weights.
 
 mod image_locality;
 mod inter_pod_affinity;
@@ -6,8 +6,11 @@ mod node_points;
 mod node_resources;
 mod pod_topology_spread;
 
+use std::sync::Arc;
+
 use super::PodOnNode;
 use super::pod_context::PodContext;
+use crate::api::Profile;
 use crate::cluster::{NodeId, NodeSet};
 
 const MAX_SCORE: i64 = 100;
@@ -20,17 +23,19 @@ pub struct Score {
 }
 
 pub struct Scorer<'c> {
+    profile: Arc<Profile>,
     taints: node_points::Points,
     node_affinity: node_points::Points,
     spread: pod_topology_spread::TopologySpreadScore<'c>,
     pod_affinity: inter_pod_affinity::PodAffinityScore<'c>,
-    resources: node_resources::Load,
+    resources: node_resources::Load<'c>,
     images: image_locality::ImageLocalityScore,
 }
 
 impl<'c> Scorer<'c> {
     pub fn new(context: PodContext<'c, '_>) -> Self {
         Self {
+            profile: context.pending_pod.profile.clone(),
             taints: node_points::taints(context),
             node_affinity: node_points::node_affinity(context),
             spread: pod_topology_spread::TopologySpreadScore::new(context),
@@ -50,18 +55,19 @@ impl<'c> Scorer<'c> {
     /// Hands `take` each plugin's name and weight, and its score for each of `nodes`, which are those of `feasible`.
     fn run(&self, feasible: &NodeSet, nodes: &[NodeId], mut take: impl FnMut(&'static str, i64, &[i64])) {
         let mut scores = vec![0; nodes.len()];
-        let mut run = |name, weight, plugin: &dyn Fn(&mut [i64])| {
+        let mut run = |name, plugin: &dyn Fn(&mut [i64])| {
+            let Some(weight) = self.profile.weight(name) else { return };
             scores.fill(0);
             plugin(&mut scores);
             take(name, weight, &scores);
         };
-        run("TaintToleration", 3, &|scores| self.taints.fewest_first(nodes, scores));
-        run("NodeAffinity", 2, &|scores| self.node_affinity.most_first(nodes, scores));
-        run("PodTopologySpread", 2, &|scores| self.spread.score(feasible, nodes, scores));
-        run("InterPodAffinity", 2, &|scores| self.pod_affinity.score(nodes, scores));
-        run("NodeResourcesFit", 1, &|scores| self.resources.least_allocated(nodes, scores));
-        run("NodeResourcesBalancedAllocation", 1, &|scores| self.resources.balanced(nodes, scores));
-        run("ImageLocality", 1, &|scores| self.images.score(nodes, scores));
+        run("TaintToleration", &|scores| self.taints.fewest_first(nodes, scores));
+        run("NodeAffinity", &|scores| self.node_affinity.most_first(nodes, scores));
+        run("PodTopologySpread", &|scores| self.spread.score(feasible, nodes, scores));
+        run("InterPodAffinity", &|scores| self.pod_affinity.score(nodes, scores));
+        run("NodeResourcesFit", &|scores| self.resources.fit(nodes, scores));
+        run("NodeResourcesBalancedAllocation", &|scores| self.resources.balanced(nodes, scores));
+        run("ImageLocality", &|scores| self.images.score(nodes, scores));
     }
 
     pub fn best(&self, feasible: &NodeSet) -> NodeSet {

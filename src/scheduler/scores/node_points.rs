@@ -15,9 +15,10 @@ pub fn taints(context: PodContext) -> Points {
     Points::sum(context, taints.map(|(_, nodes)| (nodes, 1)))
 }
 
-/// The weight of each preferred term that the node matches.
+/// The weight of each preferred term, of the pod or the profile, that the node matches.
 pub fn node_affinity(context: PodContext) -> Points {
-    let terms = context.spec().affinity.node_affinity.preferred.iter();
+    let terms =
+        context.spec().affinity.node_affinity.preferred.iter().chain(&context.profile().added_affinity.preferred);
     Points::sum(context, terms.map(|term| (context.cluster.nodes_in_term(&term.preference), term.weight.into())))
 }
 

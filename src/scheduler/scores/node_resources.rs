@@ -1,29 +1,33 @@
-//! LeastAllocated and BalancedAllocation, over cpu and memory.
+//! The scores of NodeResourcesFit, by the profile's strategy, and of NodeResourcesBalancedAllocation.
+
+use std::sync::Arc;
 
 use super::{MAX_SCORE, PodContext, PodOnNode, each};
-use crate::api::resource::{CPU, MEMORY};
+use crate::api::resource::{CPU, EPHEMERAL_STORAGE, MEMORY};
+use crate::api::{Profile, ResourceWeight, ScoringStrategy, ScoringStrategyType, Str};
 use crate::cluster::NodeId;
 
-/// Each pair is cpu, then memory.
-pub struct Load {
-    nodes: Vec<NodeLoad>,
-    pending_pod: Charge,
+/// A container that states no request for one of these is charged a stand-in by NodeResourcesFit.
+const PADDED: [&str; 2] = [CPU, MEMORY];
+
+pub struct Load<'c> {
+    profile: Arc<Profile>,
+    fit_columns: Vec<Column<'c>>,
+    balance_columns: Vec<Column<'c>>,
     balance: Balance,
+    /// By node: the two scores.
+    scores: Vec<[i32; 2]>,
 }
 
-/// Stand-ins replace missing requests for LeastAllocated; BalancedAllocation takes the true ones.
-#[derive(Clone, Copy, Default)]
-struct Charge {
-    padded: [i64; 2],
-    true_requests: [i64; 2],
-}
-
-#[derive(Clone, Copy, Default)]
-struct NodeLoad {
-    allocatable: [i64; 2],
-    used: Charge,
-    least_allocated: i32,
-    balanced: i32,
+/// One resource across the nodes.
+struct Column<'c> {
+    name: Str,
+    weight: i64,
+    /// Its index in [`PADDED`], if stand-ins count.
+    padded: Option<usize>,
+    request: i64,
+    allocatable: &'c [i64],
+    used: Vec<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,92 +37,126 @@ enum Balance {
     Gained,
 }
 
-impl Load {
-    pub fn new(context: PodContext) -> Self {
-        let (cluster, version) = (context.cluster, context.cluster.version());
-        let true_requests = [CPU, MEMORY].map(|name| context.pending_pod.usage.of(name));
-        let balance = if true_requests == [0, 0] && version.skips_balance_without_requests() {
-            Balance::Skipped
-        } else if version.scores_change_in_balance() {
-            Balance::Gained
-        } else {
-            Balance::Reached
+impl<'c> Column<'c> {
+    /// An extended resource or the like is left out unless the pod asks for it.
+    fn all(context: PodContext<'c, '_>, resources: &[ResourceWeight], pads: bool) -> Vec<Self> {
+        let (cluster, usage) = (context.cluster, &context.pending_pod.usage);
+        let column = |ResourceWeight { name, weight }: &ResourceWeight| {
+            let padded = PADDED.iter().position(|it| pads && it == name);
+            let (allocatable, free) = (cluster.allocatable_column(name), cluster.free_column(name));
+            let mut used = vec![0; cluster.width()];
+            for node in cluster.present().iter() {
+                let at = |column: &[i64]| column.get(node.index()).copied().unwrap_or(0);
+                used[node.index()] = match padded {
+                    Some(index) => cluster.seat(node).scored[index].try_into().unwrap_or(i64::MAX),
+                    None => at(allocatable).saturating_sub(at(free)),
+                };
+            }
+            let request = padded.map_or_else(|| usage.of(name), |index| context.spec().scored_requests()[index]);
+            Self { name: name.clone(), weight: *weight, padded, request, allocatable, used }
         };
-        let pending_pod = Charge { padded: context.spec().scored_requests(), true_requests };
-        let mut load = Self { nodes: vec![NodeLoad::default(); cluster.width()], pending_pod, balance };
-        let allocatable = [CPU, MEMORY].map(|name| cluster.allocatable_column(name));
-        let free = [CPU, MEMORY].map(|name| cluster.free_column(name));
-        for id in cluster.present().iter() {
-            let [allocatable, free] =
-                [allocatable, free].map(|it| it.map(|column| column.get(id.index()).copied().unwrap_or(0)));
-            let padded = cluster.seat(id).scored.map(|used| used.try_into().unwrap_or(i64::MAX));
-            let used = Charge { padded, true_requests: [0, 1].map(|it| allocatable[it].saturating_sub(free[it])) };
-            load.nodes[id.index()] = load.assess(allocatable, used);
-        }
+        let counts =
+            |it: &&ResourceWeight| [CPU, MEMORY, EPHEMERAL_STORAGE].contains(&&*it.name) || usage.of(&it.name) > 0;
+        resources.iter().filter(counts).map(column).collect()
+    }
+
+    /// What is requested on the node, at most all, and what it allocates. `None` if that is nothing.
+    fn on(&self, node: NodeId, with_pod: bool) -> Option<(i64, i64)> {
+        let allocatable = self.allocatable.get(node.index()).copied().filter(|&it| it > 0)?;
+        let requested = self.used[node.index()].saturating_add(if with_pod { self.request } else { 0 });
+        Some((requested.clamp(0, allocatable), allocatable))
+    }
+}
+
+impl<'c> Load<'c> {
+    pub fn new(context: PodContext<'c, '_>) -> Self {
+        let (cluster, profile) = (context.cluster, context.pending_pod.profile.clone());
+        let fit_columns = Column::all(context, &profile.scoring_strategy.resources, true);
+        let balance_columns = Column::all(context, &profile.balanced_resources, false);
+        let balance =
+            if balance_columns.iter().all(|it| it.request == 0) && cluster.version().skips_balance_without_requests() {
+                Balance::Skipped
+            } else if cluster.version().scores_change_in_balance() {
+                Balance::Gained
+            } else {
+                Balance::Reached
+            };
+        let mut load = Self { profile, fit_columns, balance_columns, balance, scores: vec![[0; 2]; cluster.width()] };
+        cluster.present().iter().for_each(|node| load.assess(node));
         load
     }
 
-    pub fn shift(&mut self, placed_pod: &PodOnNode, sign: i32) {
-        let NodeLoad { allocatable, used, .. } = self.nodes[placed_pod.node.index()];
-        let moved = Charge {
-            padded: placed_pod.usage.scored,
-            true_requests: [CPU, MEMORY].map(|name| placed_pod.usage.of(name)),
-        };
-        self.nodes[placed_pod.node.index()] = self.assess(allocatable, used.plus(moved, sign.into()));
+    pub fn shift(&mut self, PodOnNode { node, usage, .. }: &PodOnNode, sign: i32) {
+        for column in self.fit_columns.iter_mut().chain(&mut self.balance_columns) {
+            let amount = column.padded.map_or_else(|| usage.of(&column.name), |index| usage.scored[index]);
+            column.used[node.index()] = column.used[node.index()].saturating_add(amount * i64::from(sign));
+        }
+        self.assess(*node);
     }
 
-    fn assess(&self, allocatable: [i64; 2], used: Charge) -> NodeLoad {
-        let after = used.plus(self.pending_pod, 1);
+    fn assess(&mut self, node: NodeId) {
+        let evenness = |with_pod| evenness(self.balance_columns.iter().filter_map(move |it| it.on(node, with_pod)));
         let balanced = match self.balance {
             Balance::Skipped => 0,
-            Balance::Reached => evenness(allocatable, after.true_requests),
-            Balance::Gained => {
-                let gain = evenness(allocatable, after.true_requests) - evenness(allocatable, used.true_requests);
-                MAX_SCORE / 2 + (MAX_SCORE / 2 + gain) / 2
-            }
+            Balance::Reached => evenness(true),
+            Balance::Gained => MAX_SCORE / 2 + (MAX_SCORE / 2 + evenness(true) - evenness(false)) / 2,
         };
-        NodeLoad {
-            allocatable,
-            used,
-            least_allocated: emptiness(allocatable, after.padded) as i32,
-            balanced: balanced as i32,
-        }
+        self.scores[node.index()] =
+            [fit(&self.profile.scoring_strategy, &self.fit_columns, node) as i32, balanced as i32];
     }
 
-    pub fn least_allocated(&self, nodes: &[NodeId], scores: &mut [i64]) {
-        each(nodes, scores, |node| self.nodes[node.index()].least_allocated.into());
+    pub fn fit(&self, nodes: &[NodeId], scores: &mut [i64]) {
+        each(nodes, scores, |node| self.scores[node.index()][0].into());
     }
 
     pub fn balanced(&self, nodes: &[NodeId], scores: &mut [i64]) {
-        each(nodes, scores, |node| self.nodes[node.index()].balanced.into());
+        each(nodes, scores, |node| self.scores[node.index()][1].into());
     }
 }
 
-impl Charge {
-    fn plus(self, other: Self, sign: i64) -> Self {
-        let add = |a: [i64; 2], b: [i64; 2]| [0, 1].map(|it| a[it].saturating_add(b[it] * sign));
-        Self { padded: add(self.padded, other.padded), true_requests: add(self.true_requests, other.true_requests) }
+/// The weighted mean of each resource's score.
+fn fit(strategy: &ScoringStrategy, columns: &[Column], node: NodeId) -> i64 {
+    let is_shaped = strategy.r#type == ScoringStrategyType::RequestedToCapacityRatio;
+    let (mut sum, mut weights) = (0, 0);
+    for column in columns {
+        let Some((requested, allocatable)) = column.on(node, true) else { continue };
+        let percent = |part: i64| part.saturating_mul(MAX_SCORE) / allocatable;
+        let score = match strategy.r#type {
+            ScoringStrategyType::LeastAllocated => percent(allocatable - requested),
+            ScoringStrategyType::MostAllocated => percent(requested),
+            ScoringStrategyType::RequestedToCapacityRatio => shaped(strategy, percent(requested)),
+        };
+        if score > 0 || !is_shaped {
+            (sum, weights) = (sum + score * column.weight, weights + column.weight);
+        }
+    }
+    // Only this strategy rounds to the nearest.
+    (sum + if is_shaped { weights / 2 } else { 0 }) / weights.max(1)
+}
+
+/// The point on the broken line through the strategy's shape, whose scores run from 0 to 10.
+fn shaped(strategy: &ScoringStrategy, utilization: i64) -> i64 {
+    let points = strategy.requested_to_capacity_ratio.shape.iter();
+    let mut points = points.map(|it| (i64::from(it.utilization), i64::from(it.score) * MAX_SCORE / 10));
+    let below = points.clone().rfind(|&(at, _)| at < utilization);
+    match (below, points.find(|&(at, _)| at >= utilization)) {
+        (Some((from, low)), Some((to, high))) => low + (high - low) * (utilization - from) / (to - from),
+        (nearest, other) => nearest.or(other).map_or(0, |(_, score)| score),
     }
 }
 
-/// The mean share that is free. A resource that the node does not allocate is left out.
-fn emptiness(allocatable: [i64; 2], requested: [i64; 2]) -> i64 {
-    let share = |it: usize| {
-        (allocatable[it] - requested[it].clamp(0, allocatable[it])).saturating_mul(MAX_SCORE) / allocatable[it]
+/// How alike the shares in use are: 100 less their standard deviation in percent.
+fn evenness(amounts: impl Iterator<Item = (i64, i64)> + Clone) -> i64 {
+    let shares = amounts.map(|(requested, allocatable)| requested as f64 / allocatable as f64);
+    let mut first = shares.clone();
+    let deviation = match (first.next(), first.next(), first.next()) {
+        (Some(a), Some(b), None) => ((a - b) / 2.0).abs(),
+        (_, _, None) => 0.0,
+        _ => {
+            let count = shares.clone().count() as f64;
+            let mean = shares.clone().sum::<f64>() / count;
+            (shares.map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
+        }
     };
-    match allocatable {
-        [0, 0] => 0,
-        [_, 0] => share(0),
-        [0, _] => share(1),
-        _ => (share(0) + share(1)) / 2,
-    }
-}
-
-/// How alike the two shares in use are.
-fn evenness(allocatable: [i64; 2], requested: [i64; 2]) -> i64 {
-    if allocatable.contains(&0) {
-        return MAX_SCORE;
-    }
-    let [cpu, memory] = [0, 1].map(|it| (requested[it] as f64 / allocatable[it] as f64).min(1.0));
-    ((1.0 - ((cpu - memory) / 2.0).abs()) * MAX_SCORE as f64) as i64
+    ((1.0 - deviation) * MAX_SCORE as f64) as i64
 }

@@ -1,7 +1,7 @@
 //! PodTopologySpread: the pod's `ScheduleAnyway` constraints, or the default ones if it has no constraint at all.
 
 use super::{MAX_SCORE, PodContext, PodOnNode, normalise};
-use crate::api::{Kind, LabelSelector, Service, TopologySpreadConstraint, label};
+use crate::api::{LabelSelector, TopologySpreadConstraint, label};
 use crate::cluster::{NodeId, NodeSet};
 use crate::scheduler::domain_counts::DomainCounts;
 
@@ -108,25 +108,16 @@ impl<'c> Axis<'c> {
     }
 }
 
-/// They keep apart the pods that share the pod's Services and its controller.
+/// The system's own. Those that a profile lists are in the pod's spec by now.
 fn defaults(context: PodContext) -> Vec<TopologySpreadConstraint> {
-    let of_controller = || {
-        let owner = context.pending_pod.pod.metadata.controller()?;
-        let kind = Kind::of(&owner.api_version, &owner.kind)?;
-        matches!(kind, Kind::ReplicaSet | Kind::StatefulSet | Kind::ReplicationController).then_some(())?;
-        Some(context.cluster.object(kind, context.namespace(), &owner.name)?.workload()?.spec.selector.0.clone())
+    let Some(selector) = context.default_selector().filter(|_| context.profile().default_constraints.is_none()) else {
+        return Vec::new();
     };
-    let mut selector = context.pending_pod.siblings.clone().or_else(of_controller).unwrap_or_default();
-    for service in
-        context.cluster.within::<Service>(context.namespace()).filter(|it| it.spec.selector.all_in(context.labels()))
-    {
-        service.spec.selector.iter().for_each(|(key, value)| selector.match_labels.insert(key.clone(), value.clone()));
-    }
     let spread = |(key, max_skew): (&str, i32)| TopologySpreadConstraint {
         max_skew,
         topology_key: key.into(),
         label_selector: Some(selector.clone()),
         ..TopologySpreadConstraint::default()
     };
-    if selector.is_empty() { Vec::new() } else { DEFAULTS.map(spread).into() }
+    DEFAULTS.map(spread).into()
 }

@@ -61,9 +61,10 @@ impl<'a> Run<'a> {
     pub fn new(
         environment: Environment<'a>,
         checkpoint: Checkpoint<'a>,
-        factory: PodFactory<'a>,
+        mut factory: PodFactory<'a>,
         purpose: Purpose,
     ) -> Self {
+        factory.profiles = environment.settings.profiles.clone();
         let PodFactory { cluster, pod_set, .. } = factory;
         let (ordinal, wanted) = (pod_set.ordinals(0).start, pod_set.count(cluster));
         let evicted_before = checkpoint.overlay.evicted().collect();

@@ -101,13 +101,25 @@ impl<'a> Run<'a> {
             .filter_map(|pod| Some((pod_set.ordinal_of(&pod.metadata.name)?, pod)))
             .filter(|(ordinal, _)| is_rolling && replicas.contains_key(ordinal))
             .collect();
-        for (&ordinal, replica) in replicas.range(lowest..).rev().filter(|(_, replica)| !replica.is_current) {
-            let below = pending.iter().filter(|&&(other, _)| other < ordinal);
-            self.outrun(ordinal, replica.pod, below.map(|&(_, pod)| pod).take(MAX_RIVALS))?;
-            self.remove(replica.pod);
-            self.start(ordinal, 1)?;
+        let old: Vec<_> = replicas.range(lowest..).rev().filter(|(_, replica)| !replica.is_current).collect();
+        for batch in old.chunks(self.max_unavailable()) {
+            for &(&ordinal, replica) in batch {
+                let below = pending.iter().filter(|&&(other, _)| other < ordinal);
+                self.outrun(ordinal, replica.pod, below.map(|&(_, pod)| pod).take(MAX_RIVALS))?;
+                self.remove(replica.pod);
+            }
+            for (later, &(&ordinal, _)) in batch.iter().enumerate().rev() {
+                self.start(ordinal, later as u32 + 1)?;
+            }
         }
         Ok(())
+    }
+
+    /// How many old pods are deleted together.
+    fn max_unavailable(&self) -> usize {
+        let written = self.pod_set().spec().update_strategy.rolling_update.max_unavailable;
+        let honoured = written.filter(|_| self.cluster().version().has_stateful_set_max_unavailable());
+        honoured.map_or(1, |it| it.rounded_down(self.simulation.replicas.wanted).max(1)) as usize
     }
 
     /// A Pending pod of the old template is in the scheduler's queue already, so it may get freed room before the new
