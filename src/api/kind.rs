@@ -50,6 +50,11 @@ kinds! {
     }
     // A new kind goes here, and in the RBAC of `manifests/`. See `Kind::is_optional`.
     optional {
+        DeviceClass "DeviceClass" "resource.k8s.io" ["v1", "v1beta2"] "deviceclasses" [],
+        ResourceSlice "ResourceSlice" "resource.k8s.io" ["v1", "v1beta2"] "resourceslices" [],
+        ResourceClaim "ResourceClaim" "resource.k8s.io" ["v1", "v1beta2"] "resourceclaims" [Namespaced],
+        ResourceClaimTemplate "ResourceClaimTemplate" "resource.k8s.io" ["v1", "v1beta2"] "resourceclaimtemplates" [Namespaced],
+        DeviceTaintRule "DeviceTaintRule" "resource.k8s.io" ["v1", "v1beta2"] "devicetaintrules" [],
         Ec2NodeClass(NodeClass) "EC2NodeClass" "karpenter.k8s.aws" ["v1", "v1beta1"] "ec2nodeclasses" [Custom],
         AutoModeNodeClass(NodeClass) "NodeClass" "eks.amazonaws.com" ["v1"] "nodeclasses" [Custom],
         AksNodeClass(NodeClass) "AKSNodeClass" "karpenter.azure.com" ["v1beta1", "v1alpha2"] "aksnodeclasses" [Custom],
@@ -204,7 +209,7 @@ impl Object {
         if kind != Kind::PersistentVolumeClaim {
             meta.uid = Str::default();
         }
-        if kind != Kind::StorageClass && !is_unbound {
+        if kind != Kind::DeviceClass && kind != Kind::StorageClass && !is_unbound {
             meta.creation_timestamp = None;
         }
         self

@@ -7,6 +7,7 @@ mod affinity;
 mod classes;
 mod declare;
 mod demand;
+mod devices;
 mod digest;
 mod kind;
 mod labels;
@@ -16,6 +17,7 @@ mod pod;
 mod pools;
 mod profile;
 pub mod quantity;
+mod resource_claims;
 mod resources;
 mod scheduler_config;
 mod storage;
@@ -31,6 +33,10 @@ pub use classes::{
     LimitRange, LimitRangeItem, Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, Service,
 };
 pub use demand::Usage;
+pub use devices::{
+    CounterSet, Device, DeviceAttribute, DeviceClass, DeviceCounterConsumption, DeviceSelector, DeviceTaint,
+    DeviceTaintRule, DeviceToleration, ResourceSlice, ResourceSliceSpec,
+};
 pub use digest::Digest;
 pub use kind::{Key, Kind, Object, Stored, api_group, trim};
 pub use labels::{LabelSelector, Labels, Operator, Requirement};
@@ -39,6 +45,10 @@ pub use node::{Image, Node};
 pub use pod::{Container, ContainerPort, Pod, PodSpec, PodStatus, PodTemplateSpec, PreemptionPolicy, QosClass};
 pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusConfigMap};
 pub use profile::{Profile, Profiles};
+pub use resource_claims::{
+    DeviceClaim, DeviceConstraint, DeviceRequest, DeviceRequestAllocationResult, ExactDeviceRequest, PodResourceClaim,
+    ResourceClaim, ResourceClaimConsumerReference, ResourceClaimTemplate,
+};
 pub use resources::{ResourceRequirements, Resources, resource};
 pub use scheduler_config::{ResourceWeight, ScoringStrategy, ScoringStrategyType};
 pub use storage::{

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::declare::api;
 use super::{
-    Affinity, Condition, Labels, ObjectMeta, ResourceRequirements, Resources, Str, Time, Toleration,
+    Affinity, Condition, Labels, ObjectMeta, PodResourceClaim, ResourceRequirements, Resources, Str, Time, Toleration,
     TopologySpreadConstraint, Volume,
 };
 
@@ -40,7 +40,7 @@ api! {
         runtime_class_name: Str,
         scheduler_name: Str,
         scheduling_gates: Vec<Named>,
-        resource_claims: Vec<Named>,
+        resource_claims: Vec<PodResourceClaim>,
         os: Named,
         active_deadline_seconds: Option<i64>,
     }
@@ -77,6 +77,7 @@ api! {
         conditions: Vec<Condition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
+        resource_claim_statuses: Vec<PodResourceClaim>,
     }
 
     struct ContainerStatus {

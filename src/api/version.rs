@@ -99,9 +99,13 @@ impl Version {
         self.minor >= 36
     }
 
-    /// Whether `resource.k8s.io/v1` is served, and a pod's `resourceClaims` are kept, with the default gates.
-    pub fn allocates_devices(self) -> bool {
-        self.minor >= 34
+    pub fn has_device_taint_rules(self) -> bool {
+        self.minor >= 37
+    }
+
+    /// Whether `distinctAttribute` also keeps apart the devices of one request.
+    pub fn compares_all_distinct_attributes(self) -> bool {
+        self.minor >= 37
     }
 
     /// Whether the allocator passes over incomplete and invalid pools. An older one uses the first and fails at the second.

@@ -154,7 +154,9 @@ impl Cluster {
         let Key { kind, namespace, name } = object.key();
         let old = self.account(kind).shelf.get(&namespace, &name).filter(|entry| !entry.is_new);
         match (&mut object, old.map(|entry| &entry.object)) {
-            (Object::PersistentVolumeClaim(_) | Object::PersistentVolume(_), Some(_)) => return,
+            (Object::PersistentVolumeClaim(_) | Object::PersistentVolume(_) | Object::ResourceClaim(_), Some(_)) => {
+                return;
+            }
             (Object::ResourceQuota(new), Some(Object::ResourceQuota(old))) => new.status = old.status.clone(),
             (Object::PodDisruptionBudget(new), Some(Object::PodDisruptionBudget(old))) => {
                 new.status = old.status.clone()
@@ -235,6 +237,9 @@ impl Cluster {
                 let key = (claim.namespace, claim.name, name);
                 _ = if comes { self.reservations.insert(key) } else { self.reservations.remove(&key) };
             }
+            Object::ResourceSlice(slice) if comes => self.devices.add_slice(slice),
+            Object::ResourceSlice(slice) => self.devices.remove_slice(slice),
+            Object::ResourceClaim(claim) => self.devices.track_claim(claim, comes),
             Object::CsiNode(node) => self.nodes.edit(&name, |seat| {
                 let drivers = node.spec.drivers.iter().filter(|_| comes);
                 seat.attach_limits = drivers.filter_map(|it| Some((it.name.clone(), it.allocatable.count?))).collect();

@@ -5,6 +5,7 @@
 mod affinity_index;
 mod bound_pod;
 mod change;
+mod device_index;
 mod groups;
 mod node_queries;
 mod node_resources;
@@ -27,6 +28,7 @@ use store::Store;
 pub use affinity_index::{Holders, IndexedTerm, TermEffect};
 pub use bound_pod::{BoundPod, Identity, PodId, SharedSpec};
 pub use change::Change;
+pub use device_index::{DeviceHolder, DeviceId, DeviceIndex, FieldName, IndexedDevice, SliceId};
 pub use groups::Group;
 pub use node_set::{NodeId, NodeSet};
 pub use nodes::NodeEntry;
@@ -37,6 +39,7 @@ pub use topology::{DomainId, Topology};
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
+    devices: DeviceIndex,
     accounts: KindStates,
     /// The namespace and name of each pending pod that has a nominated node.
     nominated: BTreeSet<(Str, Str)>,
@@ -124,6 +127,16 @@ impl Cluster {
         lost.as_deref().or(unread.as_deref()).or((!known && !unserved).then_some(uncovered))
     }
 
+    /// As [`Self::unread`], but a file with no header is taken to hold all that there are of the kind, even if none.
+    pub fn withheld(&self, kind: Kind) -> Option<&str> {
+        let account = self.account(kind);
+        self.unread(kind).filter(|_| self.trimmed || account.lost.is_some() || account.unread.is_some())
+    }
+
+    pub fn devices(&self) -> &DeviceIndex {
+        &self.devices
+    }
+
     /// Whether the cluster is known to have the kind, which for a custom one means its CRD.
     pub fn serves(&self, kind: Kind) -> bool {
         self.knows(kind) && !self.account(kind).unserved
@@ -171,7 +184,7 @@ impl Cluster {
         let Nodes { seats, ids, present, cordoned, labels, taints, images, room } = &self.nodes;
         let sets = present.len() + cordoned.len() + labels.keys().count() + taints.len() + images.len();
         let shelved: usize = self.accounts.0.iter().map(|account| account.shelf.entries()).sum();
-        let crossed = self.nominated.len() + self.reservations.len();
+        let crossed = self.devices.entries() + self.nominated.len() + self.reservations.len();
         seats.len() + ids.len() + sets + room.entries() + self.pods.entries() + shelved + crossed
     }
 }

@@ -34,6 +34,7 @@ impl<'a> Explainer<'a> {
                 PermanentConstraint::AddedAffinity => self.unmet_added_affinity(&among),
                 PermanentConstraint::Key(key, user) => self.missing_key(key, *user, &among),
                 PermanentConstraint::Volume(pin) => self.out_of_reach(pin, &among),
+                PermanentConstraint::Devices => self.device_shortage(&among, &among.nodes, false),
                 PermanentConstraint::Taints if others.is_empty() => {
                     self.untolerated(&self.described(eligibility, &applied), &left)
                 }
@@ -83,6 +84,7 @@ impl<'a> Explainer<'a> {
             PermanentConstraint::Key(key, _) => format!("with the label {key}"),
             PermanentConstraint::Volume(pin) => format!("within reach of claim {}", pin.claim),
             PermanentConstraint::Size(name) => format!("with {}", self.asked(name)),
+            PermanentConstraint::Devices => "with the devices that it claims".to_owned(),
             PermanentConstraint::Taints => "whose taints it tolerates".to_owned(),
         }
     }
@@ -108,6 +110,7 @@ impl<'a> Explainer<'a> {
             PermanentConstraint::Size(name) => {
                 format!("{} less than {}", verb("allocates", "allocate"), self.asked(name))
             }
+            PermanentConstraint::Devices => format!("{} the devices that it claims", verb("lacks", "lack")),
             PermanentConstraint::Taints => {
                 let taints = self.taints_on(&failing, |taint| self.is_barred_by(taint));
                 format!("{} {}", verb("has", "have"), super::taints::phrase(&taints))

@@ -2,6 +2,8 @@
 
 mod claims;
 mod conflict;
+mod device_claims;
+mod device_supply;
 mod edits;
 mod events;
 mod labels;
@@ -81,6 +83,7 @@ impl<'a> Explainer<'a> {
                 findings.iter_mut().for_each(|finding| finding.severity = Severity::Error);
             } else if decision.unmodelled.is_none() {
                 findings.extend(self.faulty_claims());
+                findings.extend(self.faulty_device_claim());
             }
         } else if decision.unmodelled.is_none() {
             findings.push(warning(Rule::NodeUnavailable, self.spec_pointer(), "no node is there to run it"));

@@ -54,10 +54,7 @@ impl Explainer<'_> {
                     format!("{which} suspended, and suspended work may yet be given selectors and tolerations");
                 cannot_tell(field.clone(), message)
             }
-            Unmodelled::ResourceClaims => {
-                let message = "it has resource claims, and podfit does not model dynamic resource allocation";
-                cannot_tell(field("resourceClaims"), message)
-            }
+            Unmodelled::Devices(doubt) => self.device_doubt(doubt),
             Unmodelled::NoCluster => cannot_tell(self.spec_pointer(), "no cluster was given")
                 .with_help("pass --cluster FILE or --live to judge it against nodes"),
             Unmodelled::NoNodes => cannot_tell(self.spec_pointer(), "the cluster has no nodes to judge it against"),
@@ -70,8 +67,12 @@ impl Explainer<'_> {
             }
             Unmodelled::UnlistedResource(name) => {
                 let version = cluster.version();
-                let message = format!("no node lists {name}, but in Kubernetes {version} a DRA driver may serve it");
+                let message = format!(
+                    "no node that it may use lists enough {name}, but in Kubernetes {version} a DRA driver may serve it"
+                );
+                let why = cluster.unread(Kind::DeviceClass).unwrap_or_default();
                 cannot_tell(self.request_pointer(name), message)
+                    .with_help(format!("the DeviceClasses would tell, but {why}"))
             }
             Unmodelled::DeviceTaint(taint) => {
                 let message =

@@ -34,6 +34,7 @@ impl Explainer<'_> {
             Wait { eligibility, filter_results: &filter_results, among: self.usable(eligibility, &eligibility.nodes) };
         let blockers = blockers(&filter_results, &eligibility.nodes).into_iter().take(MAX_FINDINGS);
         let mut findings = self.faulty_claims();
+        findings.extend(self.faulty_device_claim());
         if findings.is_empty() {
             findings.extend(blockers.filter_map(|(constraint, blocked)| self.obstacle(constraint, &blocked, &wait)));
         }
@@ -51,6 +52,8 @@ impl Explainer<'_> {
             Constraint::Affinity => self.no_companion(among, blocked),
             Constraint::AntiAffinity(index) => self.avoids(*index, among, blocked),
             Constraint::Repelled => self.repelled(among, blocked),
+            Constraint::Devices | Constraint::DevicePools => self.device_shortage(among, blocked, true),
+            Constraint::AllocatedClaim(index) => self.allocated_elsewhere(*index, among, blocked)?,
             Constraint::Disks
             | Constraint::ClaimInUse(_)
             | Constraint::AttachLimit

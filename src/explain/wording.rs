@@ -66,6 +66,16 @@ fn wording<'a>(constraint: &'a Constraint, pod: &'a Pod, nodes: usize) -> Wordin
             let lack = format!("a kubelet that does not declare the feature {name}");
             row("declared features", &format!("{has} {lack}"), text(&format!("has {lack}")))
         }
+        Constraint::DevicePools => {
+            row("device pools", &format!("{has} an invalid pool of devices"), text("has an invalid pool of devices"))
+        }
+        Constraint::Devices => {
+            row("devices", &format!("{has} too few suitable devices free"), text("has too few suitable devices free"))
+        }
+        Constraint::AllocatedClaim(_) => {
+            let lack = "cannot reach the devices of its allocated claim";
+            row("allocated claim", lack, text(lack))
+        }
         Constraint::Ports => row("host ports", &format!("{has} its host port taken"), Pods("has a host port taken by")),
         Constraint::Resource(name) => {
             let lack = Custom(Box::new(|cycle, node| lack(cycle, name, node)));

@@ -30,6 +30,7 @@ rules! {
     RequestTooLarge = "request-too-large",
     TopologyKey = "topology-key",
     Volume = "volume",
+    DeviceClaim = "device-claim",
     NodeName = "node-name",
     NodePool = "node-pool",
     // What holds a pod back for now.
@@ -90,6 +91,7 @@ impl Rule {
             | Self::RequestTooLarge
             | Self::TopologyKey
             | Self::Volume
+            | Self::DeviceClaim
             | Self::NodeName
             | Self::NodePool
             | Self::NoRoom

@@ -1,6 +1,7 @@
 //! The reasons for which a node, or the whole pod, can be turned down. They are data until something words them.
 
 use super::Fault;
+use super::devices::{ClaimSource, DeviceClaimFault};
 use crate::api::{NodeSelector, Requirement, Str, resource};
 use crate::cluster::{Cluster, NodeSet};
 
@@ -39,6 +40,12 @@ pub enum Constraint {
     AntiAffinity(usize),
     /// The required anti-affinity of the pods that run.
     Repelled,
+    /// No pool of devices on the node is invalid, or the claims can do without it.
+    DevicePools,
+    /// The unallocated claims can all be given devices there.
+    Devices,
+    /// The node can reach the devices of an allocated claim. The index is among those claims.
+    AllocatedClaim(usize),
     /// The kubelet must declare a feature that the pod uses.
     DeclaredFeature(&'static str),
     /// The node would do, but for the pods that it has been promised to.
@@ -54,6 +61,9 @@ impl Constraint {
             Constraint::Resource(name) if name == resource::PODS => "Too many pods",
             Constraint::Resource(name) => return format!("Insufficient {name}"),
             Constraint::CsiDriver(name) => return format!("{name} CSI driver is not installed on the node"),
+            Constraint::DevicePools => "invalid resource pools were encountered",
+            Constraint::Devices => "cannot allocate all claims",
+            Constraint::AllocatedClaim(_) => "resourceclaim not available on the node",
             Constraint::AddedAffinity => "node(s) didn't match scheduler-enforced node affinity",
             Constraint::DeclaredFeature(_) => "node(s) didn't match Pod's required features",
             Constraint::NodeName => "node(s) didn't match the requested node name",
@@ -97,6 +107,7 @@ impl Constraint {
             Self::VolumeZone(_) => "VolumeZone",
             Self::SpreadKey(_) | Self::Skew(_) => "PodTopologySpread",
             Self::Affinity | Self::AntiAffinity(_) | Self::Repelled => "InterPodAffinity",
+            Self::DevicePools | Self::Devices | Self::AllocatedClaim(_) => "DynamicResources",
             Self::DeclaredFeature(_) => "NodeDeclaredFeatures",
         })
     }
@@ -117,6 +128,8 @@ pub enum PermanentConstraint {
     Key(Str, TopologyUser),
     /// A request, against the node's whole allocatable.
     Size(Str),
+    /// The claims, with every device free.
+    Devices,
     Taints,
 }
 
@@ -150,6 +163,7 @@ impl PermanentConstraint {
             Self::Key(_, TopologyUser::Spread(index)) => *constraint == Constraint::SpreadKey(*index),
             Self::Key(_, TopologyUser::Affinity(_)) => *constraint == Constraint::Affinity,
             Self::Size(name) => *constraint == Constraint::Resource(name.clone()),
+            Self::Devices => *constraint == Constraint::Devices,
             Self::Taints => *constraint == Constraint::Taints,
         }
     }
@@ -163,6 +177,7 @@ impl PermanentConstraint {
             Self::Os(_) | Self::Volume(_) => 0,
             Self::Label(_) | Self::Affinity | Self::Key(..) | Self::AddedAffinity => 1,
             Self::Size(name) if resource::is_extended(name) => 2,
+            Self::Devices => 2,
             Self::Taints => 3,
             Self::Size(_) => 4,
         }
@@ -188,5 +203,10 @@ pub enum Rejection {
     /// Every node affinity term names nodes, and asks for two different names at once.
     NamesConflict,
     /// `index` is that of the volume in the pod.
-    Volume { index: usize, claim: Str, fault: Fault },
+    Volume {
+        index: usize,
+        claim: Str,
+        fault: Fault,
+    },
+    DeviceClaim(ClaimSource, DeviceClaimFault),
 }

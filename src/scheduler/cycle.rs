@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::devices::DeviceClaims;
 use super::overlay::AssumedPod;
 use super::plugins::{self, Check, ShiftCause};
 use super::pod_context::PodContext;
@@ -19,6 +20,7 @@ pub struct SchedulingCycle<'c> {
     pending_pod: Arc<PendingPod>,
     overlay: Overlay,
     storage: Storage<'c>,
+    pub(super) devices: Option<DeviceClaims<'c>>,
     rejection: Option<Rejection>,
     pub(super) checks: Vec<Check<'c>>,
     /// The pods of equal or higher priority for which room is being made on each node.
@@ -32,7 +34,9 @@ impl<'c> SchedulingCycle<'c> {
         let context = PodContext { cluster, pending_pod: &pending_pod };
         let is_scheduled = !pending_pod.is_pinned();
         let storage = if is_scheduled { Storage::new(context, &overlay) } else { Storage::default() };
-        let mut checks = plugins::checks(context, &storage);
+        let allocates = context.profile().has_filter("DynamicResources");
+        let devices = allocates.then(|| DeviceClaims::new(cluster, &pending_pod, &overlay)).flatten();
+        let mut checks = plugins::checks(context, &storage, devices.as_ref());
         if is_scheduled && !overlay.closed.is_empty() {
             checks.push(Check::fixed(Constraint::Closed, cluster.present().clone().minus(&overlay.closed)));
         }
@@ -43,8 +47,10 @@ impl<'c> SchedulingCycle<'c> {
         let rejection = names_conflict
             .then_some(Rejection::NamesConflict)
             .or_else(|| storage.rejection().filter(|_| context.profile().has_pre_filter("VolumeBinding")));
+        let of_devices = devices.as_ref().and_then(|it| it.fault.clone());
+        let rejection = rejection.or(of_devices.map(|(source, fault)| Rejection::DeviceClaim(source, fault)));
         let nominees = if is_scheduled { nominees(context) } else { BTreeMap::new() };
-        Self { cluster, pending_pod, overlay, storage, rejection, checks, nominees, scorer: None }
+        Self { cluster, pending_pod, overlay, storage, devices, rejection, checks, nominees, scorer: None }
     }
 
     pub fn cluster(&self) -> &'c Cluster {
@@ -66,6 +72,7 @@ impl<'c> SchedulingCycle<'c> {
             pending_pod: self.pending_pod.clone(),
             overlay: self.overlay.clone(),
             storage: self.storage.clone(),
+            devices: self.devices.clone(),
             rejection: self.rejection.clone(),
             checks: self.checks.clone(),
             nominees: self.nominees.clone(),
@@ -96,7 +103,7 @@ impl<'c> SchedulingCycle<'c> {
     }
 
     pub fn feasible(&self) -> NodeSet {
-        if self.rejection.is_some() {
+        if self.is_refused() {
             return NodeSet::default();
         }
         let mut nodes = self.nodes().clone();
@@ -106,7 +113,7 @@ impl<'c> SchedulingCycle<'c> {
     }
 
     pub fn fits_on(&self, node: NodeId) -> bool {
-        self.rejection.is_none()
+        !self.is_refused()
             && self.nodes().contains(node)
             && self.checks.iter().all(|check| check.admits(self.context(), node))
             && (!self.nominees.contains_key(&node) || self.trial().admits(node))
@@ -123,6 +130,7 @@ impl<'c> SchedulingCycle<'c> {
         let context = self.context();
         Eligibility::new(self.nodes().clone(), |eligibility| {
             plugins::of(context).for_each(|plugin| (plugin.permanent)(context, &self.storage, settings, eligibility));
+            self.devices.iter().for_each(|claims| plugins::dynamic_resources::permanent(context, claims, eligibility));
         })
     }
 
@@ -145,8 +153,8 @@ impl<'c> SchedulingCycle<'c> {
         let feasible = self.feasible();
         match &self.scorer {
             _ if feasible.len() <= 1 => feasible,
-            Some(scorer) => scorer.best(&feasible),
-            None => self.new_scorer().best(&feasible),
+            Some(scorer) => scorer.best(&feasible, self.device_preference()),
+            None => self.new_scorer().best(&feasible, self.device_preference()),
         }
     }
 
@@ -155,13 +163,19 @@ impl<'c> SchedulingCycle<'c> {
         let mut nodes = self.feasible();
         if nodes.len() > 1 {
             let scorer = self.scorer.take().unwrap_or_else(|| self.new_scorer());
-            nodes = self.scorer.insert(scorer).best(&nodes);
+            nodes = scorer.best(&nodes, self.device_preference());
+            self.scorer = Some(scorer);
         }
         self.cluster.first_by_name(&nodes)
     }
 
     pub fn scores(&self) -> Vec<(NodeId, Score)> {
-        self.new_scorer().scores(&self.feasible())
+        self.new_scorer().scores(&self.feasible(), self.device_preference())
+    }
+
+    fn device_preference(&self) -> &[i64] {
+        let scoring = self.devices.as_ref().filter(|_| self.cluster.version().scores_device_alternatives());
+        scoring.map_or(&[], |claims| &claims.preference)
     }
 
     fn new_scorer(&self) -> Scorer<'c> {
@@ -173,12 +187,14 @@ impl<'c> SchedulingCycle<'c> {
     /// Puts a copy of the pod on a node.
     pub fn place(&mut self, node: NodeId) {
         let handles = self.storage.handles(self.context(), self.overlay.assumed_pods.len() + 1);
+        let devices = self.devices.as_ref().map(|claims| claims.allocate(node)).unwrap_or_default();
+        let is_in_step = self.update_devices(|claims, _| claims.shift(&devices, 1));
         let assumed_pod =
-            AssumedPod { pod: self.pending_pod.clone(), node, bindings: self.storage.bindings(node), handles };
+            AssumedPod { pod: self.pending_pod.clone(), node, bindings: self.storage.bindings(node), handles, devices };
         self.shift(&assumed_pod.placed_pod(), 1);
         let takes_volumes = !assumed_pod.bindings.is_empty();
         self.overlay.assumed_pods.push(assumed_pod);
-        if takes_volumes {
+        if takes_volumes || !is_in_step {
             self.rebuild();
         }
     }
@@ -190,7 +206,11 @@ impl<'c> SchedulingCycle<'c> {
         };
         let assumed_pod = self.overlay.assumed_pods.remove(position);
         self.shift(&assumed_pod.placed_pod(), -1);
-        if !assumed_pod.bindings.is_empty() {
+        let is_shared = self.devices.is_some() && assumed_pod.devices.iter().any(|it| it.shared_claim.is_some());
+        if !assumed_pod.bindings.is_empty()
+            || is_shared
+            || !self.update_devices(|claims, _| claims.shift(&assumed_pod.devices, -1))
+        {
             self.rebuild();
         }
     }
@@ -198,12 +218,23 @@ impl<'c> SchedulingCycle<'c> {
     pub fn evict(&mut self, pod: PodId) {
         if self.overlay.evicted.insert(pod) {
             self.shift(&PodOnNode::bound(self.cluster, pod), -1);
+            self.follow_claims_of(pod);
         }
     }
 
     pub fn restore(&mut self, pod: PodId) {
         if self.overlay.evicted.remove(&pod) {
             self.shift(&PodOnNode::bound(self.cluster, pod), 1);
+            self.follow_claims_of(pod);
+        }
+    }
+
+    fn follow_claims_of(&mut self, pod: PodId) {
+        let bound = self.cluster.pod(pod);
+        let has_claims =
+            self.devices.is_some() && self.cluster.devices().claims_of(bound.namespace(), &bound.name).next().is_some();
+        if has_claims && !self.update_devices(|claims, overlay| claims.follow_eviction(overlay, pod)) {
+            self.rebuild();
         }
     }
 
@@ -213,7 +244,7 @@ impl<'c> SchedulingCycle<'c> {
         self.scorer.iter_mut().for_each(|scorer| scorer.shift(context, placed_pod, sign));
     }
 
-    /// Which volumes are left to bind is worked out once, so it has to be worked out again when one is taken.
+    /// Which volumes are left to bind, and which shared claims to allocate, is worked out only when a cycle is made.
     fn rebuild(&mut self) {
         *self = Self::new(self.cluster, std::mem::take(&mut self.overlay), self.pending_pod.clone());
     }

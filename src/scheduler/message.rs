@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::devices::DeviceClaimFault;
 use super::{Constraint, Fault, FilterResult, Rejection, SchedulingCycle};
 use crate::cluster::NodeSet;
 
 impl SchedulingCycle<'_> {
-    /// The scheduler's message up to the part on preemption. `None` if a node is feasible or the scheduler is bypassed.
+    /// The scheduler's message up to the part on preemption. `None` if a node is feasible or the scheduler says nothing.
     pub fn message(&self) -> Option<String> {
         let total = self.nodes().len();
         if self.pending_pod().is_pinned() {
@@ -14,7 +15,13 @@ impl SchedulingCycle<'_> {
         } else if total == 0 {
             return Some("no nodes available to schedule pods".to_owned());
         }
+        if let Some(error) = self.allocator_error_text() {
+            return Some(error);
+        }
         let body = match self.rejection() {
+            Some(Rejection::DeviceClaim(_, fault)) if !matches!(fault, DeviceClaimFault::MissingClass { .. }) => {
+                return None;
+            }
             Some(rejection) => self.rejection_text(rejection),
             None if !self.feasible().is_empty() => return None,
             None => {
@@ -32,6 +39,8 @@ impl SchedulingCycle<'_> {
         let mut left = self.nodes().clone();
         if let Some(rejection) = self.rejection() {
             return vec![(self.rejection_text(rejection), left)];
+        } else if let Some(error) = self.allocator_error_text() {
+            return vec![(error, left)];
         }
         let mut reasons = BTreeMap::<String, NodeSet>::new();
         let mut record = |reason: &dyn Fn() -> String, failed: NodeSet, left: &mut NodeSet| {
@@ -58,8 +67,19 @@ impl SchedulingCycle<'_> {
         reasons.into_iter().collect()
     }
 
+    fn allocator_error_text(&self) -> Option<String> {
+        Some(self.device_claims()?.requests.scheduler_error(self.allocator_error()?.1, &self.pending_pod().pod))
+    }
+
     fn rejection_text(&self, rejection: &Rejection) -> String {
-        let Rejection::Volume { claim, fault, .. } = rejection else { return "pod affinity terms conflict".to_owned() };
+        let (claim, fault) = match rejection {
+            Rejection::NamesConflict => return "pod affinity terms conflict".to_owned(),
+            Rejection::DeviceClaim(_, DeviceClaimFault::MissingClass { request, class }) => {
+                return format!("request {request}: device class {class} does not exist");
+            }
+            Rejection::DeviceClaim(..) => return "a resource claim cannot be used".to_owned(),
+            Rejection::Volume { claim, fault, .. } => (claim, fault),
+        };
         let metadata = &self.pending_pod().pod.metadata;
         let (namespace, pod) = (&metadata.namespace, &metadata.name);
         match fault {

@@ -6,6 +6,8 @@
 mod blocking_pods;
 mod constraint;
 mod cycle;
+mod device_filter;
+pub mod devices;
 mod domain_counts;
 mod eligibility;
 mod message;

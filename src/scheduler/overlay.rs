@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::PendingPod;
+use super::devices::Allocation;
 use super::volumes::{Binding, Handle};
 use crate::api::{Labels, PodSpec, Str, Usage};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
@@ -22,6 +23,7 @@ pub(super) struct AssumedPod {
     pub node: NodeId,
     pub bindings: Vec<Binding>,
     pub handles: Vec<Handle>,
+    pub devices: Vec<Allocation>,
 }
 
 impl Overlay {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use super::plugins::CRITICAL;
+use super::plugins::dynamic_resources::nodes_delegating;
 use super::trial::Trial;
 use super::{Constraint, PodOnNode, SchedulingCycle};
 use crate::api::{PodDisruptionBudget, PreemptionPolicy, Time};
@@ -56,17 +57,17 @@ impl SchedulingCycle<'_> {
                 pending_pod.profile.preempts && pending_pod.pod.spec.preemption_policy != Some(PreemptionPolicy::Never)
             }
         };
-        if !may_evict
-            || cluster.lowest_priority()? >= priority
-            || self.rejection().is_some()
-            || !self.feasible().is_empty()
-        {
+        if !may_evict || cluster.lowest_priority()? >= priority || self.is_refused() || !self.feasible().is_empty() {
             return None;
         }
         let mut nodes = self.nodes().clone();
         for check in &self.checks {
             match &check.constraint {
-                Constraint::Resource(name) => nodes = cluster.allocating_among(nodes, name, pending_pod.usage.of(name)),
+                Constraint::Resource(name) => {
+                    let delegated = nodes_delegating(self.context(), name).and(&nodes);
+                    nodes = cluster.allocating_among(nodes, name, pending_pod.usage.of(name));
+                    nodes.unite(&delegated);
+                }
                 // A kubelet evicts for resources alone.
                 _ if !check.yields_to_eviction() || pending_pod.is_pinned() => check.narrow(self.context(), &mut nodes),
                 _ => {}

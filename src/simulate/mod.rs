@@ -4,6 +4,7 @@
 
 mod controllers;
 mod decision;
+mod device_doubts;
 mod existing_pods;
 mod new_nodes;
 mod picker;
@@ -17,6 +18,7 @@ mod work_budget;
 
 pub use controllers::{Purpose, Run};
 pub use decision::{Decision, Diagnosis, NextPod, Shortage};
+pub use device_doubts::DeviceDoubt;
 pub use existing_pods::place_existing;
 pub use pod_factory::PodFactory;
 pub use simulation::{DaemonShortfall, Event, Hold, QuotaShortage, Replicas, Simulation};

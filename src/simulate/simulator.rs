@@ -277,6 +277,7 @@ impl<'a> Simulator<'a> {
     pub(super) fn is_order_telling(&self) -> bool {
         let spec = &self.cycle.pending_pod().pod.spec;
         spec.gains_from_other_pods()
+            || self.cycle.device_claims().is_some_and(|claims| claims.has_shared_claims())
             || spec.affinity.pod_anti_affinity.required.iter().any(|term| term.topology_key != label::HOSTNAME)
             || spec.volumes.iter().any(|volume| volume.has_claim())
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jsonptr::PointerBuf;
 
-use super::{Decision, NextPod};
+use super::{Decision, DeviceDoubt, NextPod};
 use crate::api::{Container, Effect, Kind, PodSpec, Str, Taint, resource};
 use crate::autoscaler::is_default_scheduler;
 use crate::finding::{Verdict, at};
@@ -32,12 +32,12 @@ pub enum Unmodelled {
     Suspended {
         field: PointerBuf,
     },
-    ResourceClaims,
+    Devices(DeviceDoubt),
     NoCluster,
     NoNodes,
     /// The answer rests on a kind that could not be read.
     Unread(Kind),
-    /// No node lists this extended resource, but a DRA driver may serve it.
+    /// A DeviceClass may serve this extended resource, and the classes were not read.
     UnlistedResource(Str),
     /// Only this taint is in the way, and ExtendedResourceToleration may add the toleration.
     DeviceTaint(Taint),
@@ -60,7 +60,7 @@ impl Unmodelled {
         } else if !spec.scheduling_gates.is_empty() {
             Some(Self::SchedulingGates)
         } else {
-            pod_set.and_then(queued).or_else(|| (!spec.resource_claims.is_empty()).then_some(Self::ResourceClaims))
+            pod_set.and_then(queued)
         }
     }
 
@@ -72,9 +72,10 @@ impl Unmodelled {
             | Self::KueueQueue { .. }
             | Self::ManagedBy { .. }
             | Self::Suspended { .. }
-            | Self::ResourceClaims
+            | Self::Devices(DeviceDoubt::Unread(_) | DeviceDoubt::Unreadable(_))
             | Self::NoCluster => false,
             Self::NoNodes
+            | Self::Devices(_)
             | Self::Unread(_)
             | Self::UnlistedResource(_)
             | Self::DeviceTaint(_)
@@ -111,10 +112,14 @@ impl NextPod<'_> {
     pub fn unmodelled(&self) -> Option<Unmodelled> {
         Unmodelled::of_pod(self.spec(), self.pod_set, self.settings)
             .or_else(|| self.cluster().is_absent().then_some(Unmodelled::NoCluster))
+            .or_else(|| self.unjudged_claims().map(Unmodelled::Devices))
     }
 
     /// Why the decision cannot be trusted, if it cannot.
     pub(super) fn doubt(&self, decision: &Decision) -> Option<Unmodelled> {
+        if let Some(doubt) = self.device_doubt(decision) {
+            return Some(Unmodelled::Devices(doubt));
+        }
         match (&decision.shortage, decision.verdict) {
             (Some(shortage), Verdict::Never) => self.doubt_of_never(&shortage.eligibility),
             (_, Verdict::Unknown) => None,
@@ -152,8 +157,12 @@ impl NextPod<'_> {
             return lost.iter().copied().find(is_used).map(Unmodelled::Unread);
         }
 
-        let is_unlisted = |name: &str| resource::is_extended(name) && cluster.nodes_allocating(name, 1).is_empty();
+        // A class may serve it on any node that does not list it, though other nodes do.
+        let is_unlisted = |name: &str| {
+            resource::is_extended(name) && cluster.nodes_allocating(name, 1).len() < cluster.present().len()
+        };
         if cluster.version().may_back_extended_resources_with_claims()
+            && cluster.unread(Kind::DeviceClass).is_some()
             && let Some((name, _)) = self.cycle.pending_pod().requested().find(|(name, _)| is_unlisted(name))
             && rests_on(&|constraint| matches!(constraint, Size(name) if is_unlisted(name)))
         {

@@ -53,7 +53,12 @@ impl WorkBudget {
 pub(super) fn fresh_look(cycle: &SchedulingCycle) -> u64 {
     let moves = cycle.overlay().placed().count() + cycle.overlay().evicted().count();
     let volumes = if may_take_a_volume(cycle) { cycle.cluster().len(Kind::PersistentVolume) } else { 0 };
-    PLACEMENT + size(cycle.nodes()) / 8 + moves as u64 * REPLAY + volumes as u64 * CANDIDATE
+    PLACEMENT + size(cycle.nodes()) / 8 + moves as u64 * REPLAY + volumes as u64 * CANDIDATE + allocation(cycle)
+}
+
+/// Searching for devices, by what it took the last time.
+fn allocation(cycle: &SchedulingCycle) -> u64 {
+    cycle.device_claims().map_or(0, |claims| claims.steps() / 2)
 }
 
 fn may_take_a_volume(cycle: &SchedulingCycle) -> bool {
@@ -63,7 +68,7 @@ fn may_take_a_volume(cycle: &SchedulingCycle) -> bool {
 
 /// A pod that takes an existing volume has its cycle made anew.
 pub(super) fn placement(cycle: &SchedulingCycle) -> u64 {
-    if may_take_a_volume(cycle) { fresh_look(cycle) } else { PLACEMENT }
+    if may_take_a_volume(cycle) { fresh_look(cycle) } else { PLACEMENT + allocation(cycle) }
 }
 
 /// Finding the feasible nodes. Most filters work on whole sets, but some go over every domain or node.

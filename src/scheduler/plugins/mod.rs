@@ -4,6 +4,7 @@
 //! a node that does not exist yet.
 
 mod conflicts;
+pub mod dynamic_resources;
 mod kubelet;
 mod node_affinity;
 mod node_declared_features;
@@ -19,6 +20,7 @@ mod volume_binding;
 mod volume_restrictions;
 
 use super::constraint::{Constraint, FilterResult, PermanentConstraint, TopologyUser};
+use super::devices::DeviceClaims;
 use super::eligibility::Eligibility;
 use super::new_node::{NewNodeNeeds, OpenDomains};
 use super::overlay::PodOnNode;
@@ -90,9 +92,14 @@ pub fn of(context: PodContext) -> impl Iterator<Item = &'static Plugin> {
 }
 
 /// The checks of the filters that the pod's profile runs, in its order.
-pub fn checks<'c>(context: PodContext<'c, '_>, storage: &Storage<'c>) -> Vec<Check<'c>> {
+pub fn checks<'c>(
+    context: PodContext<'c, '_>,
+    storage: &Storage<'c>,
+    devices: Option<&DeviceClaims>,
+) -> Vec<Check<'c>> {
     let mut checks = Vec::with_capacity(12);
     table(context).iter().for_each(|(_, plugin)| (plugin.filter)(context, storage, &mut checks));
+    checks.extend(devices.into_iter().flat_map(|claims| dynamic_resources::checks(context, claims)));
     if context.profile().is_configured {
         let position = |check: &Check| context.profile().filter_position(check.constraint.plugin()?);
         checks.retain(|check| position(check).is_some());

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::dynamic_resources::nodes_delegating;
 use super::{
     Check, Constraint, Eligibility, Filter, PermanentConstraint, Plugin, PodContext, PodOnNode, Settings, ShiftCause,
     Storage, Test,
@@ -14,6 +15,8 @@ pub struct NodeResourcesFit {
     resource: Str,
     request: i64,
     passing: NodeSet,
+    /// The nodes on which a DeviceClass serves the resource.
+    delegated: NodeSet,
     /// What is free on the nodes where a pod has come or gone. For the others the index holds.
     free: HashMap<NodeId, i64>,
 }
@@ -38,7 +41,15 @@ fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
     {
         let mut passing = cluster.present().clone();
         passing.keep_at_least(cluster.free_column(name), *request);
-        let fit = NodeResourcesFit { resource: name.clone(), request: *request, passing, free: HashMap::default() };
+        let delegated = nodes_delegating(context, name);
+        passing.unite(&delegated);
+        let fit = NodeResourcesFit {
+            resource: name.clone(),
+            request: *request,
+            passing,
+            delegated,
+            free: HashMap::default(),
+        };
         checks.push(Check { constraint: Constraint::Resource(name.clone()), test: Test::NodeResourcesFit(fit) });
     }
 }
@@ -50,7 +61,8 @@ fn permanent(context: PodContext, _: &Storage, _: &Settings, eligibility: &mut E
         .filter(|(name, _)| !context.profile().ignores_resource(name))
         .chain([(resource::PODS, 1)])
     {
-        let passing = large_enough(context, name, amount, &eligibility.scope);
+        let mut passing = large_enough(context, name, amount, &eligibility.scope);
+        passing.unite(&nodes_delegating(context, name));
         eligibility.require(PermanentConstraint::Size(name.into()), passing);
     }
 }
@@ -93,7 +105,11 @@ impl<'c> Filter<'c> for NodeResourcesFit {
         let node = placed_pod.node;
         let free = self.free.entry(node).or_insert_with(|| context.cluster.free(&self.resource, node));
         *free = free.saturating_sub(placed_pod.usage.of(&self.resource) * i64::from(sign));
-        if *free >= self.request { self.passing.insert(node) } else { self.passing.remove(node) }
+        if *free >= self.request || self.delegated.contains(node) {
+            self.passing.insert(node)
+        } else {
+            self.passing.remove(node)
+        }
     }
 
     fn blames(&self, _: PodContext, placed_pod: &PodOnNode, node: NodeId) -> bool {

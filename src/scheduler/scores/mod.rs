@@ -53,7 +53,13 @@ impl<'c> Scorer<'c> {
     }
 
     /// Hands `take` each plugin's name and weight, and its score for each of `nodes`, which are those of `feasible`.
-    fn run(&self, feasible: &NodeSet, nodes: &[NodeId], mut take: impl FnMut(&'static str, i64, &[i64])) {
+    fn run(
+        &self,
+        feasible: &NodeSet,
+        nodes: &[NodeId],
+        device_preference: &[i64],
+        mut take: impl FnMut(&'static str, i64, &[i64]),
+    ) {
         let mut scores = vec![0; nodes.len()];
         let mut run = |name, plugin: &dyn Fn(&mut [i64])| {
             let Some(weight) = self.profile.weight(name) else { return };
@@ -68,22 +74,28 @@ impl<'c> Scorer<'c> {
         run("NodeResourcesFit", &|scores| self.resources.fit(nodes, scores));
         run("NodeResourcesBalancedAllocation", &|scores| self.resources.balanced(nodes, scores));
         run("ImageLocality", &|scores| self.images.score(nodes, scores));
+        if !device_preference.is_empty() {
+            run("DynamicResources", &|scores| {
+                each(nodes, scores, |node| device_preference[node.index()]);
+                scale_to_highest(scores);
+            });
+        }
     }
 
-    pub fn best(&self, feasible: &NodeSet) -> NodeSet {
+    pub fn best(&self, feasible: &NodeSet, device_preference: &[i64]) -> NodeSet {
         let nodes: Vec<NodeId> = feasible.iter().collect();
         let mut totals = vec![0; nodes.len()];
-        self.run(feasible, &nodes, |_, weight, scores| {
+        self.run(feasible, &nodes, device_preference, |_, weight, scores| {
             totals.iter_mut().zip(scores).for_each(|(total, score)| *total += weight * score);
         });
         let top = totals.iter().max();
         nodes.iter().zip(&totals).filter(|&(_, total)| Some(total) == top).map(|(&node, _)| node).collect()
     }
 
-    pub fn scores(&self, feasible: &NodeSet) -> Vec<(NodeId, Score)> {
+    pub fn scores(&self, feasible: &NodeSet, device_preference: &[i64]) -> Vec<(NodeId, Score)> {
         let nodes: Vec<NodeId> = feasible.iter().collect();
         let mut all = vec![Score::default(); nodes.len()];
-        self.run(feasible, &nodes, |name, weight, scores| {
+        self.run(feasible, &nodes, device_preference, |name, weight, scores| {
             for (Score { total, parts }, score) in all.iter_mut().zip(scores) {
                 *total += weight * score;
                 parts.push((name, weight * score));
@@ -96,6 +108,11 @@ impl<'c> Scorer<'c> {
 /// Sets each node's score to what `of` gives it.
 fn each(nodes: &[NodeId], scores: &mut [i64], of: impl Fn(NodeId) -> i64) {
     scores.iter_mut().zip(nodes).for_each(|(score, &node)| *score = of(node));
+}
+
+fn scale_to_highest(scores: &mut [i64]) {
+    let most = scores.iter().copied().max().unwrap_or(0).max(1);
+    normalise(scores, |points| MAX_SCORE * points / most);
 }
 
 /// Maps raw scores to final ones. They repeat a great deal, and a division is dear.

@@ -1,6 +1,6 @@
 //! TaintToleration and NodeAffinity: points that depend on the node alone, scaled by the most that any node has.
 
-use super::{MAX_SCORE, PodContext, each, normalise};
+use super::{MAX_SCORE, PodContext, each, scale_to_highest};
 use crate::api::Effect;
 use crate::cluster::{NodeId, NodeSet};
 
@@ -42,8 +42,7 @@ impl Points {
 
     pub fn most_first(&self, nodes: &[NodeId], scores: &mut [i64]) {
         if self.raw(nodes, scores) {
-            let most = scores.iter().copied().max().unwrap_or(0).max(1);
-            normalise(scores, |points| MAX_SCORE * points / most);
+            scale_to_highest(scores);
         }
     }
 

@@ -5,6 +5,7 @@ use smol_str::format_smolstr;
 use super::{MAX_EXTRA_PODS, Purpose, Run};
 use crate::api::{Key, Kind, Object, PersistentVolume, Str};
 use crate::cluster::Change;
+use crate::scheduler::devices::claim_changes;
 use crate::simulate::{Checkpoint, Simulation};
 use crate::workload::Controller;
 
@@ -21,16 +22,14 @@ impl<'a> Run<'a> {
         let delete = |(namespace, name): (&Str, &Str)| {
             Change::Delete(Key { kind: Kind::Pod, namespace: namespace.clone(), name: name.clone() })
         };
-        let evicted = overlay
-            .evicted()
-            .filter(|id| self.evicted_before.binary_search(id).is_err())
-            .map(|id| (cluster.pod(id).namespace(), &cluster.pod(id).name));
+        let gone: Vec<_> = overlay.evicted().filter(|id| self.evicted_before.binary_search(id).is_err()).collect();
+        let evicted = gone.iter().map(|&id| (cluster.pod(id).namespace(), &cluster.pod(id).name));
         let dropped = self.dropped.iter().map(|name| (&pod_set.namespace, name));
         let mut changes: Vec<Change> = evicted.chain(dropped).map(delete).collect();
 
         let is_named =
             matches!(pod_set.controller, Controller::None | Controller::StatefulSet) && !pod_set.meta().name.is_empty();
-        let mut suffixes = 0_u32..;
+        let (mut suffixes, mut stored) = (0_u32.., Vec::new());
         let placed = self.placed.iter().map(|&(node, ordinal)| (cluster.node_name(node), ordinal));
         for (node, ordinal) in placed.chain(self.stranded_ordinals().map(|ordinal| ("", ordinal))) {
             let pending_pod = self.factory.replica(ordinal);
@@ -41,6 +40,7 @@ impl<'a> Run<'a> {
                     names.find(|name| cluster.pod_id(&pod_set.namespace, name).is_none()).unwrap_or_default();
             }
             pod.spec.node_name = node.into();
+            stored.extend(cluster.node_id(node).map(|node| (node, pod.metadata.name.clone())));
             changes.extend(
                 pending_pod
                     .claims
@@ -49,6 +49,7 @@ impl<'a> Run<'a> {
             );
             changes.push(Change::Release(Object::Pod(Box::new(pod))));
         }
+        changes.extend(claim_changes(cluster, overlay, &gone, &pod_set.namespace, &stored));
         for (_, claim, volume) in overlay.bindings() {
             let Some(mut volume) = cluster.get::<PersistentVolume>("", volume).cloned() else { continue };
             let taker = volume.spec.claim_ref.get_or_insert_default();

@@ -1,0 +1,229 @@
+//! The requests of a pod's unallocated claims, and what their selectors make of every device in the cluster.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::cel::{Selector, SelectorError};
+use crate::api::{
+    Device, DeviceClaim, DeviceClass, DeviceConstraint, DeviceTaint, DeviceTaintRule, ExactDeviceRequest,
+    ResourceSliceSpec, Str,
+};
+use crate::cluster::{Cluster, DeviceId, IndexedDevice, NodeSet};
+use crate::work;
+
+/// The steps of CEL that one pod may take. It allows a selector on the UUID of 100,000 devices.
+const MAX_SELECTOR_STEPS: u64 = 10_000_000;
+/// What it costs to hand a device to the interpreter, in its steps.
+const SETUP_STEPS: u64 = 50;
+
+/// Where a claim comes from. `entry` is its index in the pod's `resourceClaims`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClaimSource {
+    /// A ResourceClaim, which every pod that names it shares.
+    Claim {
+        entry: usize,
+        name: Str,
+    },
+    Template {
+        entry: usize,
+        name: Str,
+    },
+    /// The scheduler makes a claim for it on the nodes where no device plugin serves it.
+    ExtendedResource(Str),
+}
+
+pub struct DeviceRequests<'c> {
+    pub cluster: &'c Cluster,
+    pub claims: Vec<ClaimSource>,
+    pub requests: Vec<Request>,
+    pub alternatives: Vec<Alternative>,
+    pub constraints: Vec<DeviceConstraint>,
+    /// Where each slice's devices begin in [`Alternative::matches`].
+    offsets: Vec<usize>,
+    /// By expression, since several requests often have one class.
+    results: HashMap<Str, Results>,
+    pub steps: u64,
+}
+
+/// What a selector gave, by the fingerprint of the device. An error is whether the scheduler would meet it too.
+type Results = HashMap<u64, Result<bool, bool>>;
+
+pub struct Request {
+    pub claim: usize,
+    pub alternatives: Range<usize>,
+    /// The nodes on which it is not made.
+    pub waived_on: NodeSet,
+}
+
+/// One way to meet a request.
+pub struct Alternative {
+    /// As the scheduler gives it: `gpu`, or `gpu/large` for an entry of `firstAvailable`.
+    pub name: Str,
+    pub request: usize,
+    pub spec: ExactDeviceRequest,
+    /// The class's, then the request's own.
+    pub selectors: Vec<Arc<Selector>>,
+    pub class_selectors: usize,
+    /// The indices of the constraints that cover it.
+    pub constraints: Vec<usize>,
+    matches: Vec<Match>,
+}
+
+/// How a device stands to an alternative, whoever holds it. A number is the index of a selector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    RuledOut(u16),
+    Error(u16),
+    /// podfit cannot run the selector.
+    Undecided(u16),
+    /// It lacks the capacity that is requested.
+    TooSmall,
+    Tainted,
+    Selected,
+}
+
+impl Match {
+    /// Whether the selectors before this index let the device through.
+    pub fn passes(self, selectors: usize) -> bool {
+        match self {
+            Self::RuledOut(at) | Self::Error(at) | Self::Undecided(at) => usize::from(at) >= selectors,
+            Self::TooSmall | Self::Tainted | Self::Selected => true,
+        }
+    }
+}
+
+impl<'c> DeviceRequests<'c> {
+    pub fn new(cluster: &'c Cluster) -> Self {
+        let (mut offsets, mut total) = (Vec::new(), 0);
+        for (id, slice) in cluster.devices().slices() {
+            offsets.resize(id.index() + 1, total);
+            total += slice.devices.len();
+        }
+        let (claims, requests, alternatives, constraints, results) = Default::default();
+        Self { cluster, claims, requests, alternatives, constraints, offsets, results, steps: 0 }
+    }
+
+    pub fn add(&mut self, source: ClaimSource, claim: &DeviceClaim, waived_on: &NodeSet) {
+        let first_constraint = self.constraints.len();
+        self.constraints.extend_from_slice(&claim.constraints);
+        for request in &claim.requests {
+            let first = self.alternatives.len();
+            for spec in request.alternatives() {
+                let class = self.cluster.get::<DeviceClass>("", &spec.device_class_name);
+                let of_class = class.map_or(&[][..], |class| &class.spec.selectors);
+                let covering =
+                    claim.constraints.iter().enumerate().filter(|(_, it)| it.covers(&request.name, &spec.name));
+                let mut alternative = Alternative {
+                    name: match request.first_available.is_empty() {
+                        true => request.name.clone(),
+                        false => smol_str::format_smolstr!("{}/{}", request.name, spec.name),
+                    },
+                    request: self.requests.len(),
+                    spec: spec.clone(),
+                    selectors: of_class
+                        .iter()
+                        .chain(&spec.selectors)
+                        .map(|it| Selector::parse(&it.cel.expression))
+                        .collect(),
+                    class_selectors: of_class.len(),
+                    constraints: covering.map(|(index, _)| first_constraint + index).collect(),
+                    matches: Vec::new(),
+                };
+                if class.is_some() {
+                    alternative.matches = self.select(&alternative);
+                }
+                self.alternatives.push(alternative);
+            }
+            let alternatives = first..self.alternatives.len();
+            self.requests.push(Request { claim: self.claims.len(), alternatives, waived_on: waived_on.clone() });
+        }
+        self.claims.push(source);
+    }
+
+    fn select(&mut self, alternative: &Alternative) -> Vec<Match> {
+        let index = self.cluster.devices();
+        let devices = || {
+            let slices = index.slices().map(|(_, slice)| slice);
+            slices.flat_map(|it| {
+                it.spec.devices.iter().zip(&it.devices).map(|(device, indexed)| (&*it.spec, device, indexed))
+            })
+        };
+        let mut matches = vec![Match::Selected; index.slices().map(|(_, slice)| slice.devices.len()).sum()];
+        for (at, selector) in (0..=u16::MAX).zip(&alternative.selectors) {
+            work::charge(matches.len());
+            let results = self.results.entry(selector.source.clone()).or_default();
+            for (found, device) in matches.iter_mut().zip(devices()).filter(|(found, _)| **found == Match::Selected) {
+                *found = match run(selector, device, results, &mut self.steps) {
+                    Ok(true) => Match::Selected,
+                    Ok(false) => Match::RuledOut(at),
+                    Err(true) => Match::Error(at),
+                    Err(false) => Match::Undecided(at),
+                };
+            }
+        }
+        let (spec, rules) = (&alternative.spec, self.cluster.all::<DeviceTaintRule>().collect::<Vec<_>>());
+        for (found, (slice, device, _)) in matches.iter_mut().zip(devices()).filter(|(it, _)| **it == Match::Selected) {
+            if !is_large_enough(spec, device) {
+                *found = Match::TooSmall;
+            } else if taints(rules.iter().copied(), slice, device).any(|taint| taint.repels(&spec.tolerations)) {
+                *found = Match::Tainted;
+            }
+        }
+        matches
+    }
+
+    /// A class that does not exist rules out every device.
+    pub fn matching(&self, alternative: &Alternative, device: DeviceId) -> Match {
+        let position = self.offsets[device.slice.index()] + device.index as usize;
+        alternative.matches.get(position).copied().unwrap_or(Match::RuledOut(0))
+    }
+
+    pub fn source_of(&self, alternative: &Alternative) -> &ClaimSource {
+        &self.claims[self.requests[alternative.request].claim]
+    }
+
+    /// The taints of the device that the alternative does not tolerate.
+    pub fn repelling(&self, alternative: &Alternative, device: DeviceId) -> Vec<&'c DeviceTaint> {
+        let (slice, device) = self.cluster.devices().device(device);
+        taints(self.cluster.all(), slice, device).filter(|it| it.repels(&alternative.spec.tolerations)).collect()
+    }
+}
+
+impl Alternative {
+    /// How each device of the cluster stands to it.
+    pub fn matches(&self) -> &[Match] {
+        &self.matches
+    }
+}
+
+fn run(
+    selector: &Selector,
+    (slice, device, indexed): (&ResourceSliceSpec, &Device, &IndexedDevice),
+    results: &mut Results,
+    steps: &mut u64,
+) -> Result<bool, bool> {
+    *results.entry(indexed.fingerprint(selector.reads.as_deref())).or_insert_with(|| {
+        if *steps > MAX_SELECTOR_STEPS {
+            return Err(false);
+        }
+        *steps += SETUP_STEPS + selector.cost;
+        work::charge(8 * (SETUP_STEPS + selector.cost) as usize);
+        selector.matches(slice, device).map_err(|error| !matches!(error, SelectorError::Unsupported(_)))
+    })
+}
+
+fn is_large_enough(request: &ExactDeviceRequest, device: &Device) -> bool {
+    request.capacity.requests.iter().all(|(name, requested)| {
+        device.capacity.get(name).is_some_and(|it| it.consumed_by(Some(requested)).is_some_and(|used| used <= it.value))
+    })
+}
+
+fn taints<'c>(
+    rules: impl Iterator<Item = &'c DeviceTaintRule>,
+    slice: &'c ResourceSliceSpec,
+    device: &'c Device,
+) -> impl Iterator<Item = &'c DeviceTaint> {
+    device.taints.iter().chain(rules.filter(move |rule| rule.selects(slice, device)).map(|rule| &rule.spec.taint))
+}
