@@ -26,6 +26,15 @@ inputs:
   fail-on:
     description: The least severity that fails the step, error or warning.
     default: error
+  render:
+    description: Set to true to build kustomizations, charts and what Flux or Argo CD deploys.
+    default: "false"
+  baseline:
+    description: A file of known findings, which do not fail the step.
+    default: ""
+  summary:
+    description: Set to false to write no job summary.
+    default: "true"
   sarif-file:
     description: Where to write a SARIF report as well.
     default: ""
@@ -33,14 +42,30 @@ inputs:
     description: Further arguments of podfit lint, one a line.
     default: ""
   binary:
-    description: A podfit that is already installed. Without it the action builds its own, which needs Rust 1.95.
+    description: A podfit that is already installed. Without it the action downloads the release of its tag, or else builds one with Rust 1.95.
     default: ""
 
 runs:
   using: composite
   steps:
-    - id: source
+    - id: release
       if: inputs.binary == ''
+      shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+      run: |
+        [[ $REF =~ ^v[0-9]+\.[0-9]+\.[0-9]+$ ]] || exit 0
+        status=0
+        bash "$GITHUB_ACTION_PATH/packaging/download.sh" "$GITHUB_SERVER_URL/$REPOSITORY" "$REF" "$RUNNER_TEMP/podfit/bin" || status=$?
+        case $status in
+          0) echo found=true >> "$GITHUB_OUTPUT" ;;
+          3) echo "::notice::podfit $REF could not be downloaded for this runner, so it is built" ;;
+          *) exit "$status" ;;
+        esac
+
+    - id: source
+      if: inputs.binary == '' && steps.release.outputs.found != 'true'
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
@@ -48,18 +73,18 @@ runs:
         echo "digest=$digest" >> "$GITHUB_OUTPUT"
 
     - id: cache
-      if: inputs.binary == ''
+      if: inputs.binary == '' && steps.release.outputs.found != 'true'
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/podfit
         key: podfit-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
 
-    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: inputs.binary == '' && steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/podfit"
 
     # Saved at once: a cache that waits for the job's end is not saved when findings fail the job.
-    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: inputs.binary == '' && steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/podfit
@@ -77,6 +102,9 @@ runs:
         CONFIG: ${{ inputs.config }}
         MAX_AGE: ${{ inputs.max-age }}
         FAIL_ON: ${{ inputs.fail-on }}
+        RENDER: ${{ inputs.render }}
+        BASELINE: ${{ inputs.baseline }}
+        SUMMARY: ${{ inputs.summary }}
         SARIF_FILE: ${{ inputs.sarif-file }}
         ARGS: ${{ inputs.args }}
       run: |
@@ -93,11 +121,16 @@ runs:
         add --config= "$CONFIG"
         add --max-age= "$MAX_AGE"
         add --fail-on= "$FAIL_ON"
+        add --baseline= "$BASELINE"
+        if [ "$RENDER" = true ]; then arguments+=(--render); fi
         add "" "$ARGS"
         arguments+=(--)
         add "" "$PATHS"
+        # The last run gives the same status as these, and is the one that ends the step.
+        if [ "$SUMMARY" = true ]; then
+          "$podfit" lint --format markdown "${arguments[@]}" >> "$GITHUB_STEP_SUMMARY" 2> /dev/null || true
+        fi
         if [ -n "$SARIF_FILE" ]; then
-          # The second run gives the same status, and is the one that ends the step.
           "$podfit" lint --format sarif "${arguments[@]}" > "$SARIF_FILE" 2> /dev/null || true
         fi
         "$podfit" lint --format github "${arguments[@]}"

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../src/api/quantity.rs"]
+#[path = "../../../src/api/quantity.rs"]
 mod quantity;
 
 use quantity::Quantity;

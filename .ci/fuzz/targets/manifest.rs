@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../src/manifest/mod.rs"]
+#[path = "../../../src/manifest/mod.rs"]
 mod manifest;
 
 use manifest::{Source, Span};
