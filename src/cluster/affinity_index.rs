@@ -40,7 +40,7 @@ pub struct IndexedTerm {
 /// How many pods on each node have a term.
 pub type Holders = HashMap<NodeId, i32>;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct AffinityIndex {
     affinity_index: Slab<(Arc<IndexedTerm>, Holders)>,
     ids: HashMap<Arc<IndexedTerm>, usize>,

@@ -13,7 +13,7 @@ use crate::api::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId(pub(super) u32);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct BoundPod {
     pub name: Str,
     pub node: NodeId,
@@ -42,7 +42,7 @@ pub struct Identity {
 }
 
 /// A pod's spec, less what differs between the pods of one template.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct SharedSpec {
     pub spec: PodSpec,
     pub requests: Resources,

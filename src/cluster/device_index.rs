@@ -18,7 +18,7 @@ pub struct DeviceId {
     pub index: u32,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct DeviceIndex {
     slices: Slab<IndexedSlice>,
     /// By `nodeName`, which is empty for the slices that reach nodes in another way. In the allocator's order.
@@ -29,14 +29,14 @@ pub struct DeviceIndex {
     reservations: BTreeSet<(Str, Str, Str)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Pool {
     slices: Vec<SliceId>,
     /// By device. A claim may hold a device that no slice lists any more.
     holders: BTreeMap<Str, Vec<DeviceHolder>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct IndexedSlice {
     name: Str,
     pub spec: Arc<ResourceSliceSpec>,
@@ -44,7 +44,7 @@ pub struct IndexedSlice {
     pub devices: Vec<IndexedDevice>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct IndexedDevice {
     /// A hash of what every selector may read: the driver, and whether the device can be shared.
     identity: u64,
@@ -57,7 +57,7 @@ pub struct IndexedDevice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FieldName(u64);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct DeviceHolder {
     pub namespace: Str,
     pub claim: Str,

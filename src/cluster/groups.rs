@@ -11,7 +11,7 @@ use super::{Identity, NodeId, PodId};
 use crate::api::{LabelSelector, Str};
 use crate::work;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Group {
     pub identity: Arc<Identity>,
     pub members: Vec<Member>,
@@ -32,7 +32,7 @@ pub(super) struct Place {
     position: u32,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Groups {
     groups: Slab<Group>,
     ids: HashMap<Arc<Identity>, u32>,
@@ -40,7 +40,7 @@ pub(super) struct Groups {
 }
 
 /// The groups of one namespace.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Space {
     all: HashSet<u32>,
     by_label: Postings<(Str, Str), u32>,

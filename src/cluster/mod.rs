@@ -35,7 +35,7 @@ pub use nodes::NodeEntry;
 pub use removed_nodes::{Removal, Removals, read_removals};
 pub use topology::{DomainId, Topology};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
@@ -53,7 +53,7 @@ pub struct Cluster {
 }
 
 /// The objects of one kind, and how far they can be trusted.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct KindState {
     shelf: Store,
     epoch: Epoch,
@@ -65,7 +65,7 @@ struct KindState {
 }
 
 /// Indexed by kind.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct KindStates([KindState; Kind::ALL.len()]);
 
 impl Default for KindStates {

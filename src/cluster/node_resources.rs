@@ -5,11 +5,11 @@ use foldhash::HashMap;
 use super::NodeId;
 use crate::api::{Resources, Str, Usage};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct NodeResources(HashMap<Str, Column>);
 
 /// Indexed by node. A node past the end has none of the resource.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Column {
     allocatable: Vec<i64>,
     /// Negative on an overcommitted node.

@@ -14,7 +14,7 @@ use super::{Epoch, NodeId, NodeSet, PodId};
 use crate::api::{Image, Node, Str, Taint};
 
 /// What is known under one node name. Pods and CSI objects may name a node before it is seen, or after it has gone.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct NodeEntry {
     pub(super) name: Str,
     pub(super) node: Option<Box<Node>>,
@@ -33,7 +33,7 @@ pub struct NodeEntry {
     pub attachments: Vec<(Str, Str)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Nodes {
     pub seats: Slab<NodeEntry>,
     pub ids: HashMap<Str, NodeId>,

@@ -15,7 +15,7 @@ use super::postings::{Interner, Postings};
 use super::{BoundPod, Epoch, Identity, PodId, SharedSpec};
 use crate::api::{OwnerReference, Pod, Str, Version, annotation};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Pods {
     pub bound_pods: Slab<BoundPod>,
     /// Hashed by namespace and name, which only the bound pods themselves hold.

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 /// From a key to a set of ids, which come out in no fixed order.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Postings<K, Id>(HashMap<K, Ids<Id>>);
 
 /// Most keys of a StatefulSet's or a Job's pods have one id, which then needs no table.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Ids<Id> {
     One(Id),
     Many(Box<HashSet<Id>>),
@@ -66,7 +66,7 @@ impl<K: Hash + Eq, Id: Copy + Hash + Eq> Postings<K, Id> {
 }
 
 /// Keeps one copy of each distinct value for as long as it has a user.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Interner<T>(HashMap<Arc<T>, (Arc<T>, usize)>);
 
 impl<T> Default for Interner<T> {

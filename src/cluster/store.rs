@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Cluster, Epoch};
 use crate::api::{Key, Kind, Object, PersistentVolume, PreemptionPolicy, PriorityClass, Stored, Str};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Entry {
     pub object: Object,
     pub epoch: Epoch,
@@ -14,7 +14,7 @@ pub(super) struct Entry {
 }
 
 /// The objects of one kind.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Store(BTreeMap<Str, BTreeMap<Str, Entry>>);
 
 impl Store {

@@ -27,7 +27,7 @@ impl DomainId {
 }
 
 /// How one label key divides the nodes.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Topology {
     labelled: Members,
     ids: HashMap<Str, DomainId>,
@@ -146,7 +146,7 @@ fn set_domain(column: &mut Vec<DomainId>, node: NodeId, domain: DomainId) {
     column[node.index()] = domain;
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Topologies {
     by_key: HashMap<Str, Topology>,
     /// Stands for every key that no node has.

@@ -111,6 +111,18 @@ pub struct Finding {
     pub proposals: Vec<Fix>,
     /// Set by a rule whose finding settles the verdict: `Invalid` or `Never`.
     pub implies: Option<Verdict>,
+    /// What it has in common with findings that are worded otherwise, so that a report can say it once.
+    pub cause: Option<Cause>,
+    /// A baseline has it, so it is not shown and fails no run.
+    pub is_baselined: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    /// A clause that holds for all such findings: "the StorageClass fast does not exist".
+    Shared(String),
+    /// So many pods, which each request `each` of the resource, have no room.
+    Shortage { resource: String, pods: u32, each: i64 },
 }
 
 impl Finding {
@@ -124,11 +136,18 @@ impl Finding {
             fix: None,
             proposals: Vec::new(),
             implies: None,
+            cause: None,
+            is_baselined: false,
         }
     }
 
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    pub fn caused_by(mut self, cause: impl Into<String>) -> Self {
+        self.cause = Some(Cause::Shared(cause.into()));
         self
     }
 
