@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::label;
 use crate::api::quantity::Quantity;
+use crate::work;
 
 /// A hash of a whole pod template, less whatever the API server and the controllers fill in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +28,10 @@ impl Digest {
         Self(digest("", template).unwrap_or_default())
     }
 
+    pub fn of_list() -> ListDigest {
+        ListDigest::default()
+    }
+
     /// Of the template in a workload.
     pub(super) fn within(workload: &Value) -> Option<Self> {
         workload.pointer("/spec/jobTemplate/spec").or(workload.get("spec"))?.get("template").map(Self::of)
@@ -37,6 +42,24 @@ impl Digest {
         let manifest =
             workload["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str()?;
         Self::within(&serde_json::from_str(manifest).ok()?)
+    }
+}
+
+/// The only key of the only item of a list that stands for a long one.
+const FOLDED: &str = "podfit/digest";
+
+/// The digest of a list, taken an item at a time.
+#[derive(Default)]
+pub struct ListDigest(DefaultHasher);
+
+impl ListDigest {
+    pub fn push(&mut self, field: &str, item: &Value) {
+        digest(field, item).hash(&mut self.0);
+    }
+
+    /// A short list that gives a template the same digest as the whole one would.
+    pub fn stand_in(&self) -> Value {
+        serde_json::json!([{ FOLDED: self.0.finish() }])
     }
 }
 
@@ -54,11 +77,17 @@ fn hash(value: impl Hash) -> u64 {
 
 /// `None` for a value that says nothing, so that it equals an absent one.
 fn digest(field: &str, value: &Value) -> Option<u64> {
+    work::charge(8);
     match value {
         Value::Null => None,
         Value::String(text) if text.is_empty() => None,
         Value::Array(items) if items.is_empty() => None,
-        Value::Array(items) => Some(hash(items.iter().map(|item| digest(field, item)).collect::<Vec<_>>())),
+        Value::Array(items) if let Some(folded) = items[0][FOLDED].as_u64() => Some(folded),
+        Value::Array(items) => {
+            let mut list = ListDigest::default();
+            items.iter().for_each(|item| list.push(field, item));
+            Some(list.0.finish())
+        }
         Value::Object(fields) => {
             let entries = fields.iter().filter_map(|(key, value)| Some((key, entry(field, fields, key, value)?)));
             let entries: Vec<_> = entries.collect();

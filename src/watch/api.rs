@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 
 use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::page::Page;
+use super::pruned::Pruned;
 use crate::api::{Key, Kind, Object};
 
 pub const PAGE_SIZE: u32 = 500;
@@ -104,7 +105,16 @@ pub struct Unreadable {
 }
 
 pub fn read(kind: Kind, object: &RawValue) -> Result<Object, Unreadable> {
-    Object::read(kind, &mut serde_json::Deserializer::from_str(object.get())).map_err(|error| {
+    let json = &mut serde_json::Deserializer::from_str(object.get());
+    // A workload's whole template goes into its digest, so only it is read by way of a tree.
+    let read = if Kind::WORKLOADS.contains(&kind) {
+        Pruned::WORKLOAD
+            .read(json, usize::MAX)
+            .and_then(|tree| Object::read_in(kind, &tree.unwrap_or_default(), "default"))
+    } else {
+        Object::read(kind, json)
+    };
+    read.map_err(|error| {
         let header = Header::of(object).unwrap_or_default();
         let slash = if header.namespace.is_empty() { "" } else { "/" };
         let error = crate::text::serde_error::plain(error);
