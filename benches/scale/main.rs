@@ -58,6 +58,8 @@ enum Part {
     Churn,
     /// The webhook under load, and its memory through a relist
     Webhook,
+    /// An ordinary review while four costly ones are in flight
+    Costly,
     /// `lint` and `audit` on the cluster as one JSON file
     Load,
     /// `lint` on many Deployments in YAML
@@ -91,10 +93,11 @@ fn measure_parts(parts: &[Part], shape: Shape) {
     if wanted(Part::Engine) {
         engine::run(shape, scheduler.as_ref());
     }
-    let others: [(Part, fn(Shape)); 5] = [
+    let others: [(Part, fn(Shape)); 6] = [
         (Part::Growth, growth::run),
         (Part::Churn, growth::run_churn),
         (Part::Webhook, webhook::run),
+        (Part::Costly, webhook::run_beside_costly),
         (Part::Load, commands::load),
         (Part::Lint, commands::lint),
     ];

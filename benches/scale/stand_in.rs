@@ -97,6 +97,7 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Body {
     match (uri.path().rsplit('/').next().unwrap_or_default(), parameter("watch")) {
         ("version", _) => json!({ "gitVersion": "v1.34.3" }).to_string().into(),
         ("apis", _) => json!({ "groups": [] }).to_string().into(),
+        ("v1", _) => json!({ "resources": [] }).to_string().into(),
         ("pods", Some(_)) => {
             let events = shared.events.subscribe();
             shared.pod_watches.fetch_add(1, Ordering::Relaxed);

@@ -1,6 +1,8 @@
 //! `podfit serve` under load over HTTP/1.1 and TLS, while its cluster changes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rustls::pki_types::pem::PemObject;
@@ -18,6 +20,7 @@ use crate::servers::{Certificates, Server};
 use crate::stand_in::StandIn;
 
 const CONNECTIONS: usize = 64;
+const COSTLY_IN_FLIGHT: usize = 4;
 const CHANGES_PER_SECOND: u32 = 500;
 /// The two servers take turns, so that a drift in the machine's speed falls on both.
 const TURNS: u32 = 4;
@@ -37,7 +40,7 @@ pub fn run(shape: Shape) {
     let mut latencies = [Vec::new(), Vec::new()];
     for _ in 0..TURNS {
         for (server, latencies) in [&ours, &echo].into_iter().zip(&mut latencies) {
-            latencies.extend(load(server.port, &connector, &review.to_string()));
+            latencies.extend(load(server.port, &connector, &review.to_string(), CONNECTIONS));
         }
     }
     // An excuse would be quicker than a verdict.
@@ -58,6 +61,47 @@ pub fn run(shape: Shape) {
     cost("99th percentile", tail, peer_tail, 2.0);
     memory("peak memory through a list and a relist", relisted, None);
     memory("and through the load", ours.peak_memory(), Some(echo.peak_memory()));
+}
+
+/// An ordinary review, alone and while costly ones are in flight.
+pub fn run_beside_costly(shape: Shape) {
+    let (api, certificates) = (StandIn::start(shape), Certificates::new());
+    let server = Server::podfit(&certificates, api.kubeconfig.path());
+    api.keep_changing(shape, CHANGES_PER_SECOND);
+    let client = Api::new(&format!("https://127.0.0.1:{}", server.port), &certificates.authority(), "");
+    let (ordinary, costly, connector) = (review().to_string(), costly_review(), connector(&certificates));
+    let (mut alone, mut beside) = (Vec::new(), Vec::new());
+    for _ in 0..TURNS {
+        alone.extend(load(server.port, &connector, &ordinary, 1));
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            for _ in 0..COSTLY_IN_FLIGHT {
+                scope.spawn(|| {
+                    while !is_over.load(Ordering::Relaxed) {
+                        let answer = client.call("POST", "/validate?timeout=2s", Some(&costly)).expect("an answer");
+                        assert_eq!(answer["response"]["allowed"], true, "{answer}");
+                    }
+                });
+            }
+            // The senders must stop even if the load fails, or the scope would never end.
+            let latencies = scope.spawn(|| load(server.port, &connector, &ordinary, 1)).join();
+            is_over.store(true, Ordering::Relaxed);
+            beside.extend(latencies.expect("every ordinary review is checked"));
+        });
+    }
+    heading("An ordinary review", &format!("beside {COSTLY_IN_FLIGHT} costly"), "alone");
+    cost("99th percentile", percentile(&mut beside, 99), percentile(&mut alone, 99), 5.0);
+}
+
+/// A Pod with 400 anti-affinity terms, each of which selects every pod of the cluster.
+fn costly_review() -> Value {
+    let term = |index| {
+        let selector =
+            json!({ "matchExpressions": [{ "key": "app", "operator": "NotIn", "values": [format!("x{index}")] }] });
+        json!({ "topologyKey": "kubernetes.io/hostname", "namespaceSelector": {}, "labelSelector": selector })
+    };
+    let terms = json!({ "requiredDuringSchedulingIgnoredDuringExecution": (0..400).map(term).collect::<Value>() });
+    with(review(), json!({ "request": { "object": { "spec": { "affinity": { "podAntiAffinity": terms } } } } }))
 }
 
 /// The `plain` probe, with what the API server adds to a Pod before a webhook sees it.
@@ -107,7 +151,7 @@ fn connector(certificates: &Certificates) -> TlsConnector {
 }
 
 /// The time that each answer took in one turn. Each connection sends its next request as the last is answered.
-fn load(port: u16, connector: &TlsConnector, body: &str) -> Vec<Duration> {
+fn load(port: u16, connector: &TlsConnector, body: &str, connections: usize) -> Vec<Duration> {
     let head = "POST /validate?timeout=2s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json";
     let request = format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
@@ -117,7 +161,7 @@ fn load(port: u16, connector: &TlsConnector, body: &str) -> Vec<Duration> {
         connector.connect(ServerName::try_from("localhost").expect("a DNS name"), socket).await
     };
     let turn = async {
-        let streams = futures::future::try_join_all((0..CONNECTIONS).map(connect)).await?;
+        let streams = futures::future::try_join_all((0..connections).map(connect)).await?;
         let end = Instant::now() + TURN;
         futures::future::try_join_all(streams.into_iter().map(|stream| converse(stream, request.as_bytes(), end))).await
     };

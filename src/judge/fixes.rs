@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Judgement;
 use crate::finding::{Finding, Fix, Severity, Verdict};
+use crate::work;
 
 /// The most proposals that one fix joins, where several faults stand together.
 const DEPTH: usize = 3;
@@ -105,7 +106,8 @@ impl<F: Fn(&Value) -> Option<Judgement>> Search<'_, F> {
         self.trials = self.trials.checked_sub(1)?;
         let mut object = object.clone();
         json_patch::patch(&mut object, &proposal.patch).ok()?;
-        let judgement = (self.rejudge)(&object)?;
+        // The verdict stands even if there is no time to find a fix.
+        let judgement = work::unless_stopped(|| (self.rejudge)(&object))??;
         // A later step could mend what this one broke, but the two would make a poor fix.
         let is_harmful =
             matches!(judgement.verdict, Verdict::Never | Verdict::Invalid) && judgement.verdict > self.before.verdict;

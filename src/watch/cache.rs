@@ -112,6 +112,11 @@ impl Cache {
         self.cluster.write()
     }
 
+    #[cfg(test)]
+    pub fn is_read(&self) -> bool {
+        self.cluster.is_locked()
+    }
+
     pub(super) fn read(&self) -> RwLockReadGuard<'_, Cluster> {
         self.cluster.read()
     }

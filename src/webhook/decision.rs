@@ -28,10 +28,13 @@ pub enum Fault {
     Deadline,
     Panic,
     Unreadable,
+    TooLarge,
+    Stale,
 }
 
 impl Fault {
-    pub const ALL: [Self; 4] = [Self::NotReady, Self::Deadline, Self::Panic, Self::Unreadable];
+    pub const ALL: [Self; 6] =
+        [Self::NotReady, Self::Deadline, Self::Panic, Self::Unreadable, Self::TooLarge, Self::Stale];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,6 +42,8 @@ impl Fault {
             Self::Deadline => "deadline",
             Self::Panic => "panic",
             Self::Unreadable => "unreadable",
+            Self::TooLarge => "too-large",
+            Self::Stale => "stale",
         }
     }
 
@@ -48,6 +53,8 @@ impl Fault {
             Self::Deadline => "podfit ran out of time",
             Self::Panic => "podfit met an internal error",
             Self::Unreadable => "podfit cannot read the object",
+            Self::TooLarge => "the object has more fields than podfit reads in a review; podfit lint can check it",
+            Self::Stale => "podfit cannot confirm that its view of the cluster is current",
         }
     }
 }

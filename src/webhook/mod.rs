@@ -1,12 +1,16 @@
 //! The admission webhook.
 //!
-//! A request passes through `server` (connections), `routes` (HTTP), `reviewer` (deadlines and faults) and
-//! `decision` (verdict and policy), and `wording` and `protocol` shape the answer.
+//! A request passes through `server` (connections), `routes` (HTTP), `reviewer` (deadlines), `attempt` (limits
+//! and faults) and `decision` (verdict and policy), and `wording` and `protocol` shape the answer.
 
 mod admin;
+mod attempt;
 mod body;
+#[cfg(test)]
+mod costly_reviews;
 mod decision;
 mod events;
+mod lanes;
 mod metrics;
 mod protocol;
 mod prune;

@@ -54,6 +54,12 @@ struct GroupVersionKind<'a> {
     kind: Cow<'a, str>,
 }
 
+/// Why an object of a request was not read.
+pub enum Unread {
+    Malformed,
+    TooLarge,
+}
+
 impl<'a> Request<'a> {
     /// The error is for the sender, and is not to be logged: it may quote the body.
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
@@ -78,7 +84,7 @@ impl<'a> Request<'a> {
 
     /// The object and, for an update, the stored one. `None` if the request is of a sort that podfit
     /// does not judge: a deletion, a connection, or a write to a subresource such as `status`.
-    pub fn objects(&self) -> serde_json::Result<Option<(Value, Option<Value>)>> {
+    pub fn objects(&self) -> Result<Option<(Value, Option<Value>)>, Unread> {
         let old = match &*self.operation {
             "CREATE" => None,
             // Without the stored object, nothing shows that an update makes things worse.
@@ -93,9 +99,10 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn value(&self, raw: &RawValue) -> serde_json::Result<Value> {
+    fn value(&self, raw: &RawValue) -> Result<Value, Unread> {
         let GroupVersionKind { group, version, kind } = &self.kind;
-        let mut object = prune::read(raw.get(), group.is_empty() && kind == "Pod")?;
+        let read = prune::read(raw.get(), group.is_empty() && kind == "Pod");
+        let mut object = read.map_err(|_| Unread::Malformed)?.ok_or(Unread::TooLarge)?;
         // The API server names the kind in both places; a review written by hand may not.
         if !object.contains_key("kind") || !object.contains_key("apiVersion") {
             let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };

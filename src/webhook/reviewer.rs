@@ -1,8 +1,7 @@
 //! Gets every request an answer in time, whatever goes wrong while it is judged.
 
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
@@ -10,17 +9,18 @@ use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout_at};
 
-use super::decision::{Admission, Decision, Fault};
+use super::attempt::{Attempt, cut_short};
+use super::decision::{Decision, Fault};
 use super::protocol::Request;
-use super::server::threads;
-use crate::finding::Verdict;
 use crate::policy::{Action, Policy};
 use crate::watch::Cache;
 
 /// Nearly every review takes microseconds, less than handing it to another thread would. So it is first
 /// tried where it arrived, and only one that is large or outlasts this starts again on a thread of its own.
-const FIRST_TRY: Duration = Duration::from_millis(5);
-const SMALL_BODY: usize = 64 << 10;
+const FIRST_TRY: Duration = Duration::from_millis(1);
+pub(super) const SMALL_BODY: usize = 32 << 10;
+/// Long reviews that are under way at once, which bounds their threads and their memory.
+const MAX_LONG_REVIEWS: usize = 8;
 
 /// The policy in force. A reload swaps it, and a review keeps the one that it began with.
 pub struct SharedPolicy(RwLock<Arc<Policy>>);
@@ -51,13 +51,12 @@ pub struct Reviewer {
     cache: Arc<Cache>,
     policy: Arc<SharedPolicy>,
     timing: Timing,
-    /// Bounds the long reviews that run at once.
     turns: Arc<Semaphore>,
 }
 
 impl Reviewer {
     pub fn new(cache: Arc<Cache>, policy: Arc<SharedPolicy>, timing: Timing) -> Self {
-        Self { cache, policy, timing, turns: Arc::new(Semaphore::new(threads())) }
+        Self { cache, policy, timing, turns: Arc::new(Semaphore::new(MAX_LONG_REVIEWS)) }
     }
 
     /// `timeout` is how long the API server will wait. It rounds that up, and the answer has to travel back.
@@ -66,7 +65,16 @@ impl Reviewer {
     }
 
     /// `request` is `body`, parsed.
-    pub(super) async fn review(self: &Arc<Self>, body: &Bytes, request: &Request<'_>, deadline: Instant) -> Decision {
+    pub(super) async fn review(&self, body: &Bytes, request: &Request<'_>, deadline: Instant) -> Decision {
+        let decision = self.with_grace(body, request, deadline).await;
+        if decision.action == Action::Deny && self.cache.is_overdue() {
+            Decision::fail_open(Fault::Stale)
+        } else {
+            decision
+        }
+    }
+
+    async fn with_grace(&self, body: &Bytes, request: &Request<'_>, deadline: Instant) -> Decision {
         let revision = self.cache.revision();
         let decision = self.in_time(body, request, deadline).await;
         if decision.action != Action::Deny || !self.cache.is_watched() || self.timing.denial_grace.is_zero() {
@@ -76,23 +84,32 @@ impl Reviewer {
         if self.cache.revision() == revision { decision } else { self.in_time(body, request, deadline).await }
     }
 
-    async fn in_time(self: &Arc<Self>, body: &Bytes, request: &Request<'_>, deadline: Instant) -> Decision {
+    async fn in_time(&self, body: &Bytes, request: &Request<'_>, deadline: Instant) -> Decision {
+        let attempt = |wind_up, stop, abandoned| Attempt {
+            cache: self.cache.clone(),
+            policy: self.policy.get(),
+            wind_up,
+            stop,
+            abandoned,
+        };
         if body.len() <= SMALL_BODY {
-            let (decision, finished) = self.attempt(request, deadline.min(Instant::now() + FIRST_TRY));
+            let stop = deadline.min(Instant::now() + FIRST_TRY);
+            let (decision, finished) = attempt(stop, stop, None).run(request);
             if Instant::now() >= deadline {
                 return cut_short(decision);
             } else if finished {
                 return decision;
             }
         }
-        let (reviewer, body) = (self.clone(), body.clone());
-        let second_try = async move {
-            let turn = reviewer.turns.clone().acquire_owned().await.ok()?;
+        let waiting = Waiting::default();
+        let second_try = async {
+            let turn = self.turns.clone().acquire_owned().await.ok()?;
+            let left = deadline.saturating_duration_since(Instant::now());
+            let (attempt, body) =
+                (attempt(deadline - left / 4, deadline - left / 8, Some(waiting.0.clone())), body.clone());
             let work = move || {
                 let _turn = turn;
-                // The judge stops early enough to say what it did not finish.
-                let stop = deadline - deadline.saturating_duration_since(Instant::now()) / 4;
-                let (decision, finished) = reviewer.attempt(&Request::parse(&body).ok()?, stop);
+                let (decision, finished) = attempt.run(&Request::parse(&body).ok()?);
                 Some(if finished { decision } else { cut_short(decision) })
             };
             tokio::task::spawn_blocking(work).await.ok()?
@@ -102,59 +119,14 @@ impl Reviewer {
             Err(_) => Decision::fail_open(Fault::Deadline),
         }
     }
-
-    /// The decision, and whether it was reached before `stop`.
-    fn attempt(&self, request: &Request<'_>, stop: Instant) -> (Decision, bool) {
-        let stopped = Cell::new(false);
-        let out_of_time = || {
-            stopped.set(stopped.get() || Instant::now() >= stop);
-            stopped.get()
-        };
-        let decision = contain(|| {
-            let objects = match request.objects() {
-                Ok(Some(objects)) => objects,
-                Ok(None) => return Decision::unjudged(),
-                Err(_) => return Decision::fail_open(Fault::Unreadable),
-            };
-            let policy = self.policy.get();
-            let Some(case) = Admission::new(request, &objects, &policy) else { return Decision::unjudged() };
-            case.exemption().unwrap_or_else(|| {
-                let is_ready = self.cache.is_ready();
-                let Some(cluster) = self.cache.read_until(stop) else {
-                    stopped.set(true);
-                    return Decision::fail_open(Fault::Deadline);
-                };
-                case.decide(&cluster, is_ready, &out_of_time)
-            })
-        });
-        (decision, !stopped.get())
-    }
 }
 
-/// A review only reads shared state, so a panic leaves nothing half done.
-fn contain(review: impl FnOnce() -> Decision) -> Decision {
-    catch_unwind(AssertUnwindSafe(review)).unwrap_or_else(|_| Decision::fail_open(Fault::Panic))
-}
+/// Tells a long review when nobody waits for it any more. hyper drops a request whose client has gone.
+#[derive(Default)]
+struct Waiting(Arc<AtomicBool>);
 
-/// What stands of a decision that the judge did not finish. `never` is settled before anything slow begins;
-/// any other verdict may rest on part of the replicas, so it cannot deny and must not pass in silence.
-fn cut_short(decision: Decision) -> Decision {
-    match decision.action {
-        _ if matches!(decision.verdict, Verdict::Never | Verdict::Skipped) => decision,
-        Action::Warn => Decision { fault: decision.fault.or(Some(Fault::Deadline)), ..decision },
-        Action::Allow | Action::Deny => Decision::fail_open(Fault::Deadline),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn panic_allows_with_a_warning() {
-        let decision = contain(|| panic!("a fault in the engine"));
-        assert!(decision.answer.denial.is_none());
-        assert_eq!(decision.fault, Some(Fault::Panic));
-        assert_eq!(decision.answer.warnings, ["podfit: allowed without a check: podfit met an internal error"]);
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }

@@ -9,22 +9,24 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
+use tokio::task::block_in_place;
 use tracing::debug;
 
 use super::body::Intake;
 use super::decision::action_name;
 use super::protocol::Request;
+use super::reviewer::SMALL_BODY;
 use super::{Metrics, Recorder, Reviewer, wording};
 
 struct Webhook {
     intake: Intake,
-    reviewer: Arc<Reviewer>,
+    reviewer: Reviewer,
     metrics: Arc<Metrics>,
     events: Option<Recorder>,
 }
 
 pub fn router(reviewer: Reviewer, metrics: Arc<Metrics>, events: Option<Recorder>) -> Router {
-    let webhook = Webhook { intake: Intake::default(), reviewer: Arc::new(reviewer), metrics, events };
+    let webhook = Webhook { intake: Intake::default(), reviewer, metrics, events };
     Router::new()
         .route("/validate", post(validate))
         .fallback(async || (StatusCode::NOT_FOUND, "the webhook is at POST /validate\n"))
@@ -38,7 +40,9 @@ async fn validate(State(webhook): State<Arc<Webhook>>, request: axum::extract::R
         Err((code, cause)) => return webhook.refuse(code, cause),
     };
     let started = Instant::now();
-    let request = match Request::parse(&body.bytes) {
+    // Even passing over a large body takes milliseconds, for which other connections must not wait.
+    let parse = || Request::parse(&body.bytes);
+    let request = match if body.bytes.len() > SMALL_BODY { block_in_place(parse) } else { parse() } {
         Ok(request) => request,
         Err(cause) => {
             let cause = format!("the body is not an admission.k8s.io/v1 AdmissionReview: {cause}");

@@ -48,7 +48,7 @@ pub enum Phase {
     Closing,
 }
 
-/// How many threads answer reviews, and how many more may each be at work on a long one.
+/// How many threads answer reviews.
 pub(super) fn threads() -> usize {
     thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8)
 }

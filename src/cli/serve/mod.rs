@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use kube::Client;
 use tokio::net::TcpListener;
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -38,17 +38,19 @@ const SAVING_TIME: Duration = Duration::from_secs(3);
 impl Serve {
     pub fn run(self) -> Result<ExitCode> {
         process::start_log(self.log_format);
-        // Reading a page of a list takes milliseconds, so all but the reviews runs on a thread apart.
-        let background = Builder::new_multi_thread().thread_name("background").worker_threads(1).enable_all().build();
-        let (background, reviews) = (background.context("cannot start")?, webhook::runtime().context("cannot start")?);
-        let outcome = reviews.block_on(serve(&self, background.handle()));
-        reviews.shutdown_background();
-        background.shutdown_background();
+        // Reading a page of a list takes milliseconds, so chores run on a thread apart. So do the probes, which must be
+        // answered whatever the load.
+        let apart = |name: &str| Builder::new_multi_thread().thread_name(name).worker_threads(1).enable_all().build();
+        let (background, admin) =
+            (apart("background").context("cannot start")?, apart("admin").context("cannot start")?);
+        let reviews = webhook::runtime().context("cannot start")?;
+        let outcome = reviews.block_on(serve(&self, background.handle(), admin.handle()));
+        [reviews, background, admin].into_iter().for_each(Runtime::shutdown_background);
         outcome.map(|()| ExitCode::SUCCESS)
     }
 }
 
-async fn serve(args: &Serve, background: &Handle) -> Result<()> {
+async fn serve(args: &Serve, background: &Handle, admin_thread: &Handle) -> Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let mut parts =
         Parts { args, background, metrics: Arc::default(), chores: JoinSet::new(), client: None, state: None };
@@ -58,8 +60,8 @@ async fn serve(args: &Serve, background: &Handle) -> Result<()> {
     let events = parts.events().await?;
     let Parts { metrics, mut chores, state, .. } = parts;
 
-    let (listener, admin_listener) =
-        (bind(args.listen, "--listen").await?, bind(args.admin_listen, "--admin-listen").await?);
+    let listener = bind(args.listen, "--listen").await?;
+    let admin_listener = admin_thread.spawn(bind(args.admin_listen, "--admin-listen")).await??;
     info!(
         webhook = format!("https://{}/validate", listener.local_addr()?),
         admin = format!("http://{}", admin_listener.local_addr()?),
@@ -69,7 +71,7 @@ async fn serve(args: &Serve, background: &Handle) -> Result<()> {
     let (phase, _) = watch::channel(Phase::Serving);
     let admin =
         Admin { cache: cache.clone(), identity: identity.clone(), metrics: metrics.clone(), phase: phase.subscribe() };
-    tokio::spawn(webhook::serve(admin_listener, None, admin.router(), phase.subscribe()));
+    admin_thread.spawn(webhook::serve(admin_listener, None, admin.router(), phase.subscribe()));
     let timing = Timing { deadline: args.times.deadline, denial_grace: args.times.denial_grace };
     let router = webhook::router(Reviewer::new(cache, policy, timing), metrics, events);
     let server = tokio::spawn(webhook::serve(listener, Some(identity), router, phase.subscribe()));

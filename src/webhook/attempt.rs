@@ -1,0 +1,116 @@
+//! One try at a review, on the thread that calls it, within its limits.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use super::decision::{Admission, Decision, Fault};
+use super::lanes::Lane;
+use super::protocol::{Request, Unread};
+use crate::finding::Verdict;
+use crate::policy::{Action, Policy};
+use crate::watch::Cache;
+use crate::work;
+
+#[derive(Clone)]
+pub struct Attempt {
+    pub cache: Arc<Cache>,
+    pub policy: Arc<Policy>,
+    /// From then on the judge winds up, and says what it did not finish.
+    pub wind_up: Instant,
+    /// Then the work stops wherever it is.
+    pub stop: Instant,
+    /// For a long review, set once nobody waits for the answer. `None` for a first try.
+    pub abandoned: Option<Arc<AtomicBool>>,
+}
+
+impl Attempt {
+    /// The decision, and whether it was reached within the limits.
+    pub fn run(&self, request: &Request<'_>) -> (Decision, bool) {
+        let is_cut = Rc::new(Cell::new(false));
+        let decision = contain(|| {
+            let objects = match request.objects() {
+                Ok(Some(objects)) => objects,
+                Ok(None) => return Decision::unjudged(),
+                Err(Unread::Malformed) => return Decision::fail_open(Fault::Unreadable),
+                Err(Unread::TooLarge) => return Decision::fail_open(Fault::TooLarge),
+            };
+            let limits = self.clone();
+            let read = work::supervise(move || !limits.is_over(), || Admission::new(request, &objects, &self.policy));
+            let decision = read.and_then(|admission| match admission {
+                Some(admission) => admission.exemption().or_else(|| self.decide(&admission, &is_cut)),
+                None => Some(Decision::unjudged()),
+            });
+            is_cut.set(is_cut.get() || decision.is_none());
+            decision.unwrap_or_else(|| Decision::fail_open(Fault::Deadline))
+        });
+        (decision, !is_cut.get())
+    }
+
+    fn is_over(&self) -> bool {
+        Instant::now() >= self.stop || self.abandoned.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    /// A long review lets go of the index whenever the writer wants it, and starts again.
+    fn decide(&self, admission: &Admission, is_cut: &Rc<Cell<bool>>) -> Option<Decision> {
+        let is_long = self.abandoned.is_some();
+        let _long = is_long.then(|| self.cache.begin_long_review());
+        let out_of_time = || {
+            is_cut.set(is_cut.get() || Instant::now() >= self.wind_up);
+            is_cut.get()
+        };
+        loop {
+            let gave_way = Rc::new(Cell::new(false));
+            let may_go_on = {
+                let (limits, gave_way, is_cut, mut lane) = (self.clone(), gave_way.clone(), is_cut.clone(), None);
+                move || {
+                    if is_long && !limits.cache.is_writing() {
+                        lane.get_or_insert_with(Lane::enter).share();
+                    }
+                    gave_way.set(gave_way.get() || is_long && limits.cache.is_writing());
+                    let is_over = limits.is_over();
+                    is_cut.set(is_cut.get() || is_over);
+                    !is_over && !gave_way.get()
+                }
+            };
+            let is_ready = self.cache.is_ready();
+            let cluster = self.cache.read_until(self.stop)?;
+            let decision = work::supervise(may_go_on, || admission.decide(&cluster, is_ready, &out_of_time));
+            if !gave_way.get() || self.is_over() {
+                is_cut.set(is_cut.get() || gave_way.get());
+                return decision;
+            }
+        }
+    }
+}
+
+/// A review only reads shared state, so a panic leaves nothing half done.
+fn contain(review: impl FnOnce() -> Decision) -> Decision {
+    catch_unwind(AssertUnwindSafe(review)).unwrap_or_else(|_| Decision::fail_open(Fault::Panic))
+}
+
+/// What stands of a decision that the judge did not finish. `never` is settled before anything slow begins;
+/// any other verdict may rest on part of the replicas, so it cannot deny and must not pass in silence.
+pub fn cut_short(decision: Decision) -> Decision {
+    match decision.action {
+        _ if matches!(decision.verdict, Verdict::Never | Verdict::Skipped) => decision,
+        Action::Warn => Decision { fault: decision.fault.or(Some(Fault::Deadline)), ..decision },
+        Action::Allow | Action::Deny => Decision::fail_open(Fault::Deadline),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn panic_allows_with_a_warning() {
+        let decision = contain(|| panic!("a fault in the engine"));
+        assert!(decision.answer.denial.is_none());
+        assert_eq!(decision.fault, Some(Fault::Panic));
+        assert_eq!(decision.answer.warnings, ["podfit: allowed without a check: podfit met an internal error"]);
+    }
+}

@@ -1,0 +1,155 @@
+//! Reviews that are built to be costly. The clock is no part of these tests: they hold the work that was counted
+//! against the work that each shape is known to need.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+
+use super::attempt::Attempt;
+use super::decision::{Admission, Decision, Fault};
+use super::protocol::Request;
+use crate::api::{Kind, Object, label};
+use crate::cluster::{Change, Cluster};
+use crate::policy::Policy;
+use crate::watch::Cache;
+use crate::work::{self, CHECK_EVERY};
+
+const NODES: usize = 200;
+const PODS: usize = 1_000;
+/// The most by which one charge may overshoot a check.
+const SLACK: u64 = CHECK_EVERY;
+
+fn node(index: usize) -> Change {
+    let name = format!("n{index}");
+    let taint = json!({"key": "batch", "value": name, "effect": "PreferNoSchedule"});
+    let node = json!({
+        "metadata": {"name": name, "labels": {label::HOSTNAME: name, "rank": index.to_string()}},
+        "spec": {"taints": [taint]},
+        "status": {"allocatable": {"cpu": 64, "memory": "256Gi", "pods": 110}},
+    });
+    Change::Put(Object::read(Kind::Node, &node).unwrap())
+}
+
+fn cluster() -> Cluster {
+    let pod = |index| {
+        let metadata = json!({"name": format!("p{index}"), "labels": {"app": format!("a{index}")}});
+        let pod = json!({"metadata": metadata, "spec": {"nodeName": format!("n{}", index % NODES)}});
+        Change::Put(Object::read(Kind::Pod, &pod).unwrap())
+    };
+    let mut cluster = Cluster::default();
+    (0..NODES).map(node).chain((0..PODS).map(pod)).for_each(|change| cluster.apply(change));
+    cluster
+}
+
+/// Parts of a pod's spec that repeat something `n` times, each with how many objects every repeat has to visit.
+fn shapes(n: usize) -> Vec<(&'static str, Value, usize)> {
+    let many = |item: &dyn Fn(usize) -> Value| (0..n).map(item).collect::<Value>();
+    let broad =
+        |index| json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": [format!("x{index}")]}]});
+    let term = |index| json!({"topologyKey": label::HOSTNAME, "labelSelector": broad(index), "namespaceSelector": {}});
+    let hard = |terms| json!({"requiredDuringSchedulingIgnoredDuringExecution": terms});
+    let soft = || {
+        let terms = many(&|index| json!({"weight": 1, "podAffinityTerm": term(index)}));
+        // Nodes are scored only where one replica's place bears on the next one's.
+        let apart = json!([{"topologyKey": "rank", "labelSelector": {"matchLabels": {"app": "web"}}}]);
+        json!({"preferredDuringSchedulingIgnoredDuringExecution": terms, "requiredDuringSchedulingIgnoredDuringExecution": apart})
+    };
+    let spread = |index| {
+        let key = format!("key{index}");
+        json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": broad(index)})
+    };
+    let ranked =
+        |index: usize| json!({"matchExpressions": [{"key": "rank", "operator": "Gt", "values": [index.to_string()]}]});
+    let values = many(&|index| format!("x{index}").into());
+    let long = json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": values}]});
+    let long = json!([{"topologyKey": label::HOSTNAME, "labelSelector": long}]);
+    vec![
+        ("anti-affinity", json!({"affinity": {"podAntiAffinity": hard(many(&term))}}), PODS),
+        ("affinity", json!({"affinity": {"podAffinity": hard(many(&term))}}), PODS),
+        ("preferred anti-affinity", json!({"affinity": {"podAntiAffinity": soft()}}), PODS),
+        ("preferred affinity", json!({"affinity": {"podAffinity": soft()}}), PODS),
+        ("values", json!({"affinity": {"podAntiAffinity": hard(long)}}), PODS),
+        ("spread", json!({"topologySpreadConstraints": many(&spread)}), PODS),
+        (
+            "node affinity",
+            json!({"affinity": {"nodeAffinity": hard(json!({"nodeSelectorTerms": many(&ranked)}))}}),
+            NODES,
+        ),
+        (
+            "tolerations",
+            json!({"tolerations": many(&|index| json!({"key": format!("t{index}"), "operator": "Exists"}))}),
+            NODES,
+        ),
+    ]
+}
+
+fn review(mut spec: Value) -> Vec<u8> {
+    spec["containers"] = json!([{"name": "app", "image": "app", "resources": {"requests": {"cpu": 1}}}]);
+    let labels = json!({"app": "web"});
+    let template = json!({"metadata": {"labels": labels}, "spec": spec});
+    let spec = json!({"replicas": 3, "selector": {"matchLabels": labels}, "template": template});
+    let object = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec});
+    let request = json!({"uid": "1", "operation": "CREATE", "object": object});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
+}
+
+/// The work of a review that may do `limit` of it.
+fn work_of(cluster: &Cluster, body: &[u8], limit: u64) -> u64 {
+    let (request, policy) = (Request::parse(body).unwrap(), Policy::default());
+    let objects = request.objects().ok().flatten().unwrap();
+    let (admission, start) = (Admission::new(&request, &objects, &policy).unwrap(), work::counted());
+    let decide = || admission.decide(cluster, true, &|| work::counted() - start >= limit);
+    work::supervise(move || work::counted() - start < limit, decide);
+    work::counted() - start
+}
+
+#[test]
+fn work_of_every_shape_is_counted_and_stops_at_its_limit() {
+    let (cluster, mut random) = (cluster(), ChaCha8Rng::seed_from_u64(13));
+    for _ in 0..2 {
+        let n = random.random_range(60..120);
+        for (name, spec, visited) in shapes(n) {
+            let body = review(spec);
+            let whole = work_of(&cluster, &body, u64::MAX);
+            assert!(whole >= (n * visited) as u64, "{name} x {n} counted only {whole}");
+            let limit = random.random_range(0..whole);
+            let done = work_of(&cluster, &body, limit);
+            assert!(done <= limit + 2 * CHECK_EVERY + SLACK, "{name} x {n} did {done} with a limit of {limit}");
+        }
+    }
+}
+
+fn long_attempt(cache: &Arc<Cache>, abandoned: &Arc<AtomicBool>) -> (Decision, u64) {
+    let (body, start) = (review(shapes(1_000).swap_remove(0).1), work::counted());
+    let stop = Instant::now() + Duration::from_secs(3600);
+    let (cache, abandoned) = (cache.clone(), Some(abandoned.clone()));
+    let attempt = Attempt { cache, policy: Arc::default(), wind_up: stop, stop, abandoned };
+    (attempt.run(&Request::parse(&body).unwrap()).0, work::counted() - start)
+}
+
+#[test]
+fn review_whose_client_has_gone_stops_at_its_first_check() {
+    let (decision, done) = long_attempt(&Arc::new(Cache::fixed(cluster())), &Arc::new(AtomicBool::new(true)));
+    assert_eq!(decision.fault, Some(Fault::Deadline));
+    assert!(done <= 2 * CHECK_EVERY + SLACK, "{done}");
+}
+
+#[test]
+fn writer_gets_the_index_while_a_long_review_is_under_way() {
+    let (cache, abandoned) = (Arc::new(Cache::fixed(cluster())), Arc::new(AtomicBool::new(false)));
+    thread::scope(|scope| {
+        let review = scope.spawn(|| long_attempt(&cache, &abandoned));
+        while !cache.is_read() && !review.is_finished() {
+            thread::yield_now();
+        }
+        cache.apply([node(NODES)]);
+        abandoned.store(true, Ordering::Relaxed);
+        // Had the writer waited, the review would have come to a verdict.
+        assert_eq!(review.join().unwrap().0.fault, Some(Fault::Deadline));
+    });
+}
