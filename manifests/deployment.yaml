@@ -28,9 +28,8 @@ spec:
               app.kubernetes.io/name: podfit
               app.kubernetes.io/instance: podfit
       securityContext:
+        # The image supplies the user, so that OpenShift can choose another.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -48,6 +47,7 @@ spec:
             - --events
             - --tls-secret=podfit-tls
             - --webhook-config=podfit
+            - --state-configmap=podfit/podfit-state
           ports:
             - name: webhook
               containerPort: 8443

@@ -5,6 +5,7 @@ resources:
   - namespace.yaml
   - rbac.yaml
   - secret.yaml
+  - state.yaml
   - deployment.yaml
   - service.yaml
   - disruption-budget.yaml

@@ -61,6 +61,10 @@ resources:
   limits:
     memory: 512Mi
 
+# Laid over settings that meet the restricted Pod Security profile. The image supplies the user, 65532.
+podSecurityContext: {}
+securityContext: {}
+
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector:

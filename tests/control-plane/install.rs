@@ -9,7 +9,7 @@ use ureq::Agent;
 
 use crate::harness::objects::namespace;
 use crate::harness::{Output, Plane, Process, eventually, free_port, kube_program, run, tool, until};
-use crate::installed::{Installed, SECRET, WEBHOOK, crd, decoded, shipped, text_of};
+use crate::installed::{Installed, SECRET, STATE, WEBHOOK, crd, decoded, shipped, text_of};
 
 pub fn kustomize(folder: &str) -> String {
     run(Command::new(kube_program("kubectl")).current_dir(shipped("")).args(["kustomize", folder]), "").ok().stdout
@@ -60,6 +60,7 @@ fn chart_is_in_step_with_the_kustomization_and_the_recipes() {
     let plane = Plane::start();
     let plain = kustomize("manifests");
     assert_in_step(&plane, &plain, &chart(&[]).ok().stdout);
+    assert!(!plain.contains("runAsUser"));
     assert!(plain.contains(concat!("image: podfit:", env!("CARGO_PKG_VERSION"))));
     assert_in_step(&plane, &kustomize("certs/cert-manager"), &chart(&["certManager.enabled=true"]).ok().stdout);
 
@@ -91,6 +92,7 @@ fn chart_settings_give_objects_that_the_api_server_takes_and_a_mistyped_one_is_r
         "image.repository=registry.example/podfit,image.tag=v2,port=10250,adminPort=9090,hostNetwork=true,events=false",
         "policy.mode=warn,certManager.enabled=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=monitoring",
         "tls.clientCaConfigMap=clients,webhook.excludeNamespaces={ci},tolerations[0].operator=Exists,extraArgs={--strict}",
+        "podSecurityContext.runAsUser=1000,podSecurityContext.seccompProfile=null,securityContext.readOnlyRootFilesystem=false",
     ]);
     let rendered = rendered.ok().stdout;
     until("the API server takes them", || {
@@ -106,6 +108,12 @@ fn chart_settings_give_objects_that_the_api_server_takes_and_a_mistyped_one_is_r
         (&container["args"][1], &container["ports"][0]["containerPort"]),
         (&json!("--listen=:10250"), &json!(10250))
     );
+    let (of_pod, own) = (&spec["securityContext"], &container["securityContext"]);
+    assert_eq!(
+        json!([of_pod["runAsUser"], of_pod["runAsNonRoot"], of_pod["seccompProfile"]]),
+        json!([1000, true, null])
+    );
+    assert_eq!(json!([own["readOnlyRootFilesystem"], own["capabilities"]["drop"]]), json!([false, ["ALL"]]));
     assert_eq!(webhook["sideEffects"], "None");
     assert_eq!(webhook["namespaceSelector"]["matchExpressions"][0]["values"], json!(["kube-system", "podfit", "ci"]));
     assert_eq!(objects["ConfigMap/podfit-policy"]["data"]["policy.yaml"], "mode: warn\n");
@@ -133,7 +141,10 @@ fn account_can_read_what_it_needs_and_write_only_its_own() {
         plane.kubectl(&args.collect::<Vec<_>>(), "").stdout.trim().to_owned()
     };
     assert_eq!(may("patch secrets/podfit-tls -n podfit"), "yes");
+    assert_eq!(may("patch configmaps/podfit-state -n podfit"), "yes");
     for request in [
+        "patch configmaps/podfit-policy -n podfit",
+        "create configmaps -n podfit",
         "get secrets/other -n podfit",
         "list secrets -n podfit",
         "create secrets -n podfit",
@@ -182,8 +193,10 @@ fn helm_installs_upgrades_and_uninstalls_and_leaves_only_the_namespace() {
     helm(&["install", "podfit", &folder, "--create-namespace"]);
     let written = json!({ "data": { "ca.crt": "cGVt" } });
     plane.api.patch(SECRET, &written);
+    plane.api.patch(STATE, &written);
     helm(&["upgrade", "podfit", &folder, "--set=policy.mode=warn"]);
     assert_eq!(plane.api.get(SECRET)["data"], written["data"]);
+    assert_eq!(plane.api.get(STATE)["data"], written["data"]);
     helm(&["uninstall", "podfit"]);
     let left = traces(&plane);
     assert!(matches!(&left[..], [only] if only.starts_with("Namespace")), "{left:#?}");

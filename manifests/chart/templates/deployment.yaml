@@ -1,4 +1,7 @@
 {{- $secret := include "podfit.mountedSecret" . -}}
+{{- /* The defaults are here and not among the values, which `helm upgrade --reuse-values` would not pick up. */ -}}
+{{- $podSecurity := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") -}}
+{{- $security := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "podfit.metadata" (list . "") }}
@@ -42,11 +45,7 @@ spec:
             matchLabels:
               {{- include "podfit.labels" . | nindent 14 }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- mergeOverwrite $podSecurity (.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
       containers:
         - name: podfit
           image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -68,6 +67,7 @@ spec:
             - --tls-secret={{ .Release.Name }}-tls
             - --webhook-config={{ .Release.Name }}
             {{- end }}
+            - --state-configmap={{ .Release.Namespace }}/{{ .Release.Name }}-state
             {{- if .Values.tls.clientCaConfigMap }}
             - --client-ca=/etc/podfit/client-ca/ca.crt
             {{- end }}
@@ -93,10 +93,7 @@ spec:
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- mergeOverwrite $security (.Values.securityContext | default dict) | toYaml | nindent 12 }}
           volumeMounts:
             - name: policy
               mountPath: /etc/podfit/policy
