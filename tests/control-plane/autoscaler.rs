@@ -73,6 +73,7 @@ fn pools_outlast_a_gap_in_what_the_api_server_serves() {
 #[test]
 fn cluster_autoscaler_group_of_unknown_shape_in_any_namespace_turns_a_denial_into_a_warning() {
     let installed = Installed::new();
+    installed.set_policy("rememberNodesFor: 0s\n");
     installed.plane.api.create(&node("general", "4", "8Gi"));
     let _replica = installed.serve(&[]);
     let wanted = pod("train", selecting("team", "research"));

@@ -9,12 +9,16 @@ mod recording;
 
 mod admission;
 mod autoscaler;
+mod connecting;
 mod differential;
+mod freshness;
 mod install;
 mod operator;
 mod plane;
 mod production;
 mod production_tls;
 mod releases;
+mod remembered;
 mod snapshot;
+mod upgrade;
 mod webhook;

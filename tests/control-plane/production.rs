@@ -27,13 +27,7 @@ fn after_an_api_server_crash_and_a_compaction_its_answers_equal_a_fresh_starts()
 
     installed.plane.stop_api_server();
     recovered.wait_for_metric(NODES_STALE, 1.0);
-    let review = json!({
-        "apiVersion": "admission.k8s.io/v1",
-        "kind": "AdmissionReview",
-        "request": { "uid": "1", "operation": "CREATE", "object": probes[4] },
-    });
-    let response = recovered.review(&review);
-    assert_eq!((&response["allowed"], &response["auditAnnotations"]["verdict"]), (&json!(true), &json!("unknown")));
+    assert_eq!(recovered.verdict(&probes[4]), ("unknown".to_owned(), true));
     assert!(recovered.admin("/readyz").is_some());
     assert!(recovered.metric("podfit_watch_errors_total{kind=\"Node\"}") > Some(0.0));
 
@@ -65,23 +59,6 @@ fn after_an_api_server_crash_and_a_compaction_its_answers_equal_a_fresh_starts()
     drop(recovered);
     let _fresh = installed.serve(&[]);
     assert_eq!(after, probes.each_ref().map(|probe| installed.dry_run(probe)));
-}
-
-#[test]
-fn quiet_cluster_is_not_a_stale_one() {
-    let installed = Installed::new();
-    installed.plane.api.create(&node("general", "4", "8Gi"));
-    let replica = installed.serve(&["--stale-after=15s"]);
-    // Each fall of the age is a watch that ended in order, and four of them outlast the limit.
-    let (mut age, mut renewals) = (0.0, 0);
-    until("the watch on nodes has been renewed four times", || {
-        let now = replica.metric("podfit_cache_age_seconds{kind=\"Node\"}").unwrap();
-        renewals += usize::from(now < age && age > 1.0);
-        age = now;
-        renewals == 4
-    });
-    assert_eq!(replica.logged("stale"), [] as [Value; 0]);
-    installed.dry_run(&pod("typo", selecting("disktype", "sdd"))).assert_denied("disktype=sdd");
 }
 
 #[test]

@@ -35,6 +35,40 @@ fn start_that_cannot_work_ends_with_status_2_and_the_cause() {
 }
 
 #[test]
+fn kubeconfig_that_was_asked_for_and_is_broken_is_an_error_in_a_pod_too() {
+    let folder = folder(&[("torn", "users:\n- name: me\n  user: {token: hunter2, ]\n")]);
+    for (kubeconfig, cause) in
+        [("torn", "cannot read the kubeconfig torn"), ("missing", "no file in KUBECONFIG exists")]
+    {
+        let mut command = podfit(folder.path());
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+            .env_remove("KUBERNETES_SERVICE_PORT");
+        let output = command.arg("snapshot").output().unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(2) && complaint.contains(cause) && !complaint.contains("hunter2"),
+            "{complaint}"
+        );
+    }
+}
+
+#[test]
+fn policy_that_is_cut_down_to_nothing_is_a_failed_reload() {
+    let server = Server::with_policy("# Not yet enforced.\nmode: warn\n");
+    let reload = |text: &str, failing: f64| {
+        fs::write(server.path("policy.yaml"), text).unwrap();
+        until("it is reloaded", || server.metric("podfit_reload_failing{source=\"policy\"}") == Some(failing));
+        server.ask(&create(&mistyped()))["allowed"] == true
+    };
+    for nothing in ["", "\u{feff}# Not yet enforced.\r\n---\r\n"] {
+        assert!(reload("mode: warn\n", 0.0) && reload(nothing, 1.0), "{nothing:?}");
+    }
+    assert!(!reload("{}", 0.0));
+}
+
+#[test]
 fn sigterm_finishes_a_request_that_is_half_sent() {
     let mut server = Server::start(&[CERTIFICATE[0], CERTIFICATE[1], "--drain-delay=0s"]);
     let body = create(&mistyped()).to_string();

@@ -1,6 +1,8 @@
 //! `podfit serve --cluster FILE` and `podfit certs`, over real TLS.
 
 mod answers;
+mod freshness;
 mod lifecycle;
 mod requests;
 mod server;
+mod stand_in;

@@ -26,7 +26,7 @@ pub struct Plane {
     // Fields drop in this order: clients before servers, and processes before their files.
     clients: Mutex<Vec<Process>>,
     api_server: Option<Process>,
-    _etcd: Process,
+    pub etcd: Process,
     folder: TempDir,
     _turn: Turn,
     api_server_flags: Vec<String>,
@@ -86,7 +86,7 @@ impl Plane {
             etcd_url: client,
             clients: Mutex::default(),
             api_server: None,
-            _etcd: etcd,
+            etcd,
             folder,
             _turn: turn,
             api_server_flags,

@@ -19,6 +19,7 @@ use crate::harness::{Output, Plane, address, eventually, until};
 
 pub const WEBHOOK: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/podfit";
 pub const SECRET: &str = "/api/v1/namespaces/podfit/secrets/podfit-tls";
+pub const STATE: &str = "/api/v1/namespaces/podfit/configmaps/podfit-state";
 pub const DENIED: &str = "admission webhook \"validate.podfit.internal\" denied the request";
 
 pub fn shipped(path: &str) -> String {
@@ -47,7 +48,12 @@ impl Installed {
     }
 
     pub fn on(plane: Plane) -> Self {
-        plane.kubectl(&["apply", "--validate=false", "-k", &shipped("manifests")], "").ok();
+        Self::from(plane, "-k", "manifests")
+    }
+
+    /// `flag` tells `kubectl apply` how to read the path.
+    pub fn from(plane: Plane, flag: &str, path: &str) -> Self {
+        plane.kubectl(&["apply", "--validate=false", flag, &shipped(path)], "").ok();
         let service = json!({ "spec": { "type": "ExternalName", "externalName": "localhost" } });
         plane.api.patch("/api/v1/namespaces/podfit/services/podfit", &service);
         let kubeconfig = plane.service_account_kubeconfig("podfit", "podfit");

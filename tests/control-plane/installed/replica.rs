@@ -9,7 +9,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::tls::TlsConfig;
 
@@ -86,6 +86,14 @@ impl Replica {
         let agent: Agent = Agent::config_builder().proxy(None).tls_config(tls.build()).build().into();
         agent.post(self.url("webhook")).send_json(review).unwrap().body_mut().read_json::<Value>().unwrap()["response"]
             .take()
+    }
+
+    /// The verdict on creating the object, and whether that is allowed.
+    pub fn verdict(&self, object: &Value) -> (String, bool) {
+        let request = json!({ "uid": "1", "operation": "CREATE", "object": object });
+        let response =
+            self.review(&json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request }));
+        (response["auditAnnotations"]["verdict"].as_str().unwrap().to_owned(), response["allowed"] == true)
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -1,0 +1,86 @@
+//! An API server that has only nodes, and faults that a real one cannot be made to show at will.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::thread;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+#[derive(Default)]
+pub struct World {
+    /// Each with the value of its label `disktype`. A page holds one, and the resource version is their number.
+    pub nodes: Vec<&'static str>,
+    /// Whether a watch of nodes says that it has expired. Every other watch sends its headers and then hangs.
+    pub expires_watches: bool,
+    pub fails_second_page: bool,
+    pub pages_failed: usize,
+}
+
+pub struct StandIn {
+    pub world: Arc<Mutex<World>>,
+    pub kubeconfig: String,
+}
+
+impl StandIn {
+    pub fn start(nodes: Vec<&'static str>) -> Self {
+        let (listener, world) = (TcpListener::bind("127.0.0.1:0").unwrap(), World { nodes, ..World::default() });
+        let cluster = json!({ "server": format!("http://{}", listener.local_addr().unwrap()) });
+        let kubeconfig = json!({
+            "current-context": "local",
+            "clusters": [{ "name": "local", "cluster": cluster }],
+            "contexts": [{ "name": "local", "context": { "cluster": "local" } }],
+        });
+        let world = Arc::new(Mutex::new(world));
+        let shared = world.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let world = shared.clone();
+                thread::spawn(move || converse(&client, &world));
+            }
+        });
+        Self { world, kubeconfig: kubeconfig.to_string() }
+    }
+}
+
+fn converse(mut client: &TcpStream, world: &Mutex<World>) -> io::Result<()> {
+    let mut lines = BufReader::new(client).lines().map_while(Result::ok);
+    while let Some(request) = lines.next() {
+        lines.by_ref().take_while(|header| !header.is_empty()).for_each(drop);
+        let answer = answer(request.split(' ').nth(1).unwrap_or_default(), &mut world.lock());
+        let message = match answer.map(|(code, body)| (code, format!("{body}\n"))) {
+            Some((code, body)) => format!("HTTP/1.1 {code} -\r\nContent-Length: {}\r\n\r\n{body}", body.len()),
+            None => "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n".to_owned(),
+        };
+        client.write_all(message.as_bytes())?;
+    }
+    Ok(())
+}
+
+fn answer(target: &str, world: &mut World) -> Option<(u16, Value)> {
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let status = |code| json!({ "kind": "Status", "status": "Failure", "code": code, "message": "a fault" });
+    let page = query.split('&').find_map(|pair| pair.strip_prefix("continue=")?.parse().ok()).unwrap_or(0_usize);
+    let (is_nodes, version) = (path == "/api/v1/nodes", world.nodes.len().to_string());
+    Some(match path {
+        _ if query.contains("watch=true") => {
+            (is_nodes && world.expires_watches).then(|| (200, json!({ "type": "ERROR", "object": status(410) })))?
+        }
+        "/version" => (200, json!({ "gitVersion": "v1.34.3" })),
+        "/apis" => (200, json!({ "groups": [] })),
+        "/api/v1" => (200, json!({ "resources": [] })),
+        _ if !is_nodes => (200, json!({ "metadata": { "resourceVersion": version }, "items": [] })),
+        _ if page == 1 && world.fails_second_page => {
+            world.pages_failed += 1;
+            (500, status(500))
+        }
+        _ => {
+            let (name, labels) = (format!("node-{page}"), json!({ "disktype": world.nodes[page] }));
+            let metadata = json!({ "name": name, "labels": labels, "resourceVersion": (page + 1).to_string() });
+            let node = json!({ "metadata": metadata, "status": { "allocatable": { "cpu": 4, "memory": "8Gi", "pods": 110 } } });
+            let next = (page + 1 < world.nodes.len()).then(|| (page + 1).to_string()).unwrap_or_default();
+            (200, json!({ "metadata": { "resourceVersion": version, "continue": next }, "items": [node] }))
+        }
+    })
+}
