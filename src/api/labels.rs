@@ -1,6 +1,9 @@
 //! Labels, and the selectors that match them.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -9,14 +12,26 @@ use super::Str;
 use super::declare::api;
 use crate::work;
 
-/// A small map of strings, sorted by key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Labels(Vec<(Str, Str)>);
+/// A small map of strings, in the order of its keys.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    /// Sorted by key.
+    own: Vec<(Str, Str)>,
+    /// Further labels, with other keys, that are held once for many pods. They have no such part themselves.
+    shared: Option<Arc<Labels>>,
+}
 
 impl Labels {
+    /// All of `self` and all of `shared`, which must have no key in common.
+    pub fn on_top_of(mut self, shared: Arc<Self>) -> Self {
+        self.shrink_to_fit();
+        Self { shared: Some(shared), ..self }
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
-        work::charge(1 + self.0.len());
-        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+        work::charge(1 + self.own.len());
+        let own = self.own.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str());
+        own.or_else(|| self.shared.as_ref()?.get(key))
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -24,30 +39,48 @@ impl Labels {
     }
 
     pub fn insert(&mut self, key: impl Into<Str>, value: impl Into<Str>) {
-        let (key, value) = (key.into(), value.into());
-        match self.0.binary_search_by(|(name, _)| name.cmp(&key)) {
-            Ok(index) => self.0[index].1 = value,
+        let (key, value, own) = (key.into(), value.into(), self.make_mut());
+        match own.binary_search_by(|(name, _)| name.cmp(&key)) {
+            Ok(index) => own[index].1 = value,
             Err(index) => {
-                work::charge(1 + self.0.len() - index);
-                self.0.insert(index, (key, value));
+                work::charge(1 + own.len() - index);
+                own.insert(index, (key, value));
             }
         }
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.0.retain(|(name, _)| name != key);
+        self.make_mut().retain(|(name, _)| name != key);
+    }
+
+    /// Takes out the labels that `other` does not have with the same value.
+    pub fn split_off_unlike(&mut self, other: &Self) -> Self {
+        let own = self.make_mut().extract_if(.., |(key, value)| other.get(key) != Some(value)).collect();
+        Self { own, shared: None }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Str, &Str)> + Clone {
-        self.0.iter().map(|(key, value)| (key, value))
+        let (mut own, mut shared) = (self.own.as_slice(), self.shared.as_ref().map_or(&[][..], |it| &it.own));
+        std::iter::from_fn(move || {
+            let is_own = shared.first().is_none_or(|next| own.first().is_some_and(|first| first.0 < next.0));
+            if is_own { &mut own } else { &mut shared }.split_off_first().map(|(key, value)| (key, value))
+        })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.iter().next().is_none()
     }
 
     pub fn shrink_to_fit(&mut self) {
-        self.0.shrink_to_fit();
+        self.own.shrink_to_fit();
+    }
+
+    fn make_mut(&mut self) -> &mut Vec<(Str, Str)> {
+        if self.shared.is_some() {
+            self.own = self.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
+            self.shared = None;
+        }
+        &mut self.own
     }
 
     /// Each label as `key=value`, which is how a node selector reads it.
@@ -58,6 +91,32 @@ impl Labels {
     /// Whether `other` has every one of these labels.
     pub fn all_in(&self, other: &Self) -> bool {
         self.iter().all(|(key, value)| other.get(key) == Some(value))
+    }
+}
+
+impl PartialEq for Labels {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Labels {}
+
+impl Ord for Labels {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.iter().cmp(other.iter())
+    }
+}
+
+impl PartialOrd for Labels {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Labels {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.iter().inspect(|label| label.hash(state)).count().hash(state);
     }
 }
 
@@ -216,6 +275,12 @@ impl LabelSelector {
 
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.all_in(labels) && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+    }
+
+    /// Whether it asks anything of this label.
+    pub fn mentions(&self, key: &str) -> bool {
+        work::charge(1 + self.match_expressions.len());
+        self.match_labels.has(key) || self.match_expressions.iter().any(|requirement| requirement.key == key)
     }
 
     /// Every condition of the selector, as a requirement.

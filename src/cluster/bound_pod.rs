@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::groups::Place;
+use super::groups::{Identity, Place};
 use super::{Epoch, NodeId};
 use crate::api::{
     Labels, ObjectMeta, OwnerReference, Pod, PodSpec, PodStatus, Resources, Str, Time, Usage, Version, Volume,
@@ -30,15 +30,9 @@ pub struct BoundPod {
     pub shared: Arc<SharedSpec>,
     pub(super) exemption: Option<Box<Str>>,
     pub(super) identity: Arc<Identity>,
+    pub(super) labels: Labels,
     pub(super) place: Place,
     pub(super) epoch: Epoch,
-}
-
-/// All that a selector can see of a pod.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
-    pub namespace: Str,
-    pub labels: Labels,
 }
 
 /// A pod's spec, less what differs between the pods of one template.
@@ -103,7 +97,7 @@ impl BoundPod {
     }
 
     pub fn labels(&self) -> &Labels {
-        &self.identity.labels
+        &self.labels
     }
 
     pub(super) fn volume_count(&self) -> usize {

@@ -182,7 +182,6 @@ impl Cluster {
 
     /// The nodes that hold an image under exactly this name, by the size that they report.
     pub fn image(&self, name: &str) -> impl Iterator<Item = (i64, NodeSet)> + use<'_> {
-        let sizes = (name.into(), i64::MIN)..=(name.into(), i64::MAX);
-        self.nodes.images.range(sizes).map(|(&(_, size), members)| (size, members.to_set()))
+        self.nodes.images.named(name)
     }
 }

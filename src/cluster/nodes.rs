@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use slab::Slab;
 
+use super::images::{ImageId, Images};
 use super::node_resources::NodeResources;
 use super::node_set::Members;
 use super::topology::Topologies;
@@ -19,8 +20,10 @@ pub struct NodeEntry {
     pub(super) name: Str,
     pub(super) node: Option<Box<Node>>,
     epoch: Epoch,
-    /// A hash of the images, which the node itself no longer holds.
-    images: Option<u64>,
+    /// The node itself no longer holds its images.
+    images: Box<[ImageId]>,
+    /// Tells a heartbeat from a change to them.
+    images_hash: Option<u64>,
     /// Each with its priority, so that preemption can pass over a node without visiting its pods.
     pub pods: Vec<(PodId, i32)>,
     /// The cpu and memory that LeastAllocated charges for the pods.
@@ -41,8 +44,7 @@ pub(super) struct Nodes {
     pub cordoned: NodeSet,
     pub labels: Topologies,
     pub taints: BTreeMap<Taint, Members>,
-    /// By name and size. Nodes list the same long names over and over, so each is kept only here.
-    pub images: BTreeMap<(Str, i64), Members>,
+    pub images: Images,
     pub room: NodeResources,
 }
 
@@ -121,16 +123,10 @@ impl Nodes {
     }
 
     fn set_images(&mut self, id: NodeId, images: Vec<Image>) {
-        let hash = (!images.is_empty()).then(|| FixedState::default().hash_one(&images));
-        let old = std::mem::replace(&mut self.seats[id.index()].images, hash);
-        if old == hash {
-            return;
-        }
-        if old.is_some() {
-            self.images.retain(|_, members| members.remove(id));
-        }
-        for Image { names, size_bytes } in images {
-            names.into_iter().for_each(|name| self.images.entry((name, size_bytes)).or_default().insert(id));
+        let (entry, hash) = (&mut self.seats[id.index()], FixedState::default().hash_one(&images));
+        if entry.images_hash.replace(hash) != Some(hash) {
+            self.images.remove(id, &entry.images);
+            entry.images = self.images.insert(id, images);
         }
     }
 }

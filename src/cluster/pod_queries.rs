@@ -1,6 +1,6 @@
 //! What the index can say about pods. Lists come in no fixed order unless they say otherwise.
 
-use super::{BoundPod, Cluster, Group, Holders, IndexedTerm, NodeId, PodId};
+use super::{BoundPod, Cluster, Holders, IndexedTerm, Member, NodeId, PodId};
 use crate::api::{Kind, LabelSelector, Labels, Namespace, Object, Pod, PodAffinityTerm, Str, label};
 
 impl Cluster {
@@ -40,12 +40,13 @@ impl Cluster {
         self.nominated.iter().filter_map(|(namespace, name)| as_pod(self.object(Kind::Pod, namespace, name)?))
     }
 
-    pub fn groups_matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&Group> {
-        self.pods.groups.matching(namespace, selector)
+    /// The pods that match, in runs that one test of the selector has settled.
+    pub fn groups_matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&[Member]> {
+        self.pods.groups.matching(namespace, selector, |id| self.pod(id).labels())
     }
 
     pub fn pods_matching(&self, namespace: &str, selector: &LabelSelector) -> impl Iterator<Item = PodId> + use<'_> {
-        self.groups_matching(namespace, selector).into_iter().flat_map(|group| &group.members).map(|member| member.pod)
+        self.groups_matching(namespace, selector).into_iter().flatten().map(|member| member.pod)
     }
 
     /// The namespaces that hold a pod on a node.

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use slab::Slab;
 
 use super::affinity_index::AffinityIndex;
-use super::groups::{Groups, Member};
+use super::groups::{Groups, Identity, Member};
 use super::nodes::Nodes;
 use super::postings::{Interner, Postings};
-use super::{BoundPod, Epoch, Identity, PodId, SharedSpec};
-use crate::api::{OwnerReference, Pod, Str, Version, annotation};
+use super::{BoundPod, Epoch, PodId, SharedSpec};
+use crate::api::{Labels, OwnerReference, Pod, Str, Version, annotation};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pods {
@@ -23,6 +24,8 @@ pub(super) struct Pods {
     hasher: RandomState,
     shapes: Interner<SharedSpec>,
     owners: Interner<OwnerReference>,
+    /// The labels of each controller's first pod. Where a later one differs, the label is taken to be its own.
+    first_labels: HashMap<Arc<OwnerReference>, Arc<Labels>>,
     pub groups: Groups,
     pub affinity_index: AffinityIndex,
     pub by_host_port: Postings<i32, PodId>,
@@ -57,8 +60,15 @@ impl Pods {
         let owner = metadata.controller().map(|owner| self.owners.acquire(owner.clone(), |_| {}));
         let exemption = metadata.annotation(annotation::IGNORE).map(|reason| Box::new(reason.into()));
         let hash = self.hasher.hash_one((metadata.namespace.as_str(), metadata.name.as_str()));
-        let identity = Identity { namespace: metadata.namespace, labels: metadata.labels };
+        let mut common = metadata.labels;
+        let sibling = owner.as_ref().and_then(|owner| self.first_labels.get(owner));
+        let own = sibling.map(|sibling| common.split_off_unlike(sibling)).unwrap_or_default();
+        let own_keys = own.iter().map(|(key, _)| key.clone()).collect();
+        let identity = Identity { namespace: metadata.namespace, labels: Arc::new(common), own_keys };
         let (identity, place) = self.groups.insert(identity, Member { pod: id, node, terminating });
+        if let Some(owner) = &owner {
+            self.first_labels.entry(owner.clone()).or_insert_with(|| identity.labels.clone());
+        }
         self.bound_pods.insert(BoundPod {
             name: metadata.name,
             node,
@@ -71,6 +81,7 @@ impl Pods {
             waiting: (status.phase == "Pending").then(|| Box::new(status)),
             shared,
             exemption,
+            labels: own.on_top_of(identity.labels.clone()),
             identity,
             place,
             epoch,
@@ -90,7 +101,9 @@ impl Pods {
             self.bound_pods[moved.0 as usize].place = pod.place;
         }
         self.shapes.release(&pod.shared);
-        pod.owner.iter().for_each(|owner| self.owners.release(owner));
+        if let Some(owner) = pod.owner.filter(|owner| self.owners.release(owner)) {
+            self.first_labels.remove(&owner);
+        }
         nodes.vacate(pod.node);
     }
 
@@ -138,8 +151,11 @@ impl Pods {
 
     #[cfg(test)]
     pub fn entries(&self) -> usize {
-        let interned =
-            self.shapes.entries() + self.owners.entries() + self.groups.entries() + self.affinity_index.entries();
+        let interned = self.shapes.entries()
+            + self.owners.entries()
+            + self.first_labels.len()
+            + self.groups.entries()
+            + self.affinity_index.entries();
         let indexed = self.by_host_port.entries() + self.by_claim.entries() + self.with_inline_disks.len();
         self.bound_pods.len() + self.by_name.len() + self.priorities.len() + interned + indexed
     }

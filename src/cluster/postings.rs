@@ -88,11 +88,11 @@ impl<T: Hash + Eq> Interner<T> {
         shared
     }
 
-    pub fn release(&mut self, value: &Arc<T>) {
-        match self.0.get_mut(value) {
-            Some((_, users)) if *users > 1 => *users -= 1,
-            _ => drop(self.0.remove(value)),
-        }
+    /// Returns whether that was its last user.
+    pub fn release(&mut self, value: &Arc<T>) -> bool {
+        let Some((_, users)) = self.0.get_mut(value) else { return true };
+        *users -= 1;
+        *users == 0 && self.0.remove(value).is_some()
     }
 
     #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Finds the pods that are in the way.
 
 use super::{Constraint, PodOnNode, SchedulingCycle};
-use crate::cluster::{Group, NodeId, NodeSet, PodId, TermEffect};
+use crate::cluster::{Member, NodeId, NodeSet, PodId, TermEffect};
 
 impl SchedulingCycle<'_> {
     /// The pods on whose account `node` fails the constraint, by namespace and name. For pod affinity, those that
@@ -31,8 +31,8 @@ impl SchedulingCycle<'_> {
         let spec = context.spec();
         let hosts = |pods: &mut dyn Iterator<Item = PodId>| pods.map(|id| cluster.pod(id).node).collect::<NodeSet>();
         let domain = |key: &str| cluster.topology(key).nodes_in(cluster.topology(key).domain_of(node));
-        let of_groups = |groups: Vec<&Group>| -> NodeSet {
-            groups.iter().flat_map(|group| &group.members).map(|member| member.node).collect()
+        let of_groups = |groups: Vec<&[Member]>| -> NodeSet {
+            groups.iter().copied().flatten().map(|member| member.node).collect()
         };
         let within = |key: &str, groups: &dyn Fn() -> NodeSet| match domain(key) {
             nodes if nodes.len() <= 1 => nodes,

@@ -1,7 +1,7 @@
 //! A number for each domain of one topology key.
 
 use crate::api::Str;
-use crate::cluster::{Cluster, DomainId, Group, NodeId, NodeSet, Topology};
+use crate::cluster::{Cluster, DomainId, Member, NodeId, NodeSet, Topology};
 use crate::work;
 
 #[derive(Clone, Debug)]
@@ -44,8 +44,8 @@ impl<'c> DomainCounts<'c> {
     }
 
     /// Adds `each` for every pod of the groups.
-    pub fn add_groups(&mut self, groups: &[&Group], each: i32) {
-        groups.iter().for_each(|group| self.add_all(group.members.iter().map(|member| member.node), each));
+    pub fn add_groups(&mut self, groups: &[&[Member]], each: i32) {
+        groups.iter().for_each(|group| self.add_all(group.iter().map(|member| member.node), each));
     }
 
     pub fn of(&self, domain: DomainId) -> i32 {

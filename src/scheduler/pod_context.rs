@@ -5,7 +5,7 @@ use crate::api::{
     LabelSelector, Labels, NodeInclusionPolicy, Operator, PodAffinityTerm, PodSpec, Profile, Str,
     TopologySpreadConstraint,
 };
-use crate::cluster::{Cluster, Group, NodeSet};
+use crate::cluster::{Cluster, Member, NodeSet};
 
 #[derive(Clone, Copy)]
 pub struct PodContext<'c, 'p> {
@@ -49,7 +49,7 @@ impl<'c, 'p> PodContext<'c, 'p> {
     }
 
     /// The running pods that one of the incoming pod's terms matches.
-    pub fn targeted(self, term: &PodAffinityTerm) -> Vec<&'c Group> {
+    pub fn targeted(self, term: &PodAffinityTerm) -> Vec<&'c [Member]> {
         let Some(selector) = &term.label_selector else { return Vec::new() };
         if term.namespaces.is_empty() && term.namespace_selector.is_none() {
             return self.cluster.groups_matching(self.namespace(), selector);
@@ -82,7 +82,7 @@ impl<'c, 'p> PodContext<'c, 'p> {
     }
 
     /// The running pods that a spread constraint counts. An empty selector counts none.
-    pub fn spread_groups(self, selector: Option<&LabelSelector>) -> Vec<&'c Group> {
+    pub fn spread_groups(self, selector: Option<&LabelSelector>) -> Vec<&'c [Member]> {
         let selector = selector.filter(|selector| !selector.is_empty());
         selector.map(|selector| self.cluster.groups_matching(self.namespace(), selector)).unwrap_or_default()
     }

@@ -75,7 +75,7 @@ impl<'c> TopologySpreadFilter<'c> {
         let (selector, mut counts) =
             (context.spread_selector(spread), DomainCounts::new(context.cluster, &spread.topology_key));
         for group in context.spread_groups(selector.as_ref()) {
-            let counted = group.members.iter().filter(|pod| !pod.terminating && eligible.contains(pod.node));
+            let counted = group.iter().filter(|pod| !pod.terminating && eligible.contains(pod.node));
             counts.add_all(counted.map(|pod| pod.node), 1);
         }
         let domains = counts.topology.count_among(&eligible);

@@ -79,7 +79,7 @@ impl<'c> Axis<'c> {
             by_node: (spread.topology_key == label::HOSTNAME).then(|| vec![0; context.cluster.width()]),
         };
         for group in context.spread_groups(axis.selector.as_ref()) {
-            group.members.iter().filter(|pod| !pod.terminating).for_each(|pod| axis.add(pod.node, 1));
+            group.iter().filter(|pod| !pod.terminating).for_each(|pod| axis.add(pod.node, 1));
         }
         axis
     }
