@@ -47,13 +47,104 @@ webhooks:
         resources: [cronjobs, jobs]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-      - apiGroups: [argoproj.io]
-        apiVersions: [v1alpha1]
-        resources: [rollouts]
+      # From podfit kinds --webhook-rules. A rule for a CRD that is not installed matches nothing.
+      - apiGroups: [apm.k8s.elastic.co]
+        apiVersions: ["*"]
+        resources: [apmservers]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [apps.kruise.io]
-        apiVersions: [v1alpha1]
-        resources: [clonesets]
+        apiVersions: ["*"]
+        resources: [broadcastjobs, clonesets, daemonsets, statefulsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        resources: [workflows]
+        operations: [CREATE]
+        scope: Namespaced
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        resources: [cronworkflows, rollouts, workflowtemplates]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [batch.volcano.sh]
+        apiVersions: ["*"]
+        resources: [cronjobs, jobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [elasticsearch.k8s.elastic.co]
+        apiVersions: ["*"]
+        resources: [elasticsearches]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [jobset.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [jobsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [kafka.strimzi.io]
+        apiVersions: ["*"]
+        resources: [kafkabridges, kafkaconnects, kafkamirrormaker2s, kafkanodepools, kafkas]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [keda.sh]
+        apiVersions: ["*"]
+        resources: [scaledjobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [kibana.k8s.elastic.co]
+        apiVersions: ["*"]
+        resources: [kibanas]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: ["*"]
+        resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [leaderworkerset.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [leaderworkersets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [monitoring.coreos.com]
+        apiVersions: ["*"]
+        resources: [alertmanagers, prometheusagents, prometheuses, thanosrulers]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [postgresql.cnpg.io]
+        apiVersions: ["*"]
+        resources: [clusters]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [rabbitmq.com]
+        apiVersions: ["*"]
+        resources: [rabbitmqclusters]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [ray.io]
+        apiVersions: ["*"]
+        resources: [rayclusters, raycronjobs, rayjobs, rayservices]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [serving.knative.dev]
+        apiVersions: ["*"]
+        resources: [services]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [serving.kserve.io]
+        apiVersions: ["*"]
+        resources: [inferenceservices]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [sparkoperator.k8s.io]
+        apiVersions: ["*"]
+        resources: [scheduledsparkapplications, sparkapplications]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [trainer.kubeflow.org]
+        apiVersions: ["*"]
+        resources: [trainjobs]
         operations: [CREATE, UPDATE]
         scope: Namespaced

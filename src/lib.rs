@@ -16,6 +16,9 @@ mod finding;
 mod manifest;
 
 mod cluster;
+
+mod kinds;
+
 mod settings;
 
 mod scheduler;
@@ -23,6 +26,7 @@ mod workload;
 
 mod admission;
 mod autoscaler;
+mod kueue;
 mod rules;
 
 mod simulate;

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use jsonptr::PointerBuf;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::api::quantity::Quantity;
 use crate::api::{Labels, Profiles, Resources, Taint};
+use crate::kinds::Description;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -23,7 +23,7 @@ pub struct Settings {
     pub no_other_pools: bool,
     /// The namespaces that Fargate profiles cover, if the operator has listed them.
     pub fargate_namespaces: Option<Vec<String>>,
-    pub custom_kinds: Vec<CustomKind>,
+    pub custom_kinds: Vec<Description>,
 }
 
 /// A group of nodes that an autoscaler can add.
@@ -51,23 +51,6 @@ pub struct DeclaredPool {
 /// A taint, written as in a Node or as for `kubectl taint`.
 #[derive(Clone, Debug)]
 pub struct DeclaredTaint(pub Taint);
-
-/// A kind of workload that podfit does not know by itself.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct CustomKind {
-    /// The API group, such as `argoproj.io`.
-    pub group: String,
-    /// The kind, such as `Rollout`.
-    pub kind: String,
-    /// A JSON Pointer to the pod template.
-    #[schemars(with = "String")]
-    pub template: PointerBuf,
-    /// A JSON Pointer to the number of replicas. Without it, there is one.
-    #[serde(default)]
-    #[schemars(with = "Option<String>")]
-    pub replicas: Option<PointerBuf>,
-}
 
 impl<'de> Deserialize<'de> for DeclaredTaint {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

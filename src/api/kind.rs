@@ -50,6 +50,21 @@ kinds! {
     }
     // A new kind goes here, and in the RBAC of `manifests/`. See `Kind::is_optional`.
     optional {
+        LocalQueue "LocalQueue" "kueue.x-k8s.io" ["v1beta2", "v1beta1"] "localqueues" [Namespaced, Custom],
+        ClusterQueue "ClusterQueue" "kueue.x-k8s.io" ["v1beta2", "v1beta1"] "clusterqueues" [Custom],
+        Cohort "Cohort" "kueue.x-k8s.io" ["v1beta2", "v1beta1", "v1alpha1"] "cohorts" [Custom],
+        ResourceFlavor "ResourceFlavor" "kueue.x-k8s.io" ["v1beta2", "v1beta1"] "resourceflavors" [Custom],
+        KueueTopology "Topology" "kueue.x-k8s.io" ["v1beta2", "v1beta1", "v1alpha1"] "topologies" [Custom],
+        PodGroup "PodGroup" "scheduling.k8s.io" ["v1beta1", "v1alpha3", "v1alpha2"] "podgroups" [Namespaced, Custom],
+        GangWorkload(PodGroup) "Workload" "scheduling.k8s.io" ["v1alpha1"] "workloads" [Namespaced, Custom],
+        CoschedulingPodGroup(PodGroup) "PodGroup" "scheduling.x-k8s.io" ["v1alpha1"] "podgroups" [Namespaced, Custom],
+        VolcanoPodGroup(PodGroup) "PodGroup" "scheduling.volcano.sh" ["v1beta1"] "podgroups" [Namespaced, Custom],
+        VolcanoQueue "Queue" "scheduling.volcano.sh" ["v1beta1"] "queues" [Custom],
+        ServingRuntime "ServingRuntime" "serving.kserve.io" ["v1alpha1"] "servingruntimes" [Namespaced, Custom],
+        ClusterServingRuntime(ServingRuntime) "ClusterServingRuntime" "serving.kserve.io" ["v1alpha1"] "clusterservingruntimes" [Custom],
+        TrainingRuntime "TrainingRuntime" "trainer.kubeflow.org" ["v1alpha1"] "trainingruntimes" [Namespaced, Custom],
+        ClusterTrainingRuntime(TrainingRuntime) "ClusterTrainingRuntime" "trainer.kubeflow.org" ["v1alpha1"] "clustertrainingruntimes" [Custom],
+        Kafka "Kafka" "kafka.strimzi.io" ["v1", "v1beta2"] "kafkas" [Namespaced, Custom],
         DeviceClass "DeviceClass" "resource.k8s.io" ["v1", "v1beta2"] "deviceclasses" [],
         ResourceSlice "ResourceSlice" "resource.k8s.io" ["v1", "v1beta2"] "resourceslices" [],
         ResourceClaim "ResourceClaim" "resource.k8s.io" ["v1", "v1beta2"] "resourceclaims" [Namespaced],

@@ -17,8 +17,10 @@ mod pod;
 mod pools;
 mod profile;
 pub mod quantity;
+mod queues;
 mod resource_claims;
 mod resources;
+mod runtimes;
 mod scheduler_config;
 mod storage;
 mod taints;
@@ -45,11 +47,15 @@ pub use node::{Image, Node};
 pub use pod::{Container, ContainerPort, Pod, PodSpec, PodStatus, PodTemplateSpec, PreemptionPolicy, QosClass};
 pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusConfigMap};
 pub use profile::{Profile, Profiles};
+pub use queues::{
+    ClusterQueue, Cohort, FlavorQuota, KueueTopology, LocalQueue, PodGroup, ResourceFlavor, ResourceGroup, VolcanoQueue,
+};
 pub use resource_claims::{
     DeviceClaim, DeviceConstraint, DeviceRequest, DeviceRequestAllocationResult, ExactDeviceRequest, PodResourceClaim,
     ResourceClaim, ResourceClaimConsumerReference, ResourceClaimTemplate,
 };
 pub use resources::{ResourceRequirements, Resources, resource};
+pub use runtimes::{Kafka, ServingRuntime, TrainingRuntime};
 pub use scheduler_config::{ResourceWeight, ScoringStrategy, ScoringStrategyType};
 pub use storage::{
     CsiDriver, CsiNode, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimVolumeSource,

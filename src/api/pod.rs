@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::declare::api;
+use super::queues::{SchedulingGroup, WorkloadReference};
 use super::{
     Affinity, Condition, Labels, ObjectMeta, PodResourceClaim, ResourceRequirements, Resources, Str, Time, Toleration,
     TopologySpreadConstraint, Volume,
@@ -40,6 +41,8 @@ api! {
         runtime_class_name: Str,
         scheduler_name: Str,
         scheduling_gates: Vec<Named>,
+        scheduling_group: Option<SchedulingGroup>,
+        workload_ref: Option<WorkloadReference>,
         resource_claims: Vec<PodResourceClaim>,
         os: Named,
         active_deadline_seconds: Option<i64>,

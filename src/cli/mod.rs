@@ -5,6 +5,7 @@ mod certs;
 mod console;
 mod input;
 mod inspect;
+mod kinds;
 mod kustomize;
 mod lint;
 mod parallel;
@@ -46,6 +47,8 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// List the rules, or explain one
     Rules(rules::Rules),
+    /// List the custom resources that podfit judges, or show how it reads one
+    Kinds(kinds::Kinds),
     /// Write a certificate authority and a serving certificate for the webhook
     Certs(certs::Certs),
     /// Print a script that completes podfit's arguments in a shell
@@ -70,6 +73,7 @@ pub fn run() -> ExitCode {
         Command::Snapshot(snapshot) => snapshot.run(),
         Command::Serve(serve) => serve.run(),
         Command::Rules(rules) => rules.run(),
+        Command::Kinds(kinds) => kinds.run(),
         Command::Certs(certs) => certs.run(),
         Command::Completions { shell } => completions(shell),
     };

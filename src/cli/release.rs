@@ -9,6 +9,7 @@ use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, pointer_to};
 use crate::judge::Judgement;
+use crate::kinds::References;
 use crate::manifest::{Manifest, Source, Span};
 use crate::policy::Policy;
 use crate::report::{Origin, Report};
@@ -62,8 +63,9 @@ impl<'a> Release<'a> {
     }
 
     /// The value of a candidate as something to judge, unless it holds no pods.
-    pub fn subject<'v>(&self, object: &'v Value) -> Option<Subject<'v>> {
+    pub fn subject<'v>(&'v self, object: &'v Value) -> Option<Subject<'v>> {
         let mut subject = Subject::read(object, self.namespace, self.policy.settings())?;
+        subject.references = References { release: &self.candidates, default_namespace: self.namespace, cluster: None };
         subject.exempt = self.policy.exemption(&subject, None);
         Some(subject)
     }
@@ -104,6 +106,8 @@ fn role(manifest: &Manifest, namespace: &str) -> Result<Role, Box<Finding>> {
     match Kind::of(&manifest.api_version, &manifest.kind) {
         // The one ConfigMap that matters is written by an autoscaler, never by a release.
         Some(Kind::StatusConfigMap) => Ok(Role::Bystander),
+        // It has pods of its own, and its node pools find it among the candidates.
+        Some(Kind::Kafka) => Ok(Role::Candidate),
         Some(kind) if kind != Kind::Pod && !Kind::WORKLOADS.contains(&kind) => {
             let value = manifest.value();
             Object::read_in(kind, &value, namespace).map(Role::Support).map_err(|error| bad_field(kind, &value, &error))

@@ -161,6 +161,7 @@ impl Cluster {
             (Object::PodDisruptionBudget(new), Some(Object::PodDisruptionBudget(old))) => {
                 new.status = old.status.clone()
             }
+            (Object::ClusterQueue(new), Some(Object::ClusterQueue(old))) => new.status = old.status.clone(),
             (Object::NodePool(new), Some(Object::NodePool(old))) => new.status = old.status.clone(),
             (Object::Namespace(new), Some(Object::Namespace(old))) => {
                 let labels = old.metadata.labels.iter().chain(new.metadata.labels.iter());

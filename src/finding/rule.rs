@@ -43,6 +43,8 @@ rules! {
     MissingClass = "missing-class",
     Quota = "quota",
     RolloutDeadlock = "rollout-deadlock",
+    Gang = "gang",
+    Queue = "queue",
     // What else a verdict brings with it.
     Preemption = "preemption",
     ScaleUp = "scale-up",
@@ -103,6 +105,8 @@ impl Rule {
             | Self::MissingClass
             | Self::Quota
             | Self::RolloutDeadlock
+            | Self::Gang
+            | Self::Queue
             | Self::Preemption
             | Self::ScaleUp
             | Self::CannotTell

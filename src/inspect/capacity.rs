@@ -66,6 +66,8 @@ pub struct QuotaRoom {
 pub fn room(cluster: &Cluster, judge: &Judge, mut subject: Subject) -> (Judgement, Option<CapacityDetail>) {
     // An exemption is from being denied, and the count is wanted all the same.
     subject.exempt = None;
+    let expansion = subject.expand(judge.settings, Some(cluster));
+    let subject = subject.with_roles(&expansion);
     let mut judgement = judge.alone(cluster, &subject);
     let largest = subject.pod_sets().iter().max_by_key(|pod_set| pod_set.count(cluster));
     let pod_set = largest.unwrap_or(subject.first_pod_set());

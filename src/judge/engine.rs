@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::gangs::Tally;
+use super::pod_sets::Request;
 use super::{Judgement, Replicas, fixes};
 use crate::admission::{self, QuotaUsage};
 use crate::cluster::{Change, Cluster};
@@ -11,7 +13,7 @@ use crate::rules;
 use crate::scheduler::PendingPod;
 use crate::settings::Settings;
 use crate::simulate::{Checkpoint, Environment, PodFactory, Purpose, Run, Simulation, WorkBudget};
-use crate::workload::{Controller, PodSet, Provenance, Running, Subject};
+use crate::workload::{Controller, PodSet, Provenance, Running, Subject, uses_gang_scheduler};
 
 /// The revision of a template that no pod has yet.
 const NEW_REVISION: &str = "new";
@@ -25,11 +27,13 @@ pub struct Judge<'a> {
     pub redact_other_namespaces: bool,
     /// Asked now and then during long work.
     pub out_of_time: &'a dyn Fn() -> bool,
+    /// How the subject's group fares as a whole, if other objects of its release share that.
+    pub tally: Option<&'a Tally>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, nodes: false, redact_other_namespaces: false, out_of_time: &|| false }
+        Self { settings, nodes: false, redact_other_namespaces: false, out_of_time: &|| false, tally: None }
     }
 
     /// Judges a manifest as if nothing else were applied with it.
@@ -44,6 +48,10 @@ impl<'a> Judge<'a> {
             let replicas = Replicas { wanted: 1, fit: 1 };
             return Judgement { replicas, no_worse: true, ..Judgement::new(subject, Verdict::Fits) };
         }
+        let expand = |subject: &Subject| subject.expand(self.settings, Some(cluster));
+        let (of_new, of_old) = (expand(subject), old.and_then(expand));
+        let (subject, old) = (&*subject.with_roles(&of_new), old.map(|old| old.with_roles(&of_old)));
+        let old = old.as_deref();
         let mut judgement = self.with_fixes(cluster, subject, Provenance::Request(old), Purpose::Count).0;
         judgement.no_worse = old.is_some_and(|old| self.is_no_worse(cluster, old, subject, &judgement));
         judgement
@@ -87,14 +95,15 @@ impl<'a> Judge<'a> {
         if subject.exempt.is_some() {
             // Its pods take their room all the same.
             let changes = (purpose == Purpose::Commit).then(|| self.judge(cluster, subject, provenance, purpose).1);
-            let replicas = Replicas { wanted: subject.count(cluster), fit: 0 };
+            let expansion = subject.expand(self.settings, Some(cluster));
+            let replicas = Replicas { wanted: subject.with_roles(&expansion).count(cluster), fit: 0 };
             return (Judgement { replicas, ..Judgement::new(subject, Verdict::Skipped) }, changes.unwrap_or_default());
         }
         let budget = WorkBudget::default();
         let (mut judgement, changes) = self.within(&budget, cluster, subject, provenance, purpose);
         let rejudge = |object: &Value| {
             let may_try = !budget.is_spent() && !(self.out_of_time)();
-            let changed = Subject::read(object, &subject.namespace, self.settings).filter(|_| may_try)?;
+            let changed = subject.reread(object, self.settings).filter(|_| may_try)?;
             let (trial, _) =
                 Self { nodes: false, ..*self }.within(&budget, cluster, &changed, provenance, Purpose::Trial);
             // One that was cut short before its first pod would pass for an improvement on `never`.
@@ -124,36 +133,27 @@ impl<'a> Judge<'a> {
         purpose: Purpose,
     ) -> (Judgement, Vec<Change>) {
         let environment = Environment { cluster, settings: self.settings, budget, out_of_time: self.out_of_time };
-        let mut checkpoint = match provenance {
-            // The quota has counted a Pod that exists.
-            Provenance::Restart | Provenance::Request(Some(_)) if subject.is_pod() => {
-                Checkpoint::without_quotas(cluster)
-            }
-            _ => Checkpoint::with_quotas(cluster, &subject.namespace),
-        };
-        let (mut parts, mut changes) = (Vec::new(), Vec::new());
-        for pod_set in subject.pod_sets() {
-            let request = Request { subject, pod_set, provenance, purpose };
-            let (mut part, own, next) = self.judge_pod_set(environment, checkpoint, request);
-            for finding in part.findings.iter_mut().filter(|_| !pod_set.role.is_empty()) {
-                finding.message = format!("{}: {}", pod_set.role, finding.message);
-            }
-            parts.push(part);
-            changes.extend(own);
-            checkpoint = next;
+        let expansion = subject.expand(self.settings, Some(cluster));
+        let subject = &*subject.with_roles(&expansion);
+        let request = Request { environment, subject, provenance, purpose };
+        let (mut judgement, changes) = self.judge_admitted(request);
+        self.doubt_assumptions(request, &mut judgement);
+        for finding in &subject.unjudged {
+            judgement.verdict = finding.implies.map_or(judgement.verdict, |implied| implied.max(judgement.verdict));
+            judgement.findings.push(finding.clone());
         }
-        if !subject.unjudged.is_empty() {
-            parts.push(Judgement { findings: subject.unjudged.clone(), ..Judgement::new(subject, Verdict::Unknown) });
-        }
-        (Judgement::merge(parts).unwrap_or_else(|| Judgement::new(subject, Verdict::Fits)), changes)
+        judgement.is_advisory |= subject.expansion.is_some_and(|expansion| !expansion.may_deny)
+            || subject.pod_sets().iter().any(|pod_set| uses_gang_scheduler(&pod_set.template().spec, self.settings));
+        (judgement, changes)
     }
 
-    /// Goes on from `checkpoint`, where the subject's earlier pod sets have taken their room.
-    fn judge_pod_set<'s>(
+    /// Goes on from `checkpoint`, where earlier pod sets have taken their room. `is_followed` if there are others.
+    pub(super) fn judge_pod_set<'s>(
         &self,
-        environment: Environment<'s>,
+        Request { environment, subject, provenance, purpose }: Request<'s>,
+        pod_set: &'s PodSet<'s>,
         checkpoint: Checkpoint<'s>,
-        Request { subject, pod_set, provenance, purpose }: Request<'s>,
+        is_followed: bool,
     ) -> (Judgement, Vec<Change>, Checkpoint<'s>) {
         let cluster = environment.cluster;
         let running = Running::find(cluster, pod_set, provenance);
@@ -175,14 +175,14 @@ impl<'a> Judge<'a> {
 
         let is_daemon = pod_set.controller == Controller::DaemonSet;
         let is_hopeless = implies(Verdict::Never);
-        let is_suspended = pod_set.spec().suspend || pod_set.workload().spec.suspend;
+        let is_suspended = pod_set.is_suspended();
         let (quota, others): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.rule == Rule::Quota);
         let is_refused_by_quota = !quota.is_empty();
         let is_implied = |verdict: &Verdict| others.iter().any(|finding| finding.implies == Some(*verdict));
         let missing_class = [Verdict::Unknown, Verdict::Waits].into_iter().find(is_implied);
         let mut run = Run::new(environment, checkpoint, PodFactory::new(cluster, pod_set, provenance, pod), purpose);
         run.with_nodes = self.nodes;
-        run.simulator.is_followed |= subject.pod_sets().len() > 1;
+        run.simulator.is_followed |= is_followed;
         let wanted = run.count_targets();
         let is_running = running.count() >= wanted && running.old.is_empty();
         if wanted == 0 && (!is_daemon || is_hopeless || !cluster.present().is_empty()) {
@@ -210,15 +210,6 @@ impl<'a> Judge<'a> {
         }
         (settle(judgement, findings), changes, checkpoint)
     }
-}
-
-/// One pod set to be judged, and what for.
-#[derive(Clone, Copy)]
-struct Request<'a> {
-    subject: &'a Subject<'a>,
-    pod_set: &'a PodSet<'a>,
-    provenance: Provenance<'a>,
-    purpose: Purpose,
 }
 
 /// Whether it is a refusal by what the cluster holds today, which pods that already run may predate.

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::api::{QosClass, Str};
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Finding, Severity, Verdict};
 use crate::scheduler::NodeReport;
 use crate::simulate::{Replicas, Simulation};
 use crate::workload::Subject;
@@ -29,6 +29,9 @@ pub struct Judgement {
     pub no_present_node_fits: bool,
     /// It is an update that leaves scheduling no worse than it was, so it must not be denied.
     pub no_worse: bool,
+    /// It rests on what podfit knows of an operator, a queue or a gang scheduler, so the webhook denies it only if
+    /// the policy asks for that.
+    pub is_advisory: bool,
 }
 
 impl Judgement {
@@ -46,6 +49,7 @@ impl Judgement {
             capacity: None,
             no_present_node_fits: false,
             no_worse: false,
+            is_advisory: false,
         }
     }
 
@@ -65,6 +69,23 @@ impl Judgement {
             whole.findings.append(&mut part.findings);
             whole
         })
+    }
+
+    /// Makes it `waits`, for the reason that `finding` gives.
+    pub(super) fn hold(&mut self, finding: Finding) {
+        self.soften(Verdict::Waits);
+        self.findings.insert(0, finding);
+    }
+
+    /// Turns a `never` into `unknown`. Its causes stay, as warnings.
+    pub(super) fn doubt(&mut self, finding: Finding) {
+        self.soften(Verdict::Unknown);
+        self.findings.insert(self.findings.len().min(1), finding);
+    }
+
+    fn soften(&mut self, verdict: Verdict) {
+        self.verdict = verdict;
+        self.findings.iter_mut().for_each(|finding| finding.severity = finding.severity.min(Severity::Warning));
     }
 
     /// "Deployment shop/web".

@@ -4,7 +4,10 @@ mod engine;
 pub mod fixes;
 #[cfg(test)]
 pub mod fixture;
+mod gangs;
 mod judgement;
+mod pod_sets;
+mod queued;
 mod release;
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::gangs::SharedGroups;
 use super::{Judge, Judgement};
 use crate::api::{Kind, Object, PodAffinityTerm};
 use crate::cluster::{Change, Cluster};
@@ -18,7 +19,13 @@ impl Judge<'_> {
         if subjects.len() == 1 {
             return vec![self.alone(cluster, &subjects[0])];
         }
+        let expansions: Vec<_> = subjects.iter().map(|subject| subject.expand(self.settings, Some(cluster))).collect();
+        if expansions.iter().any(Option::is_some) {
+            let with_roles = subjects.iter().zip(&expansions).map(|(subject, it)| subject.with_roles(it).into_owned());
+            return self.release(cluster, &with_roles.collect::<Vec<_>>());
+        }
         announce_daemons(cluster, subjects);
+        let mut groups = SharedGroups::of(subjects);
         let order = order(cluster, subjects);
         let mut judgements: Vec<Option<Judgement>> = vec![None; subjects.len()];
         // Each is stamped with the step at which it was judged, to tell whether room has been freed since.
@@ -32,13 +39,9 @@ impl Judge<'_> {
                 if earlier.as_ref().is_some_and(|earlier| !waits_for_others(earlier) || !may_gain) {
                     continue;
                 }
-                // A CronJob's pods come later, and go again.
-                let purpose = if subject.first_pod_set().controller == Controller::CronJob {
-                    Purpose::Count
-                } else {
-                    Purpose::Commit
-                };
-                let (judgement, changes) = self.with_fixes(cluster, subject, Provenance::File, purpose);
+                let purpose = if is_recurring(subject) { Purpose::Count } else { Purpose::Commit };
+                let judge = Judge { tally: groups.tally(self, cluster, subjects, index), ..*self };
+                let (judgement, changes) = judge.with_fixes(cluster, subject, Provenance::File, purpose);
                 if earlier.as_ref().is_none_or(|earlier| judgement.replicas.fit > earlier.replicas.fit) {
                     step += 1;
                     if changes.iter().any(|change| matches!(change, Change::Delete(_))) {
@@ -77,7 +80,9 @@ fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
         // Stored beside pods that it already has, the manifest would pass for the template that they were made from.
         let is_new = subject.first_pod_set().stored(cluster).is_none()
             && Running::find(cluster, subject.first_pod_set(), Provenance::File).old.is_empty();
-        if is_new && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.object, &subject.namespace) {
+        if is_new
+            && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.first_pod_set().object, &subject.namespace)
+        {
             cluster.apply(Change::Release(object));
         }
     }
@@ -86,6 +91,11 @@ fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
 /// A rollout that waits for a person gains nothing from room, and has been committed as if it had gone on.
 fn waits_for_others(judgement: &Judgement) -> bool {
     judgement.verdict == Verdict::Waits && judgement.findings.iter().all(|finding| finding.rule != Rule::RolloutHeld)
+}
+
+/// Its pods come later, and go again.
+fn is_recurring(subject: &Subject) -> bool {
+    subject.first_pod_set().controller == Controller::CronJob || subject.expansion.is_some_and(|it| it.is_recurring)
 }
 
 fn gains_from_other_pods(subject: &Subject) -> bool {
@@ -99,7 +109,7 @@ fn order(cluster: &Cluster, subjects: &[Subject]) -> Vec<usize> {
     queue.sort_by_cached_key(|&index| {
         let (subject, spec) = (&subjects[index], &subjects[index].first_pod_set().template().spec);
         let priority = cluster.priority_class(&spec.priority_class_name).map_or(0, |(priority, _)| priority);
-        (subject.first_pod_set().controller == Controller::CronJob, spec.node_name.is_empty(), Reverse(priority))
+        (is_recurring(subject), spec.node_name.is_empty(), Reverse(priority))
     });
     let (mut order, mut is_placed) = (Vec::new(), vec![false; subjects.len()]);
     let mut held: Vec<(usize, Vec<usize>)> = Vec::new();

@@ -17,8 +17,9 @@ use serde_json::{Map, Value};
 use super::{Action, Mode, PolicyError};
 use crate::api::Profiles;
 use crate::finding::{Rule, Verdict};
+use crate::kinds::Description;
 use crate::manifest::Source;
-use crate::settings::{CustomKind, DeclaredPool, Settings};
+use crate::settings::{DeclaredPool, Settings};
 use crate::text::duration;
 use crate::text::wildcard;
 
@@ -68,7 +69,11 @@ pub struct File {
     fargate_namespaces: Option<Vec<String>>,
     /// Further kinds of workload.
     #[serde(deserialize_with = "maybe_empty")]
-    custom_kinds: Vec<CustomKind>,
+    custom_kinds: Vec<Description>,
+    /// The kinds that the webhook may deny although the verdict rests on what podfit knows of an operator, a queue or
+    /// a gang scheduler. Each is a kind or KIND.GROUP, in which `*` matches anything.
+    #[serde(deserialize_with = "maybe_empty")]
+    pub deny_kinds: Vec<String>,
 }
 
 impl Default for File {
@@ -90,6 +95,7 @@ impl Default for File {
             no_other_pools: false,
             fargate_namespaces: None,
             custom_kinds: Vec::new(),
+            deny_kinds: Vec::new(),
         }
     }
 }

@@ -11,10 +11,11 @@ use serde::Deserialize;
 pub use error::PolicyError;
 use file::{File, Level};
 
-use crate::api::{Profiles, annotation};
+use crate::api::{Profiles, annotation, api_group};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::Judgement;
 use crate::settings::Settings;
+use crate::text::wildcard;
 use crate::workload::{PodSet, Subject};
 
 /// Exempts the object that carries it. Its value is the reason.
@@ -97,6 +98,8 @@ impl Policy {
     /// Why the subject is not to be judged, if it is not.
     pub fn exemption(&self, subject: &Subject, user: Option<&User>) -> Option<String> {
         let exempt = &self.file.exempt;
+        let expansion = subject.expand(&self.settings, None);
+        let subject = &*subject.with_roles(&expansion);
         if let Some(reason) = reason_to_ignore(subject).filter(|_| self.file.allow_ignore_annotation) {
             return Some(format!("{IGNORE_ANNOTATION}: {reason}"));
         }
@@ -168,9 +171,17 @@ impl Policy {
         let is_lowered = |cause: &Finding| self.file.rules.get(cause.rule).is_some_and(|level| level != Level::Error);
         !judgement.no_worse
             && !suspended
+            && (!judgement.is_advisory || self.asks_to_deny(subject))
             && (subject.is_pod() || self.file.deny_workloads)
             && (!subject.is_controlled() || self.file.deny_controlled)
             && judgement.findings.iter().any(|finding| is_cause(finding) && !is_lowered(finding))
+    }
+
+    fn asks_to_deny(&self, subject: &Subject) -> bool {
+        let group = api_group(subject.object["apiVersion"].as_str().unwrap_or_default());
+        [subject.kind.to_string(), format!("{}.{group}", subject.kind)]
+            .iter()
+            .any(|name| wildcard::any(&self.file.deny_kinds, name))
     }
 
     /// How to get an object past a denial.

@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, NodeSet};
 use crate::finding::Verdict;
 use crate::scheduler::{Eligibility, Preemption, SchedulingCycle};
 use crate::settings::Settings;
-use crate::workload::{Controller, PodSet};
+use crate::workload::{Controller, PodSet, uses_gang_scheduler};
 
 /// The next pod to be placed, against the cluster as the cycle sees it.
 #[derive(Clone, Copy)]
@@ -68,7 +68,8 @@ impl<'a> NextPod<'a> {
     fn decide_without_room(&self, decision: &mut Decision) {
         let eligibility = self.eligibility();
         let has_eligible_node = !eligibility.nodes.is_empty();
-        decision.preemption = if has_eligible_node { self.cycle.preemption() } else { None };
+        let may_preempt = has_eligible_node && !uses_gang_scheduler(self.spec(), self.settings);
+        decision.preemption = if may_preempt { self.cycle.preemption() } else { None };
         if decision.preemption.is_some() {
             decision.verdict = Verdict::Preempts;
             return;

@@ -10,9 +10,8 @@ use crate::autoscaler::is_default_scheduler;
 use crate::finding::{Verdict, at};
 use crate::scheduler::{ClaimState, Eligibility, Fault, PermanentConstraint};
 use crate::settings::Settings;
-use crate::workload::PodSet;
+use crate::workload::{PodSet, uses_gang_scheduler};
 
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
 
 /// Why no verdict can be given for a pod.
@@ -55,7 +54,7 @@ impl Unmodelled {
     /// What in a pod puts it beyond the model, whatever the nodes are like.
     pub fn of_pod(spec: &PodSpec, pod_set: Option<&PodSet>, settings: &Settings) -> Option<Self> {
         let is_known = |name| is_default_scheduler(name, settings) || settings.profiles.get(name).is_some();
-        if spec.node_name.is_empty() && !is_known(&spec.scheduler_name) {
+        if spec.node_name.is_empty() && !is_known(&spec.scheduler_name) && !uses_gang_scheduler(spec, settings) {
             Some(Self::OtherScheduler)
         } else if !spec.scheduling_gates.is_empty() {
             Some(Self::SchedulingGates)
@@ -88,22 +87,15 @@ impl Unmodelled {
 fn queued(pod_set: &PodSet) -> Option<Unmodelled> {
     // Kueue is done with a Pod that a controller made and that has no gate.
     let is_let_go = pod_set.is_pod() && pod_set.is_controlled();
-    let queue = pod_set.meta().labels.get(QUEUE_LABEL).map(|queue| (queue, PointerBuf::new()));
-    let in_template =
-        || Some((pod_set.template().metadata.labels.get(QUEUE_LABEL)?, pod_set.template_pointer().to_buf()));
-    let in_job = || {
-        let queue = pod_set.workload().spec.job_template.as_ref()?.metadata.labels.get(QUEUE_LABEL)?;
-        Some((queue, PointerBuf::from_tokens(["spec", "jobTemplate"])))
-    };
-    if let Some((queue, holder)) = queue.or_else(in_template).or_else(in_job).filter(|_| !is_let_go) {
-        let label = at!(holder, "metadata", "labels", QUEUE_LABEL);
+    if let Some((queue, label)) = pod_set.queue_label().filter(|_| !is_let_go) {
         return Some(Unmodelled::KueueQueue { queue: queue.into(), label });
     }
     let job = pod_set.template_pointer().parent().filter(|_| pod_set.controller.is_batch())?;
     let field = at!(job, "managedBy");
     match field.resolve(pod_set.object).ok().and_then(|manager| manager.as_str()) {
         Some(manager) if manager != JOB_CONTROLLER => Some(Unmodelled::ManagedBy { manager: manager.into(), field }),
-        _ => pod_set.spec().suspend.then(|| Unmodelled::Suspended { field: at!(job, "suspend") }),
+        _ => (pod_set.spec().suspend && !pod_set.is_dequeued())
+            .then(|| Unmodelled::Suspended { field: at!(job, "suspend") }),
     }
 }
 

@@ -1,9 +1,8 @@
-//! Which objects hold pods, and where.
+//! Which of Kubernetes' own kinds hold pods, and where.
 
 use jsonptr::Pointer;
 
-use crate::api::{Kind, Str, api_group};
-use crate::settings::Settings;
+use crate::api::Kind;
 
 /// What turns an object into pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,16 +17,15 @@ pub enum Controller {
     DaemonSet,
     Job,
     CronJob,
-    /// One that podfit knows only by where it keeps its template and its count.
+    /// An operator, which podfit knows only by the description of its kind.
     Custom,
 }
 
 /// Where an object keeps one pod template and its count.
-pub(super) struct Layout<'s> {
-    pub role: Str,
+pub(super) struct Layout {
     pub controller: Controller,
-    pub template: &'s Pointer,
-    pub replicas: Option<&'s Pointer>,
+    pub template: &'static Pointer,
+    pub replicas: Option<&'static Pointer>,
 }
 
 const TEMPLATE: &Pointer = Pointer::from_static("/spec/template");
@@ -36,12 +34,14 @@ const REPLICAS: &Pointer = Pointer::from_static("/spec/replicas");
 const PARALLELISM: &Pointer = Pointer::from_static("/spec/parallelism");
 const JOB_PARALLELISM: &Pointer = Pointer::from_static("/spec/jobTemplate/spec/parallelism");
 
-/// The groups and kinds of custom resources that are laid out as a Deployment is.
-const KNOWN_CUSTOM: [(&str, &str); 2] = [("argoproj.io", "Rollout"), ("apps.kruise.io", "CloneSet")];
+impl Layout {
+    /// That of the document which a description makes for each role.
+    pub fn of_role(is_per_node: bool) -> Self {
+        let controller = if is_per_node { Controller::DaemonSet } else { Controller::Custom };
+        Self { controller, template: TEMPLATE, replicas: (!is_per_node).then_some(REPLICAS) }
+    }
 
-impl<'s> Layout<'s> {
-    /// One for each of the kind's pod sets.
-    pub fn all(api_version: &str, kind: &str, settings: &'s Settings) -> Vec<Self> {
+    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         let (controller, template, replicas) = match Kind::of(api_version, kind) {
             Some(Kind::Pod) => (Controller::None, Pointer::root(), None),
             Some(Kind::Deployment) => (Controller::Deployment, TEMPLATE, Some(REPLICAS)),
@@ -51,31 +51,10 @@ impl<'s> Layout<'s> {
             Some(Kind::DaemonSet) => (Controller::DaemonSet, TEMPLATE, None),
             Some(Kind::Job) => (Controller::Job, TEMPLATE, Some(PARALLELISM)),
             Some(Kind::CronJob) => (Controller::CronJob, JOB_TEMPLATE, Some(JOB_PARALLELISM)),
-            _ => return Self::custom(api_group(api_version), kind, settings),
+            _ => return None,
         };
-        vec![Self { role: Str::default(), controller, template, replicas }]
+        Some(Self { controller, template, replicas })
     }
-
-    fn custom(group: &str, kind: &str, settings: &'s Settings) -> Vec<Self> {
-        let declared = settings.custom_kinds.iter().filter(|custom| custom.group == group && custom.kind == kind);
-        let mut places: Vec<_> = declared.map(|custom| (&*custom.template, custom.replicas.as_deref())).collect();
-        if places.is_empty() && KNOWN_CUSTOM.contains(&(group, kind)) {
-            places.push((TEMPLATE, Some(REPLICAS)));
-        }
-        let has_roles = places.len() > 1;
-        let layout = |(template, replicas)| {
-            let role = if has_roles { role(template) } else { Str::default() };
-            Self { role, controller: Controller::Custom, template, replicas }
-        };
-        places.into_iter().map(layout).collect()
-    }
-}
-
-/// `workers` for `/spec/workers/template`.
-fn role(template: &Pointer) -> Str {
-    let fields: Vec<&str> =
-        template.as_str().split('/').filter(|it| !matches!(*it, "" | "spec" | "template")).collect();
-    if fields.is_empty() { "template".into() } else { fields.join(".").into() }
 }
 
 impl Controller {

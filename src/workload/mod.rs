@@ -1,15 +1,19 @@
 //! From an object to its pod sets: the pods that its controller would make, and those that it already has.
 
+mod gangs;
 mod kinds;
 mod pod_set;
 mod pods;
+mod queued;
 pub mod reading;
 mod running;
 mod subject;
 mod undescribed;
 
+pub use gangs::{Gang, GroupKey, uses_gang_scheduler};
 pub use kinds::Controller;
 pub use pod_set::PodSet;
 pub use pods::pin;
+pub use queued::Placement;
 pub use running::{OwnedPod, Provenance, Running};
 pub use subject::Subject;

@@ -4,10 +4,12 @@ use jsonptr::{Pointer, PointerBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Placement;
 use super::kinds::{Controller, Layout};
 use super::reading::read;
 use crate::api::{ObjectMeta, PodTemplateSpec, Str, Strategy, Workload, WorkloadSpec};
 use crate::finding::{Finding, at};
+use crate::kinds::Role;
 
 /// The pods that one template makes. `object`, `kind`, `namespace` and `name` are those of the object that holds it.
 #[derive(Clone, Debug)]
@@ -20,45 +22,48 @@ pub struct PodSet<'a> {
     /// What tells it from the object's other pod sets, such as `workers`. Empty if the kind has only one.
     pub role: Str,
     pub controller: Controller,
+    /// Set for a role of a custom resource. `object` is then the role's own document, and not the resource.
+    pub described: Option<&'a Role>,
+    /// What a queue added when it admitted the pods, and how many of them it admitted.
+    pub(super) placement: Option<Placement>,
+    pub(super) limit: Option<u32>,
     /// A Pod is held as the template of an otherwise empty workload.
-    workload: Workload,
-    template_pointer: PointerBuf,
-    count_pointer: Option<PointerBuf>,
-    faults: Vec<Finding>,
+    pub(super) workload: Workload,
+    pub(super) template_pointer: PointerBuf,
+    pub(super) count_pointer: Option<PointerBuf>,
+    pub(super) faults: Vec<Finding>,
     pub(super) is_blank: bool,
 }
 
 impl<'a> PodSet<'a> {
-    /// `None` if the object has no template there. A value that cannot be read is left out, and listed in [`Self::faults`].
-    pub(super) fn read(object: &'a Value, default_namespace: &str, layout: &Layout) -> Option<Self> {
+    /// A value that cannot be read is left out, and listed in [`Self::faults`].
+    pub(super) fn read(object: &'a Value, default_namespace: &str, layout: &Layout) -> Self {
         let mut faults = Vec::new();
         let workload = match layout.controller {
             Controller::None => {
                 let template = read(object, Pointer::root(), &mut faults);
                 Workload { spec: WorkloadSpec { template, ..WorkloadSpec::default() }, ..Workload::default() }
             }
-            Controller::Custom => read_custom(object, layout, &mut faults)?,
             _ => read(object, Pointer::root(), &mut faults),
         };
-        Some(Self {
-            role: layout.role.clone(),
-            controller: layout.controller,
-            workload,
-            template_pointer: layout.template.to_buf(),
-            count_pointer: layout.replicas.map(Pointer::to_buf),
-            faults,
-            is_blank: false,
-            ..Self::named(object, default_namespace)
-        })
+        Self { workload, faults, ..Self::laid_out(object, default_namespace, layout) }
+    }
+
+    pub(super) fn of_role(role: &'a Role, default_namespace: &str) -> Self {
+        let (layout, mut faults) = (Layout::of_role(role.is_per_node), Vec::new());
+        let workload = read_role(&role.document, &layout, &mut faults);
+        let empty = Self::laid_out(&role.document, default_namespace, &layout);
+        Self { role: role.name.clone(), described: Some(role), workload, faults, ..empty }
     }
 
     /// Stands for the pods of an object that podfit cannot make out.
     pub(super) fn blank(object: &'a Value, default_namespace: &str) -> Self {
         let metadata = read(object, Pointer::from_static("/metadata"), &mut Vec::new());
-        Self { workload: Workload { metadata, ..Workload::default() }, ..Self::named(object, default_namespace) }
+        let empty = Self::laid_out(object, default_namespace, &Layout::of_role(false));
+        Self { workload: Workload { metadata, ..Workload::default() }, is_blank: true, ..empty }
     }
 
-    fn named(object: &'a Value, default_namespace: &str) -> Self {
+    fn laid_out(object: &'a Value, default_namespace: &str, layout: &Layout) -> Self {
         let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
         Self {
             object,
@@ -66,12 +71,15 @@ impl<'a> PodSet<'a> {
             namespace: text("namespace").unwrap_or(default_namespace).into(),
             name: text("name").or_else(|| text("generateName")).unwrap_or_default().into(),
             role: Str::default(),
-            controller: Controller::Custom,
+            controller: layout.controller,
+            described: None,
+            placement: None,
+            limit: None,
             workload: Workload::default(),
-            template_pointer: PointerBuf::new(),
-            count_pointer: None,
+            template_pointer: layout.template.to_buf(),
+            count_pointer: layout.replicas.map(Pointer::to_buf),
             faults: Vec::new(),
-            is_blank: true,
+            is_blank: false,
         }
     }
 
@@ -129,6 +137,21 @@ impl<'a> PodSet<'a> {
         &self.faults
     }
 
+    /// Where a field of `object` is in what the user wrote.
+    pub fn origin_of(&self, pointer: &Pointer) -> PointerBuf {
+        self.described.map_or_else(|| pointer.to_buf(), |role| role.origins.of(pointer).pointer().to_buf())
+    }
+
+    /// Whether its pods have finished before those of the next pod set start.
+    pub fn is_transient(&self) -> bool {
+        self.described.is_some_and(|role| role.is_transient)
+    }
+
+    /// How many of the pods that it wants a gang cannot start without.
+    pub fn gang_minimum(&self, wanted: u32) -> u32 {
+        self.described.and_then(|role| role.minimum).map_or(wanted, |minimum| minimum.min(wanted))
+    }
+
     pub fn is_pod(&self) -> bool {
         self.controller == Controller::None
     }
@@ -138,20 +161,15 @@ impl<'a> PodSet<'a> {
     }
 }
 
-/// `None` if it has no template of its own, as an Argo Rollout with a `workloadRef` has not.
-fn read_custom(object: &Value, layout: &Layout, faults: &mut Vec<Finding>) -> Option<Workload> {
-    layout.template.resolve(object).ok().filter(|template| !template["spec"]["containers"].is_null())?;
+fn read_role(document: &Value, layout: &Layout, faults: &mut Vec<Finding>) -> Workload {
     let spec = WorkloadSpec {
-        template: read(object, layout.template, faults),
-        replicas: layout.replicas.and_then(|replicas| read(object, replicas, faults)),
-        // Only a convention puts it there, so anything else in its place is no fault. One selector cannot tell
-        // several roles apart, so each of those is known by its template's labels.
-        selector: Deserialize::deserialize(&object["spec"]["selector"])
-            .ok()
-            .filter(|_| layout.role.is_empty())
-            .unwrap_or_default(),
-        suspend: object["spec"]["suspend"] == true,
+        template: read(document, layout.template, faults),
+        replicas: layout.replicas.and_then(|replicas| read(document, replicas, faults)),
+        // Only a convention puts it there, so anything else in its place is no fault.
+        selector: Deserialize::deserialize(&document["spec"]["selector"]).unwrap_or_default(),
+        suspend: document["spec"]["suspend"] == true,
+        volume_claim_templates: read(document, Pointer::from_static("/spec/volumeClaimTemplates"), faults),
         ..WorkloadSpec::default()
     };
-    Some(Workload { metadata: read(object, Pointer::from_static("/metadata"), faults), spec, ..Workload::default() })
+    Workload { metadata: read(document, Pointer::from_static("/metadata"), faults), spec, ..Workload::default() }
 }

@@ -29,6 +29,7 @@ impl PodSet<'_> {
         let template = self.template().clone();
         let metadata = ObjectMeta { name: self.name.clone(), namespace: self.namespace.clone(), ..template.metadata };
         let mut pod = Pod { metadata, spec: template.spec, ..Pod::default() };
+        self.placement.iter().for_each(|placement| placement.apply(&mut pod.spec));
         if self.is_pod() {
             return pod;
         }
@@ -93,10 +94,11 @@ impl PodSet<'_> {
         if self.controller.is_batch() && self.spec().completion_mode == "Indexed" {
             pod.metadata.labels.insert(COMPLETION_INDEX, format_smolstr!("{ordinal}"));
         }
-        if self.controller != Controller::StatefulSet {
-            return Vec::new();
+        if let Some(groups) = self.described.and_then(|role| role.groups.as_ref()) {
+            join_group(pod, &groups.label, format_smolstr!("{}-{}", groups.name, ordinal / groups.size));
         }
-        let name = format_smolstr!("{}-{ordinal}", self.name);
+        let Some(prefix) = self.pod_prefix() else { return Vec::new() };
+        let name = format_smolstr!("{prefix}-{ordinal}");
         pod.metadata.labels.insert(POD_NAME, name.clone());
         pod.metadata.labels.insert(POD_INDEX, format_smolstr!("{ordinal}"));
         let mut new_claims = Vec::new();
@@ -125,11 +127,22 @@ impl PodSet<'_> {
         new_claims
     }
 
+    /// What the names of its pods start with, if they are numbered as a StatefulSet's are.
+    fn pod_prefix(&self) -> Option<Str> {
+        let Some(role) = self.described else {
+            return (self.controller == Controller::StatefulSet).then(|| self.name.clone());
+        };
+        let own =
+            || if role.name.is_empty() { self.name.clone() } else { format_smolstr!("{}-{}", self.name, role.name) };
+        role.pod_prefix.clone().or_else(|| (!self.spec().volume_claim_templates.is_empty()).then(own))
+    }
+
     /// Whether the scheduler can tell its replicas apart, by their claims or by their own labels.
     pub fn has_distinct_replicas(&self) -> bool {
         let spec = &self.template().spec;
         let is_own = |key: &Str| matches!(key.as_str(), POD_NAME | POD_INDEX | COMPLETION_INDEX);
-        (self.controller == Controller::StatefulSet && !self.spec().volume_claim_templates.is_empty())
+        (self.pod_prefix().is_some() && !self.spec().volume_claim_templates.is_empty())
+            || self.described.is_some_and(|role| role.groups.is_some())
             || spec
                 .affinity
                 .pod_terms()
@@ -139,11 +152,12 @@ impl PodSet<'_> {
 
     /// The same object as the cluster has it now.
     pub fn stored<'c>(&self, cluster: &'c Cluster) -> Option<&'c Workload> {
-        cluster.object(self.controller.kind().filter(|_| !self.is_pod())?, &self.namespace, &self.name)?.workload()
+        let kind = self.controller.kind().filter(|_| !self.is_pod() && self.described.is_none())?;
+        cluster.object(kind, &self.namespace, &self.name)?.workload()
     }
 
     pub fn autoscaler<'c>(&self, cluster: &'c Cluster) -> Option<&'c HorizontalPodAutoscaler> {
-        if self.is_pod() {
+        if self.is_pod() || !self.role.is_empty() {
             return None;
         }
         cluster.within::<HorizontalPodAutoscaler>(&self.namespace).find(|autoscaler| {
@@ -170,8 +184,19 @@ impl PodSet<'_> {
                 bounds.map_or(now, |bounds| now.min(bounds.max_replicas).max(bounds.min_replicas.unwrap_or(1)).max(1))
             }),
         };
-        count.try_into().unwrap_or(0)
+        count.try_into().unwrap_or(0).min(self.limit.unwrap_or(u32::MAX))
     }
+}
+
+/// Gives the pod its group's label, and aims its required terms on that label at that group.
+fn join_group(pod: &mut Pod, label: &Str, group: Str) {
+    let affinity = &mut pod.spec.affinity;
+    let terms = affinity.pod_affinity.required.iter_mut().chain(&mut affinity.pod_anti_affinity.required);
+    let requirements = terms.flat_map(|term| &mut term.label_selector).flat_map(|it| &mut it.match_expressions);
+    for requirement in requirements.filter(|it| it.key == *label && !it.values.is_empty()) {
+        *requirement = Requirement::new(label.clone(), requirement.operator, [group.clone()]);
+    }
+    pod.metadata.labels.insert(label.clone(), group);
 }
 
 pub(super) fn job_selector(name: &str) -> LabelSelector {

@@ -5,7 +5,7 @@ use smol_str::format_smolstr;
 
 use super::pods::job_selector;
 use super::{Controller, PodSet, Subject};
-use crate::api::{Digest, Kind, Labels, Object, OwnerReference, PodSpec, Str, Workload, annotation, label};
+use crate::api::{Container, Digest, Kind, Labels, Object, OwnerReference, PodSpec, Str, Workload, annotation, label};
 use crate::cluster::{Cluster, PodId};
 
 /// Where the object that is judged comes from.
@@ -151,6 +151,10 @@ impl<'c> Search<'c, '_> {
         owner.kind == self.pod_set.kind && owner.name == self.pod_set.name
     }
 
+    fn has_own_labels(&self) -> bool {
+        self.pod_set.described.is_some_and(|role| role.has_own_labels)
+    }
+
     fn replica_set(&self, pod: &Candidate) -> Option<&'c Workload> {
         let owner = pod.owner.filter(|owner| owner.kind == "ReplicaSet")?;
         self.cluster.object(Kind::ReplicaSet, &self.pod_set.namespace, &owner.name)?.workload()
@@ -160,6 +164,7 @@ impl<'c> Search<'c, '_> {
         let pod_set = self.pod_set;
         match (pod_set.controller, pod.owner) {
             (Controller::CronJob, _) => true,
+            _ if self.has_own_labels() => true,
             (Controller::StatefulSet, _) if pod_set.ordinal_of(pod.member.name).is_none() => false,
             (_, Some(owner)) if self.is_subject(owner) => true,
             (Controller::Deployment | Controller::Custom, Some(owner)) if owner.kind == "ReplicaSet" => {
@@ -215,6 +220,7 @@ impl<'c> Search<'c, '_> {
         match (self.pod_set.controller, self.provenance) {
             (_, Provenance::Restart) => Some(false),
             (Controller::None, _) => Some(self.is_as_written(pod.member)),
+            _ if self.has_own_labels() => Some(is_same != Some(false) && self.is_of_role(pod.member)),
             // A digest leaves out the stamp of `kubectl rollout restart`.
             _ if is_same == Some(false) && self.old_template().map(Digest::of) == Some(digest) => Some(false),
             (Controller::StatefulSet, _) => is_same.map(|is_same| {
@@ -229,6 +235,28 @@ impl<'c> Search<'c, '_> {
             }
             _ => is_same,
         }
+    }
+
+    /// Whether an operator's pod asks of a node what its role does. The operator adds to the template, and may give
+    /// containers other names, so only what both have is compared.
+    fn is_of_role(&self, pod: OwnedPod) -> bool {
+        let (written, running) = (&self.pod_set.template().spec, pod.spec);
+        let is_sized_alike = |(ours, theirs): (&Container, &Container)| {
+            let mut requests = ours.resources.requests.clone();
+            requests.fill(&ours.resources.limits);
+            requests.iter().all(|(name, amount)| theirs.resources.requests.get(name) == Some(amount))
+        };
+        let namesake = |name: &Str| running.containers.iter().find(|theirs| theirs.name == *name);
+        let mut pairs: Vec<_> = written.containers.iter().filter_map(|it| Some((it, namesake(&it.name)?))).collect();
+        if pairs.is_empty() {
+            pairs.extend(written.containers.iter().zip(&running.containers));
+        }
+        let apart = |spec: &PodSpec| spec.affinity.pod_anti_affinity.required.len();
+        pod.id.is_some()
+            && pairs.into_iter().all(is_sized_alike)
+            && written.node_selector.all_in(&running.node_selector)
+            && written.affinity.node_affinity.required == running.affinity.node_affinity.required
+            && apart(written) <= apart(running)
     }
 
     /// Whether a running Pod of the same name asks of a node what the manifest does.

@@ -1,6 +1,7 @@
 //! Runs the built binary as its users do. Nothing here needs a control plane.
 
 mod inspect;
+mod kinds;
 mod layers;
 mod lint;
 mod project;

@@ -9,8 +9,11 @@ use crate::policy::Policy;
 
 fn world() -> World {
     let policy = "customKinds:
-- {group: example.com, kind: Pipeline, template: /spec/head}
-- {group: example.com, kind: Pipeline, template: /spec/workers/template, replicas: /spec/workers/count}";
+- group: example.com
+  kind: Pipeline
+  roles:
+  - {name: head, template: /spec/head}
+  - {name: workers, template: /spec/workers/template, replicas: /spec/workers/count}";
     World { settings: Policy::parse("policy", policy).unwrap().settings().clone(), ..World::default() }
         .with("{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 4, pods: 110}}}")
 }

@@ -74,7 +74,7 @@ fn what_will_not_be_scheduled_again_is_left_out() {
         stuck("mirror", json!({ "metadata": { "annotations": { "kubernetes.io/config.mirror": "1" } } })),
         stuck("leaving", json!({ "metadata": { "deletionTimestamp": "2025-01-01T00:00:00Z" } })),
         stuck("done", json!({ "status": { "phase": "Succeeded" } })),
-        stuck("foreign", json!({ "spec": { "schedulerName": "volcano" } })),
+        stuck("foreign", json!({ "spec": { "schedulerName": "yunikorn" } })),
         deployed("unstarted", &["", ""], &mounting("missing")),
         storage("other", "a"),
         workload("Deployment", "idle", 0, &on_disk("nvme")),

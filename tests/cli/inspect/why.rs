@@ -63,7 +63,7 @@ fn pod_that_fits_is_told_what_else_holds_it() {
             "cannot-tell",
             "example.com/quota",
         ),
-        ("", json!({ "schedulerName": "volcano" }), json!({}), "cannot-tell", "volcano"),
+        ("", json!({ "schedulerName": "yunikorn" }), json!({}), "cannot-tell", "yunikorn"),
         ("", json!({}), json!({ "nominatedNodeName": "a-1" }), "not-started", "nominated to a-1"),
         ("", json!({}), json!({}), "not-started", "has not tried it yet"),
         ("", json!({}), json!({ "conditions": [tried] }), "not-started", "when the scheduler last tried"),

@@ -54,7 +54,7 @@ fn queued_work_that_gets_its_selectors_later() {
         ("metadata: {labels: {kueue.x-k8s.io/queue-name: team}}", "/metadata/labels/kueue.x-k8s.io~1queue-name"),
         ("spec: {suspend: true}", "/spec/suspend"),
         ("spec: {template: {spec: {schedulingGates: [{name: quota}]}}}", "/spec/template/spec/schedulingGates"),
-        ("spec: {template: {spec: {schedulerName: volcano}}}", "/spec/template/spec/schedulerName"),
+        ("spec: {template: {spec: {schedulerName: yunikorn}}}", "/spec/template/spec/schedulerName"),
     ] {
         assert_eq!(World::new().finding(&job(patch), Verdict::Unknown, Rule::CannotTell).pointer, pointer);
     }

@@ -1,0 +1,53 @@
+- group: postgresql.cnpg.io
+  kind: Cluster
+  plural: clusters
+  source: CloudNativePG 1.30.0
+  suspended: {$equals: [/metadata/annotations/cnpg.io~1hibernation, "on"]}
+  let:
+    own: {cnpg.io/cluster: /metadata/name, cnpg.io/podRole: instance}
+    # This is a type of CloudNativePG's own, and not a pod's affinity.
+    placement: /spec/affinity
+    apart:
+      $if:
+        - $not: {$equals: [$placement/enablePodAntiAffinity, false]}
+        - topologyKey: {$first: [$placement/topologyKey, kubernetes.io/hostname]}
+          labelSelector: {matchLabels: $own}
+    isRequired: {$equals: [$placement/podAntiAffinityType, required]}
+    additional: $placement/additionalPodAntiAffinity
+    volumes:
+      $concat:
+        - {name: pgdata, storage: /spec/storage}
+        - $if: [/spec/walStorage, {name: pg-wal, storage: /spec/walStorage}]
+        - $each: [/spec/tablespaces, {name: {$join: [tbs-, $it/name]}, storage: $it/storage}]
+  unknown:
+    - when: /metadata/annotations/cnpg.io~1podPatch
+      because: podfit does not apply this patch, which may replace any field of its pods
+  roles:
+    - template:
+        metadata: {labels: /spec/inheritedMetadata/labels}
+        spec:
+          $merge:
+            - $pick: [/spec, topologySpreadConstraints, priorityClassName, schedulerName]
+            - $pick: [$placement, nodeSelector, tolerations]
+            - containers: [{name: postgres, resources: /spec/resources}]
+              affinity:
+                nodeAffinity: $placement/nodeAffinity
+                podAffinity: $placement/additionalPodAffinity
+                podAntiAffinity:
+                  requiredDuringSchedulingIgnoredDuringExecution:
+                    $concat: [$additional/requiredDuringSchedulingIgnoredDuringExecution, {$if: [$isRequired, $apart]}]
+                  preferredDuringSchedulingIgnoredDuringExecution:
+                    $concat:
+                      - $additional/preferredDuringSchedulingIgnoredDuringExecution
+                      - $if: [{$all: [$apart, {$not: $isRequired}]}, {weight: 100, podAffinityTerm: $apart}]
+      replicas: {$first: [/spec/instances, 1]}
+      labels: $own
+      claims:
+        $each:
+          - $volumes
+          - metadata: {name: $it/name}
+            spec:
+              $merge:
+                - accessModes: [ReadWriteOnce]
+                - $it/storage/pvcTemplate
+                - {storageClassName: $it/storage/storageClass, resources: {requests: {storage: $it/storage/size}}}

@@ -1,0 +1,35 @@
+- group: rabbitmq.com
+  kind: RabbitmqCluster
+  plural: rabbitmqclusters
+  source: RabbitMQ Cluster Operator 2.22.3
+  let:
+    override: /spec/override/statefulSet/spec
+    storage: {$first: [/spec/persistence/storage, 10Gi]}
+  roles:
+    - template:
+        $merge:
+          - spec:
+              affinity: /spec/affinity
+              tolerations: /spec/tolerations
+              containers:
+                - name: rabbitmq
+                  # The CRD's default is for an absent field, so `resources: {}` asks for nothing.
+                  resources:
+                    $if:
+                      - /spec/resources
+                      - /spec/resources
+                      - $first: [/spec/resources, {requests: {cpu: 1, memory: 2Gi}, limits: {cpu: 2, memory: 2Gi}}]
+          - $override/template
+      replicas: {$first: [$override/replicas, /spec/replicas, 1]}
+      labels: {app.kubernetes.io/name: /metadata/name, app.kubernetes.io/component: rabbitmq}
+      podPrefix: {$join: [/metadata/name, -server]}
+      claims:
+        $if:
+          - $not: {$equals: [$storage, 0, 0Gi, 0Mi]}
+          - $first:
+              - $override/volumeClaimTemplates
+              - - metadata: {name: persistence}
+                  spec:
+                    accessModes: [ReadWriteOnce]
+                    storageClassName: /spec/persistence/storageClassName
+                    resources: {requests: {storage: $storage}}

@@ -1,0 +1,250 @@
+//! Applies a description to one object.
+
+use jsonptr::{Pointer, PointerBuf};
+use serde_json::{Value, json};
+
+use super::description::{Description, ExclusiveDescription, ITEM, KEY, RoleDescription, UnknownCase};
+use super::expression::Expression;
+use super::functions::{FUNCTIONS, MAX_ROLES};
+use super::origins::{Origin, Origins};
+use super::references::References;
+use super::scope::Scope;
+use super::traced::Traced;
+use crate::api::{Affinity, Str};
+use crate::finding::{Finding, Rule, Severity, Verdict};
+
+/// What a custom resource stands for.
+#[derive(Clone, Debug, Default)]
+pub struct Expansion {
+    pub roles: Vec<Role>,
+    pub gang: Option<Gang>,
+    pub is_queued_whole: bool,
+    /// Its pods come on a schedule and go again, so they keep no room from the rest of a release.
+    pub is_recurring: bool,
+    /// Whether the webhook may deny it without being asked to.
+    pub may_deny: bool,
+    /// What could not be judged. These point into the resource itself.
+    pub findings: Vec<Finding>,
+}
+
+/// One set of like pods.
+#[derive(Clone, Debug)]
+pub struct Role {
+    pub name: Str,
+    /// The role laid out as a StatefulSet is, under the resource's own type and metadata.
+    pub document: Value,
+    pub origins: Origins,
+    pub is_per_node: bool,
+    /// Its selector is of labels that only this role's pods have, whichever object owns them.
+    pub has_own_labels: bool,
+    pub pod_prefix: Option<Str>,
+    pub groups: Option<ExclusiveGroups>,
+    pub minimum: Option<u32>,
+    pub is_transient: bool,
+    pub is_optional: bool,
+    pub has_assumptions: bool,
+}
+
+/// Pod number `n` has `label` set to `{name}-{n / size}`, and its required terms on that label follow it.
+#[derive(Clone, Debug)]
+pub struct ExclusiveGroups {
+    pub label: Str,
+    pub name: Str,
+    pub size: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Gang {
+    /// It is one whichever scheduler its pods name.
+    pub is_declared: bool,
+    pub minimum: Option<u32>,
+    pub queue: Option<(Str, PointerBuf)>,
+    pub pointer: PointerBuf,
+}
+
+/// Whether to apply what a description marks as `assumed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assumptions {
+    Made,
+    LeftOut,
+}
+
+const SPEC: &Pointer = Pointer::from_static("/spec");
+
+impl Description {
+    pub fn expand(&self, object: &Value, namespace: &str, references: References, assume: Assumptions) -> Expansion {
+        let mut scope = Scope::new(object, namespace, references, FUNCTIONS);
+        scope.bind(&self.bindings);
+        let mut expansion = Expansion {
+            is_queued_whole: self.queued_whole,
+            is_recurring: self.recurring,
+            may_deny: scope.holds(&self.deny),
+            findings: Vec::from_iter(unknown(&mut scope, &self.unknown)),
+            ..Expansion::default()
+        };
+        if !expansion.findings.is_empty() {
+            return expansion;
+        }
+        let root = Traced::root(object);
+        let suspend = or_field(&mut scope, &self.suspended, &root, "/spec/suspend");
+        let mut reader = RoleReader { root, suspend, assume, expansion: &mut expansion };
+        for role in &self.roles {
+            if !role.each.is_given() {
+                scope.with([], |scope| reader.read(scope, role, "", &reader.root.at(SPEC)));
+                continue;
+            }
+            for (key, item) in scope.value(&role.each).entries() {
+                let variables = [(KEY, Traced::of(key.as_str())), (ITEM, item.clone())];
+                scope.with(variables, |scope| reader.read(scope, role, &key, &item));
+            }
+        }
+        if expansion.roles.len() + expansion.findings.len() > MAX_ROLES {
+            let message = format!("it has more roles than the {MAX_ROLES} that podfit judges in one object");
+            (expansion.roles, expansion.findings) = (Vec::new(), vec![not_checked(SPEC.to_buf(), message)]);
+        }
+        // A kind whose roles all have conditions may rightly have none.
+        let sure = self.roles.iter().find_map(|role| match &role.each {
+            Expression::Field(pointer) if !role.when.is_given() => Some(pointer),
+            _ => None,
+        });
+        if let Some(pointer) = sure.filter(|_| expansion.roles.is_empty() && expansion.findings.is_empty()) {
+            let message = format!("podfit looks for its roles at {pointer}, and finds none there");
+            expansion.findings.push(not_checked(pointer.clone(), message));
+        }
+        expansion.gang = self.gang.as_ref().map(|gang| {
+            let (minimum, queue) = (scope.value(&gang.minimum), scope.value(&gang.queue));
+            Gang {
+                is_declared: scope.holds(&gang.when),
+                minimum: count(&minimum),
+                queue: queue.text().map(|name| (name.into(), place(&queue))),
+                pointer: place(&minimum),
+            }
+        });
+        expansion
+    }
+}
+
+struct RoleReader<'a, 'e> {
+    root: Traced<'a>,
+    suspend: Traced<'a>,
+    assume: Assumptions,
+    expansion: &'e mut Expansion,
+}
+
+impl<'a> RoleReader<'a, '_> {
+    /// `home` is where a finding goes that belongs to no field of the role.
+    fn read(&mut self, scope: &mut Scope<'a>, role: &'a RoleDescription, key: &str, home: &Traced<'a>) {
+        let Expansion { roles, findings, .. } = &mut *self.expansion;
+        if roles.len() + findings.len() > MAX_ROLES {
+            return;
+        }
+        scope.bind(&role.bindings);
+        if role.when.is_given() && !scope.holds(&role.when) {
+            return;
+        }
+        let name: Str = scope.value(&role.name).text().as_deref().unwrap_or(key).into();
+        let replicas = scope.value(&role.replicas);
+        if let Some(mut finding) = unknown(scope, &role.unknown) {
+            finding.message = within_role(&name, &finding.message);
+            return findings.extend((replicas.number() != Some(0)).then_some(finding));
+        }
+        let mut template = scope.value(&role.template);
+        if template.at(Pointer::from_static("/spec/containers")).is_absent() {
+            let message = format!("podfit looks for a pod template at {}, and finds none there", place(&template));
+            return findings.push(not_checked(place(&template), within_role(&name, &message)));
+        }
+        if let (Expression::Field(pointer), true) = (&role.replicas, replicas.is_absent() && !role.labels.is_given()) {
+            let message = within_role(&name, &format!("there is no count at {pointer}, so podfit counted one pod"));
+            findings.push(Finding::new(Rule::NotChecked, Severity::Note, pointer.clone(), message));
+        }
+        let assumed = scope.value(&role.assumed);
+        let has_assumptions = assumed.is_set() && self.assume == Assumptions::Made;
+        if has_assumptions {
+            template = assumed.merge(template);
+        }
+        let labels = scope.value(&role.labels);
+        let selector = match role.labels.is_given() {
+            true => scope.value(&role.selector).merge(Traced::map([("matchLabels", labels.clone())])),
+            false => or_field(scope, &role.selector, &self.root, "/spec/selector"),
+        };
+        template = template.merge(Traced::map([("metadata", Traced::map([("labels", labels)]))]));
+        let groups = role.exclusive.as_ref().and_then(|groups| separate(scope, groups, &mut template));
+        let spec = Traced::map([
+            ("template", template),
+            ("replicas", replicas),
+            ("selector", selector),
+            ("suspend", self.suspend.clone()),
+            ("volumeClaimTemplates", scope.value(&role.claims)),
+        ]);
+        let own = ["apiVersion", "kind", "metadata"].map(|key| (key, self.root.field(key)));
+        let mut origins = Origins::default();
+        origins.insert(PointerBuf::new(), Origin::Derived(place(home)));
+        let document = Traced::map(own.into_iter().chain([("spec", spec)])).write(&mut PointerBuf::new(), &mut origins);
+        roles.push(Role {
+            name,
+            document,
+            origins,
+            is_per_node: scope.holds(&role.per_node),
+            has_own_labels: role.labels.is_given(),
+            pod_prefix: scope.value(&role.pod_prefix).text().map(Str::from),
+            groups,
+            minimum: count(&scope.value(&role.minimum)),
+            is_transient: scope.holds(&role.transient),
+            is_optional: scope.holds(&role.optional),
+            has_assumptions,
+        });
+    }
+}
+
+/// Adds the terms that keep each group within one domain, and every other group out of it.
+fn separate<'a>(
+    scope: &mut Scope<'a>,
+    groups: &'a ExclusiveDescription,
+    template: &mut Traced<'a>,
+) -> Option<ExclusiveGroups> {
+    let (topology, label, name) = (scope.value(&groups.topology_key), &groups.label, scope.text(&groups.name));
+    let key = topology.text()?;
+    let own = json!([{ "key": label, "operator": "In", "values": ["group"] }]);
+    let others =
+        json!([{ "key": label, "operator": "Exists" }, { "key": label, "operator": "NotIn", "values": ["group"] }]);
+    let affinity = [("podAffinity", own), ("podAntiAffinity", others)].map(|(field, expressions)| {
+        let term = Traced::of(json!({ "topologyKey": key, "labelSelector": { "matchExpressions": expressions } }));
+        let written = template.at(&PointerBuf::from_tokens(["spec", "affinity", field, Affinity::REQUIRED])).items();
+        let terms = Traced::list(written.into_iter().chain([term.derived_from(&topology)]));
+        (field, Traced::map([(Affinity::REQUIRED, terms)]))
+    });
+    let metadata = Traced::of(json!({ "labels": { label: "group" } }));
+    let added = Traced::map([("metadata", metadata), ("spec", Traced::map([("affinity", Traced::map(affinity))]))]);
+    *template = std::mem::take(template).merge(added);
+    let size = count(&scope.value(&groups.size)).unwrap_or(1).max(1);
+    Some(ExclusiveGroups { label: label.into(), name: name.into(), size })
+}
+
+fn unknown<'a>(scope: &mut Scope<'a>, cases: &'a [UnknownCase]) -> Option<Finding> {
+    cases.iter().find_map(|case| {
+        let cause = Some(scope.value(&case.when)).filter(Traced::is_true)?;
+        let finding = Finding::new(Rule::CannotTell, Severity::Note, place(&cause), scope.text(&case.because));
+        Some(finding.implying(Verdict::Unknown))
+    })
+}
+
+fn or_field<'a>(scope: &mut Scope<'a>, given: &'a Expression, root: &Traced<'a>, usual: &'static str) -> Traced<'a> {
+    if given.is_given() { scope.value(given) } else { root.at(Pointer::from_static(usual)) }
+}
+
+fn place(value: &Traced) -> PointerBuf {
+    value.origin.as_ref().map_or(SPEC, Origin::pointer).to_buf()
+}
+
+fn count(value: &Traced) -> Option<u32> {
+    value.number()?.try_into().ok()
+}
+
+pub fn not_checked(pointer: PointerBuf, message: String) -> Finding {
+    Finding::new(Rule::NotChecked, Severity::Warning, pointer, message).implying(Verdict::Unknown)
+}
+
+/// A message about one role of an object.
+pub fn within_role(role: &str, message: &str) -> String {
+    if role.is_empty() { message.to_owned() } else { format!("{role}: {message}") }
+}

@@ -1,0 +1,54 @@
+//! The memory that Spark requests for a driver or an executor. Read from the Spark operator 2.5.2.
+
+use crate::kinds::expression::Expression;
+use crate::kinds::scope::Scope;
+use crate::kinds::traced::Traced;
+
+const DEFAULT_HEAP_MIB: u64 = 1024;
+const MIN_OVERHEAD_MIB: u64 = 384;
+
+/// For an application's spec and `driver` or `executor`: the pod's request. Absent if Spark could not read a size.
+pub fn memory<'a>(scope: &mut Scope<'a>, arguments: &'a [Expression]) -> Traced<'a> {
+    let (spec, role) = (scope.value(&arguments[0]), scope.text(&arguments[1]));
+    let (own, conf) = (spec.field(&role), spec.field("sparkConf"));
+    let setting = |field: &str| match own.field(field) {
+        written if written.is_set() => written,
+        unwritten => Some(conf.field(&format!("spark.{role}.{field}"))).filter(Traced::is_set).unwrap_or(unwritten),
+    };
+    let size = |value: Traced, default: u64| value.text().map_or(Some(default), |text| mebibytes(&text, 20));
+    let total = || {
+        let heap = size(setting("memory"), DEFAULT_HEAP_MIB)?;
+        let is_jvm = spec.field("type").is("Java") || spec.field("type").is("Scala");
+        let factors = [
+            conf.field(&format!("spark.{role}.memoryOverheadFactor")),
+            spec.field("memoryOverheadFactor"),
+            conf.field("spark.kubernetes.memoryOverheadFactor"),
+        ];
+        let usual = if is_jvm { 0.1 } else { 0.4 };
+        let factor: f64 = factors.iter().find_map(Traced::text).map_or(Some(usual), |text| text.parse().ok())?;
+        // Spark itself multiplies in floating point, and drops the fraction.
+        let share = ((heap as f64 * factor) as u64).max(size(setting("minMemoryOverhead"), MIN_OVERHEAD_MIB)?);
+        let mut total = heap.checked_add(size(setting("memoryOverhead"), share)?)?;
+        if role == "executor" && spec.field("type").is("Python") {
+            total = total.checked_add(size(conf.field("spark.executor.pyspark.memory"), 0)?)?;
+        }
+        if role == "executor" && conf.field("spark.memory.offHeap.enabled").is("true") {
+            let off_heap = conf.field("spark.memory.offHeap.size");
+            total = total.checked_add(off_heap.text().map_or(Some(0), |text| mebibytes(&text, 0))?)?;
+        }
+        Some(format!("{total}Mi"))
+    };
+    Traced::of(total()).derived_from(&setting("memory"))
+}
+
+/// Reads a size as the JVM writes it, where `512m` is 512Mi. A bare number counts units of `2^bare_power` bytes.
+fn mebibytes(text: &str, bare_power: u32) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let (digits, unit) = text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let power = match unit {
+        "" => bare_power,
+        "b" => 0,
+        _ => 10 * (1 + ["k", "m", "g", "t", "p"].iter().position(|it| *it == unit.trim_end_matches('b'))? as u32),
+    };
+    Some(digits.parse::<u64>().ok()?.checked_mul(1 << power)? >> 20)
+}

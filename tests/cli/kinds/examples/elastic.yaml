@@ -1,0 +1,21 @@
+apiVersion: elasticsearch.k8s.elastic.co/v1
+kind: Elasticsearch
+metadata: {name: elasticsearch, annotations: {example.com/pods: "5"}}
+spec:
+  nodeSets:
+    - {name: masters, count: 3}
+    - {name: data, count: 2, zoneAwareness: {}, podTemplate: {spec: {nodeSelector: {disk: ssd}}}}
+---
+apiVersion: kibana.k8s.elastic.co/v1
+kind: Kibana
+metadata: {name: kibana, annotations: {example.com/pods: "1"}}
+spec:
+  count: 1
+  podTemplate: {spec: {nodeSelector: {disk: ssd}}}
+---
+apiVersion: apm.k8s.elastic.co/v1
+kind: ApmServer
+metadata: {name: apmserver, annotations: {example.com/pods: "2"}}
+spec:
+  count: 2
+  podTemplate: {spec: {nodeSelector: {disk: ssd}}}
