@@ -16,6 +16,7 @@ type Supervisor = Box<dyn FnMut() -> bool>;
 thread_local! {
     static COUNTED: Cell<u64> = const { Cell::new(0) };
     static NEXT_CHECK: Cell<u64> = const { Cell::new(u64::MAX) };
+    static HELD: Cell<isize> = const { Cell::new(0) };
     static SUPERVISOR: RefCell<Option<Supervisor>> = const { RefCell::new(None) };
 }
 
@@ -43,6 +44,35 @@ fn check() {
 /// All the work of this thread so far. A search with a limit of its own can compare two readings.
 pub fn counted() -> u64 {
     COUNTED.get()
+}
+
+/// Stands for memory that grows with both the pod and the cluster, for as long as its owner lives.
+#[derive(Debug, Default)]
+pub struct Held(isize);
+
+impl Held {
+    pub fn bytes(bytes: usize) -> Self {
+        charge(bytes / 64);
+        HELD.set(HELD.get().wrapping_add_unsigned(bytes));
+        Self(bytes.cast_signed())
+    }
+}
+
+impl Clone for Held {
+    fn clone(&self) -> Self {
+        Self::bytes(self.0.cast_unsigned())
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        HELD.set(HELD.get().wrapping_sub(self.0));
+    }
+}
+
+/// The bytes of this thread's [`Held`]s.
+pub fn held() -> isize {
+    HELD.get()
 }
 
 /// Runs `work`, and asks `may_go_on` after every [`CHECK_EVERY`] units. `None` if it said no. It must not charge.

@@ -4,6 +4,8 @@ use crate::api::Str;
 use crate::cluster::{Cluster, DomainId, Member, NodeId, NodeSet, Topology};
 use crate::work;
 
+const BYTES_PER_DOMAIN: usize = size_of::<i32>() + size_of::<bool>() + size_of::<DomainId>();
+
 #[derive(Clone, Debug)]
 pub struct DomainCounts<'c> {
     pub topology: &'c Topology,
@@ -12,11 +14,13 @@ pub struct DomainCounts<'c> {
     is_touched: Vec<bool>,
     /// Each domain that was ever counted in, so that nothing has to visit the rest.
     touched: Vec<DomainId>,
+    held: work::Held,
 }
 
 impl<'c> DomainCounts<'c> {
     pub fn new(cluster: &'c Cluster, key: &str) -> Self {
-        Self { topology: cluster.topology(key), counts: Vec::new(), is_touched: Vec::new(), touched: Vec::new() }
+        let (topology, held) = (cluster.topology(key), work::Held::default());
+        Self { topology, counts: Vec::new(), is_touched: Vec::new(), touched: Vec::new(), held }
     }
 
     /// Adds to the node's domain. A node without the key has none.
@@ -27,7 +31,7 @@ impl<'c> DomainCounts<'c> {
     /// Adds `each` for every one of `nodes`, which may repeat.
     pub fn add_all(&mut self, nodes: impl IntoIterator<Item = NodeId>, each: i32) {
         if self.counts.is_empty() {
-            work::charge(self.topology.width() / 8);
+            self.held = work::Held::bytes(self.topology.width() * BYTES_PER_DOMAIN);
             (self.counts, self.is_touched) = (vec![0; self.topology.width()], vec![false; self.topology.width()]);
         }
         let (counts, is_touched) = (self.counts.as_mut_slice(), self.is_touched.as_mut_slice());

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use crate::api::Digest;
+use crate::work;
 
 /// The lists of a container that matter only in that a change to them starts a rollout.
 const FOLDABLE: [&str; 5] = ["args", "command", "env", "envFrom", "volumeMounts"];
@@ -66,6 +67,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        work::charge(16);
         self.spend(VALUE_BYTES)?;
         deserializer.deserialize_any(self)
     }

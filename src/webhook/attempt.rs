@@ -15,6 +15,17 @@ use crate::policy::{Action, Policy};
 use crate::watch::Cache;
 use crate::work;
 
+/// For the counts that filters and scores keep. On 5,000 nodes, those of one term by hostname take up to 74 kB.
+const MAX_HELD_BYTES: isize = 12 << 20;
+
+#[derive(Clone, Copy)]
+enum Interruption {
+    /// The time is up, or the client has gone.
+    Over,
+    Memory,
+    Writer,
+}
+
 #[derive(Clone)]
 pub struct Attempt {
     pub cache: Arc<Cache>,
@@ -31,21 +42,24 @@ impl Attempt {
     /// The decision, and whether it was reached within the limits.
     pub fn run(&self, request: &Request<'_>) -> (Decision, bool) {
         let is_cut = Rc::new(Cell::new(false));
-        let decision = contain(|| {
+        let review = || {
             let objects = match request.objects() {
                 Ok(Some(objects)) => objects,
-                Ok(None) => return Decision::unjudged(),
-                Err(Unread::Malformed) => return Decision::fail_open(Fault::Unreadable),
-                Err(Unread::TooLarge) => return Decision::fail_open(Fault::TooLarge),
+                Ok(None) => return Some(Decision::unjudged()),
+                Err(Unread::Malformed) => return Some(Decision::fail_open(Fault::Unreadable)),
+                Err(Unread::TooLarge) => return Some(Decision::fail_open(Fault::TooLarge)),
             };
-            let limits = self.clone();
-            let read = work::supervise(move || !limits.is_over(), || Admission::new(request, &objects, &self.policy));
-            let decision = read.and_then(|admission| match admission {
+            match Admission::new(request, &objects, &self.policy) {
                 Some(admission) => admission.exemption().or_else(|| self.decide(&admission, &is_cut)),
                 None => Some(Decision::unjudged()),
-            });
-            is_cut.set(is_cut.get() || decision.is_none());
-            decision.unwrap_or_else(|| Decision::fail_open(Fault::Deadline))
+            }
+        };
+        let limits = self.clone();
+        let decision = contain(|| {
+            work::supervise(move || !limits.is_over(), review).flatten().unwrap_or_else(|| {
+                is_cut.set(true);
+                Decision::fail_open(Fault::Deadline)
+            })
         });
         (decision, !is_cut.get())
     }
@@ -63,26 +77,38 @@ impl Attempt {
             is_cut.get()
         };
         loop {
-            let gave_way = Rc::new(Cell::new(false));
+            let interruption = Rc::new(Cell::new(None));
             let may_go_on = {
-                let (limits, gave_way, is_cut, mut lane) = (self.clone(), gave_way.clone(), is_cut.clone(), None);
+                let (limits, interruption, mut lane) = (self.clone(), interruption.clone(), None);
                 move || {
                     if is_long && !limits.cache.is_writing() {
                         lane.get_or_insert_with(Lane::enter).share();
                     }
-                    gave_way.set(gave_way.get() || is_long && limits.cache.is_writing());
-                    let is_over = limits.is_over();
-                    is_cut.set(is_cut.get() || is_over);
-                    !is_over && !gave_way.get()
+                    let found = limits.interruption();
+                    interruption.set(found.or(interruption.get()));
+                    found.is_none()
                 }
             };
             let is_ready = self.cache.is_ready();
             let cluster = self.cache.read_until(self.stop)?;
             let decision = work::supervise(may_go_on, || admission.decide(&cluster, is_ready, &out_of_time));
-            if !gave_way.get() || self.is_over() {
-                is_cut.set(is_cut.get() || gave_way.get());
-                return decision;
+            match interruption.get() {
+                Some(Interruption::Writer) => continue,
+                Some(Interruption::Memory) => return decision.or_else(|| Some(Decision::fail_open(Fault::TooLarge))),
+                Some(Interruption::Over) => is_cut.set(true),
+                None => {}
             }
+            return decision;
+        }
+    }
+
+    fn interruption(&self) -> Option<Interruption> {
+        if self.is_over() {
+            Some(Interruption::Over)
+        } else if work::held() > MAX_HELD_BYTES {
+            Some(Interruption::Memory)
+        } else {
+            (self.abandoned.is_some() && self.cache.is_writing()).then_some(Interruption::Writer)
         }
     }
 }

@@ -140,6 +140,14 @@ fn review_whose_client_has_gone_stops_at_its_first_check() {
 }
 
 #[test]
+fn review_whose_counts_would_fill_the_memory_is_given_up_and_leaves_none_held() {
+    let mut cluster = cluster();
+    (NODES..2_000).for_each(|index| cluster.apply(node(index)));
+    let (decision, _) = long_attempt(&Arc::new(Cache::fixed(cluster)), &Arc::default());
+    assert_eq!((decision.fault, work::held()), (Some(Fault::TooLarge), 0));
+}
+
+#[test]
 fn writer_gets_the_index_while_a_long_review_is_under_way() {
     let (cache, abandoned) = (Arc::new(Cache::fixed(cluster())), Arc::new(AtomicBool::new(false)));
     thread::scope(|scope| {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 use crate::text::words;
+use crate::work;
 use crate::workload::PodSet;
 use schema::{POD_FIELDS, Scheduling, Schema, TEMPLATE};
 
@@ -59,6 +60,8 @@ impl<'a> Walk<'a> {
     }
 
     fn unknown(&self, field: &str, mapping: &Map<String, Value>, shape: &Schema) -> Option<Finding> {
+        // It is compared with every known name.
+        work::charge(2_000);
         let mut parent = if self.is_built_in { PointerBuf::new() } else { self.template.to_buf() };
         for step in &self.path {
             match *step {
