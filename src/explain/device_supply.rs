@@ -14,6 +14,7 @@ use crate::text::words::{agree, count, list};
 
 /// The most devices whose values or holders are looked up for one message.
 const MAX_SAMPLED: usize = 512;
+const MAX_CAUSES: usize = 2;
 
 /// What some nodes have for one alternative.
 #[derive(Default)]
@@ -23,6 +24,10 @@ struct Supply {
     /// The most suitable devices that one node has, and the most free ones.
     most: Option<(usize, NodeId)>,
     most_free: usize,
+    /// Whether some node has enough, and whether some node has enough that are free.
+    is_met: bool,
+    is_met_now: bool,
+    /// A pool of a driver that serves the class.
     faulty_pool: Option<String>,
 }
 
@@ -35,12 +40,8 @@ impl Supply {
         self.devices.values().map(Vec::len).sum()
     }
 
-    fn suffices(&self, alternative: &Alternative, is_for_now: bool) -> bool {
-        let most = self.most.map_or(0, |(most, _)| most);
-        match alternative.spec.exact_count() {
-            Some(count) => count <= if is_for_now { self.most_free } else { most },
-            None => most > 0 && (!is_for_now || self.most_free == most),
-        }
+    fn suffices(&self, is_for_now: bool) -> bool {
+        if is_for_now { self.is_met_now } else { self.is_met }
     }
 }
 
@@ -60,10 +61,8 @@ impl Explainer<'_> {
             let nodes = nodes.clone().minus(&request.waived_on);
             let supplies: Vec<_> =
                 request.alternatives.clone().map(|at| (at, self.supply(claims, at, &nodes))).collect();
-            if !nodes.is_empty()
-                && !supplies.iter().any(|(at, it)| it.suffices(&requests.alternatives[*at], is_for_now))
-            {
-                let (message, help) = self.lack(claims, supplies[0].0, &supplies[0].1, &among.part(&nodes));
+            if !nodes.is_empty() && !supplies.iter().any(|(_, it)| it.suffices(is_for_now)) {
+                let (message, help) = self.lack(claims, supplies[0].0, &supplies[0].1, &among.part(&nodes), is_for_now);
                 let rest = match supplies.len() - 1 {
                     0 => String::new(),
                     1 => "; its other alternative cannot be met either".to_owned(),
@@ -77,6 +76,7 @@ impl Explainer<'_> {
 
     fn supply(&self, claims: &DeviceClaims, at: usize, nodes: &NodeSet) -> Supply {
         let (alternative, mut supply) = (&claims.requests.alternatives[at], Supply::default());
+        let drivers = claims.drivers_of(alternative);
         claims.for_each_node(nodes, |node, devices, faults| {
             let (mut suitable, mut free) = (0, 0);
             for &device in devices {
@@ -91,7 +91,11 @@ impl Explainer<'_> {
             }
             supply.most = supply.most.filter(|&(most, _)| most >= suitable).or(Some((suitable, node)));
             supply.most_free = supply.most_free.max(free);
-            if let Some(&(slice, fault)) = faults.first().filter(|_| supply.faulty_pool.is_none()) {
+            let needed = alternative.spec.exact_count().unwrap_or(suitable.max(1));
+            supply.is_met |= suitable >= needed;
+            supply.is_met_now |= free >= needed;
+            let is_relevant = |&&(slice, _): &&_| drivers.contains(&self.cluster().devices().slice(slice).spec.driver);
+            if let Some(&(slice, fault)) = faults.iter().find(is_relevant).filter(|_| supply.faulty_pool.is_none()) {
                 supply.faulty_pool = Some(self.pool_state(slice, fault));
             }
         });
@@ -103,63 +107,72 @@ impl Explainer<'_> {
     }
 
     /// The message and the help for an alternative that these nodes cannot meet even by itself.
-    fn lack(&self, claims: &DeviceClaims, at: usize, supply: &Supply, place: &str) -> (String, Option<String>) {
+    fn lack(
+        &self,
+        claims: &DeviceClaims,
+        at: usize,
+        supply: &Supply,
+        place: &str,
+        is_for_now: bool,
+    ) -> (String, Option<String>) {
         let alternative = &claims.requests.alternatives[at];
         let class = &alternative.spec.device_class_name;
         let wanted = alternative.spec.exact_count().map_or_else(|| "all devices".to_owned(), |it| count(it, "device"));
         let head = format!("{} asks for {wanted} of the class {class}", request_name(claims, alternative));
-        let pool = supply.faulty_pool.clone();
+        let pool = supply.faulty_pool.as_ref().map(|pool| format!("more may appear, since {pool}"));
+        let driver =
+            is_for_now.then(|| "its DRA driver may not be running there; see kubectl get resourceslices".to_owned());
         if !claims.is_published(alternative) {
-            let help = pool.unwrap_or_else(|| "see whether its DRA driver runs: kubectl get resourceslices".to_owned());
-            return (format!("{head}, and no driver has published one"), Some(help));
+            return (format!("{head}, and no driver has published one for any node"), driver);
         } else if supply.total() == 0 {
-            return (format!("{head}, and there is none on {place}"), pool);
+            return (format!("{head}, which is missing from {place}"), pool.or(driver));
         }
         let broken = broken_selectors(alternative).into_iter().find_map(|index| supply.of(Match::Error(index)).first());
         if let Some((failure, help)) = broken.and_then(|&device| self.selector_failure(claims, at, device)) {
-            return (format!("{head}, but {failure}; it fails so on every device of the class"), Some(help));
-        }
-        let (most, node) = supply.most.map(|(most, node)| (most, self.cluster().node_name(node))).unwrap_or_default();
-        if supply.suffices(alternative, false) {
-            let free = if supply.most_free == 0 {
-                "none is".to_owned()
-            } else {
-                format!("at most {} {}", supply.most_free, agree(supply.most_free, "is", "are"))
+            return (format!("{head}, but on every one {failure}"), Some(help));
+        } else if supply.is_met {
+            let free = match (alternative.spec.exact_count(), supply.most_free) {
+                (None, _) => "some are taken".to_owned(),
+                (_, 0) => "none is free".to_owned(),
+                (_, most) => format!("no node has more than {most} free"),
             };
-            return (
-                format!("{head}, and {free} free on {place}"),
-                self.unavailable(claims, alternative, supply).or(pool),
-            );
+            return (format!("{head}, but on {place} {free}"), self.unavailable(claims, alternative, supply).or(pool));
         }
-        let worst =
-            supply.devices.iter().filter(|(it, _)| **it < Match::Tainted).max_by_key(|(_, devices)| devices.len());
-        let cause = worst.map(|(&outcome, devices)| {
-            let part = if devices.len() == supply.total() {
-                format!("all {}", devices.len())
-            } else {
-                format!("{} of the {}", devices.len(), supply.total())
-            };
-            match outcome {
-                Match::RuledOut(index) | Match::Error(index) | Match::Undecided(index) => {
-                    let values = self.device_values(alternative, index.into(), devices);
-                    (format!("{} rules out {part}", selector_name(alternative, index.into())), values)
-                }
-                _ => {
-                    let asked =
-                        alternative.spec.capacity.requests.iter().map(|(name, it)| format!("{} {name}", it.show(name)));
-                    (format!("{part} cannot give {}", list(asked, 3)), None)
-                }
-            }
-        });
-        let (cause, values) = cause.unzip();
-        let message = match (most, cause) {
-            (0, Some(cause)) => format!("{head}, but on {place} {cause}"),
-            (_, cause) => format!(
-                "{head}, and the most that one of {place} has is {most} ({node}){}",
-                cause.map(|it| format!("; {it}")).unwrap_or_default()
-            ),
+        let mut unsuitable: Vec<_> = supply.devices.iter().filter(|(it, _)| **it < Match::Tainted).collect();
+        unsuitable.sort_by_key(|(_, devices)| Reverse(devices.len()));
+        let causes = unsuitable
+            .into_iter()
+            .take(MAX_CAUSES)
+            .map(|(&it, devices)| self.unsuitable(alternative, it, devices, supply.total()));
+        let (causes, values): (Vec<_>, Vec<_>) = causes.unzip();
+        let most = supply.most.filter(|&(most, _)| most > 0);
+        let most =
+            most.map(|(most, node)| format!("the most on one node is {most}, on {}", self.cluster().node_name(node)));
+        let help: Vec<String> = values.into_iter().flatten().chain(pool).collect();
+        let causes: Vec<String> = most.into_iter().chain(causes).collect();
+        (format!("{head}, but on {place} {}", causes.join("; ")), (!help.is_empty()).then(|| help.join("; ")))
+    }
+
+    /// Why these of the class's devices do not suit the alternative, and the values that they do have.
+    fn unsuitable(
+        &self,
+        alternative: &Alternative,
+        outcome: Match,
+        devices: &[DeviceId],
+        total: usize,
+    ) -> (String, Option<String>) {
+        let part = match (devices.len(), total) {
+            (_, 1) => "the only one".to_owned(),
+            (some, all) if some == all => format!("all {all}"),
+            (some, all) => format!("{some} of the {all}"),
         };
-        (message, values.flatten().or(pool))
+        let (Match::RuledOut(index) | Match::Error(index) | Match::Undecided(index)) = outcome else {
+            let asked =
+                alternative.spec.capacity.requests.iter().map(|(name, it)| format!("{} of {name}", it.show(name)));
+            return (format!("{part} cannot give {}", list(asked, 3)), None);
+        };
+        let values = self.device_values(alternative, index.into(), devices);
+        (format!("{} rules out {part}", selector_name(alternative, index.into())), values)
     }
 
     /// The values that these devices have for the fields which a selector names, the commonest first.
@@ -171,7 +184,7 @@ impl Explainer<'_> {
     ) -> Option<String> {
         let describe = |wanted: &Str| {
             let mut values = BTreeMap::<String, usize>::new();
-            for &id in devices.iter().step_by(devices.len().div_ceil(MAX_SAMPLED).max(1) | 1) {
+            for &id in devices.iter().step_by(devices.len().div_ceil(MAX_SAMPLED) | 1) {
                 let (slice, device) = self.cluster().devices().device(id);
                 let is_wanted = |name: &str| slice.qualify(name).1 == wanted;
                 let attribute =
@@ -241,9 +254,7 @@ impl Explainer<'_> {
                     "on {place}, the devices that suit {} share counters or capacity, of which too little is left",
                     request_name(claims, alternative)
                 ),
-                many => format!(
-                    "{place} cannot meet all {many} of its device requests together from the {free}devices there"
-                ),
+                many => format!("on {place}, too few {free}devices suit its {many} device requests together"),
             };
             return Some(Finding { help: held, ..self.device_warning(source, message) });
         };
@@ -258,7 +269,7 @@ impl Explainer<'_> {
         });
         let relation = if constraint.match_attribute.is_empty() { "differ in" } else { "share one" };
         let message = format!(
-            "{} needs devices that {relation} {attribute}, and on {place} too few {free}ones do",
+            "{} needs devices that {relation} {attribute}, and on {place} too few {free}devices do",
             claim_name(source)
         );
         let groups = match largest {

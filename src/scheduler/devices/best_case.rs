@@ -12,6 +12,8 @@ use crate::cluster::{NodeId, NodeSet};
 
 /// Words in the labels that clouds and vendors' operators give to a node with accelerators.
 const ACCELERATOR_LABELS: [&str; 3] = ["gpu", "accelerator", "feature.node.kubernetes.io/pci-"];
+/// Words in the names of the drivers that those labels speak for.
+const ACCELERATOR_DRIVERS: [&str; 4] = ["gpu", "tpu", "neuron", "accelerator"];
 
 /// The drivers that serve an alternative's class.
 struct Drivers<'c> {
@@ -63,6 +65,11 @@ impl<'c> DeviceClaims<'c> {
         totals.find(|&(_, count)| count > ResourceClaim::MAX_DEVICES)
     }
 
+    /// The drivers that have published a device of the alternative's class.
+    pub fn drivers_of(&self, alternative: &Alternative) -> BTreeSet<&'c Str> {
+        self.drivers(alternative).names
+    }
+
     fn drivers(&self, alternative: &Alternative) -> Drivers<'c> {
         let cluster = self.requests.cluster;
         let mut drivers = Drivers { names: BTreeSet::new(), instance_types: BTreeSet::new() };
@@ -109,7 +116,8 @@ fn hints_at(node: &Node, driver: &str) -> bool {
     // `nvidia.com` for `gpu.nvidia.com`.
     let vendor = driver.rmatch_indices('.').nth(1).map_or(driver, |(at, _)| &driver[at + 1..]);
     let is_vendors = |key: &str| key.split_once('/').is_some_and(|(domain, _)| domain.ends_with(vendor));
-    let is_accelerator = |key: &str| ACCELERATOR_LABELS.iter().any(|word| key.contains(word));
+    let drives_accelerators = ACCELERATOR_DRIVERS.iter().any(|word| driver.contains(word));
+    let is_accelerator = |key: &str| drives_accelerators && ACCELERATOR_LABELS.iter().any(|word| key.contains(word));
     node.metadata.labels.iter().any(|(key, _)| is_vendors(key) || is_accelerator(key))
         || node.spec.taints.iter().any(|taint| is_vendors(&taint.key))
         || node.allocatable().iter().any(|(name, _)| is_vendors(name))

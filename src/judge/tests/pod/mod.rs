@@ -1,10 +1,13 @@
 //! From a manifest and a small cluster to the verdict, the words and the patch that a user gets.
 
+mod devices;
 mod never;
 mod patches;
+mod profiles;
 mod properties;
 mod uninstall;
 mod unmodelled;
+mod versions;
 mod waits;
 
 use serde_json::{Value, json};

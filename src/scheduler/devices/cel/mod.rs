@@ -7,6 +7,7 @@ mod tests;
 mod values;
 
 use std::sync::{Arc, LazyLock};
+use std::thread;
 
 use ::cel::{Context, ExecutionError, IdedExpr, Value};
 use foldhash::HashMap;
@@ -17,6 +18,9 @@ use crate::cluster::FieldName;
 
 /// The API server's limit.
 const MAX_EXPRESSION_BYTES: usize = 10 << 10;
+const MAX_DEPTH: u16 = 32;
+/// Unoptimised, the generated parser takes over 100 KiB of stack for each level, which no caller has to spare.
+const PARSER_STACK: usize = 16 << 20;
 /// Parsing takes longer than a whole verdict, and a cluster has few distinct selectors.
 const MAX_PARSED: usize = 256;
 
@@ -94,11 +98,12 @@ fn parse_tree(source: &str) -> Result<IdedExpr, Unsupported> {
     if source.len() > MAX_EXPRESSION_BYTES {
         return Err(Unsupported::TooCostly);
     }
-    // The generated parser takes a great deal of stack for each level.
-    let parser = library::environment().parser().max_recursion_depth(24);
-    parser.parse(source).map_err(|failure| {
-        Unsupported::Syntax(failure.errors.first().map(|error| error.msg.clone()).unwrap_or_default())
-    })
+    let parse = || {
+        let parsed = library::environment().parser().max_recursion_depth(MAX_DEPTH).parse(source);
+        parsed.map_err(|failure| Unsupported::Syntax(failure.errors.first().map(|it| it.msg.clone()).unwrap_or_default()))
+    };
+    let parsed = thread::scope(|scope| thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, parse).ok()?.join().ok());
+    parsed.unwrap_or(Err(Unsupported::TooCostly))
 }
 
 /// Tells the errors that the scheduler has too from those that may be this interpreter's alone.

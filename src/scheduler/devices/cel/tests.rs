@@ -3,10 +3,11 @@ use serde_json::json;
 use super::*;
 
 fn run(expression: &str) -> Result<bool, SelectorError> {
+    let lanes = if expression.contains("lanes") { json!({"ints": [1, 2]}) } else { json!({"int": 2}) };
     let slice: ResourceSliceSpec = serde_json::from_value(json!({"driver": "gpu.example.com", "devices": [{
         "attributes": {
             "model": {"string": "A100"}, "index": {"int": 3}, "healthy": {"bool": true},
-            "firmware": {"version": "2.1.0"}, "lanes": {"ints": [1, 2]}, "pci.example.com/root": {"string": "r0"}},
+            "firmware": {"version": "2.1.0"}, "lanes": lanes, "pci.example.com/root": {"string": "r0"}},
         "capacity": {"memory": {"value": "40Gi"}}}]}))
     .unwrap();
     let expression = expression
@@ -30,6 +31,7 @@ fn expressions_give_what_the_scheduler_gives() {
         "$C.memory.sub(1).compareTo(quantity('40Gi')) < 0 && $C.memory.asInteger() / 1073741824 == 40",
         "$A.firmware.isGreaterThan(semver('2.1.0-rc.1')) && $A.firmware == semver('v02.1', true)",
         "cel.bind(gpu, $A, gpu.model == 'A100' && gpu.firmware.major() == 2)",
+        &format!("{}true{}", "!(".repeat(30), ")".repeat(30)),
         "['H100', 'A100'].exists(model, $A.model == model)",
     ];
     for expression in holding {
