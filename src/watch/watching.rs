@@ -64,10 +64,14 @@ impl<F: Fn() -> i64 + Send + 'static> Watching<F> {
 }
 
 async fn follow_version(api: Api, reports: Sender<Report>) {
+    let mut last_caveat = None;
     loop {
         // A failure here is one that the watchers meet and report too.
         let answer = api.version().await;
         if let Some(version) = answer.as_deref().ok().and_then(Version::parse) {
+            if std::mem::replace(&mut last_caveat, version.caveat()) != last_caveat {
+                last_caveat.iter().for_each(|caveat| tracing::warn!("{caveat}"));
+            }
             _ = reports.send(Report::Plain(Change::Version(version))).await;
         }
         sleep(if answer.is_ok() { VERSION_PERIOD } else { VERSION_RETRY }).await;

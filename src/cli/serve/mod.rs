@@ -178,9 +178,16 @@ impl Parts<'_> {
     async fn cache(&mut self, policy: &Arc<SharedPolicy>) -> Result<Arc<Cache>> {
         if !self.args.cluster.is_empty() {
             let mut cluster = Cluster::default();
+            let mut has_version = false;
             for path in &self.args.cluster {
-                snapshot::load(path, &mut cluster)?.warnings.iter().for_each(|warning| warn!("{warning}"));
+                let loaded = snapshot::load(path, &mut cluster)?;
+                loaded.warnings.iter().for_each(|warning| warn!("{warning}"));
+                has_version |= loaded.header.is_some_and(|header| header.server_version.is_some());
             }
+            if !has_version {
+                super::scheduler_flags::assume_version(&mut cluster, None);
+            }
+            cluster.version().caveat().iter().for_each(|caveat| warn!("{caveat}"));
             return Ok(Arc::new(Cache::fixed(cluster)));
         }
         let client = self.client().await.context("cannot watch a cluster (to judge against a file, pass --cluster)")?;

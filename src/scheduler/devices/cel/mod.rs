@@ -100,9 +100,12 @@ fn parse_tree(source: &str) -> Result<IdedExpr, Unsupported> {
     }
     let parse = || {
         let parsed = library::environment().parser().max_recursion_depth(MAX_DEPTH).parse(source);
-        parsed.map_err(|failure| Unsupported::Syntax(failure.errors.first().map(|it| it.msg.clone()).unwrap_or_default()))
+        parsed
+            .map_err(|failure| Unsupported::Syntax(failure.errors.first().map(|it| it.msg.clone()).unwrap_or_default()))
     };
-    let parsed = thread::scope(|scope| thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, parse).ok()?.join().ok());
+    let parsed = thread::scope(|scope| {
+        thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, parse).ok()?.join().ok()
+    });
     parsed.unwrap_or(Err(Unsupported::TooCostly))
 }
 
