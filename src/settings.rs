@@ -21,6 +21,7 @@ pub struct Settings {
     pub pools: Vec<DeclaredPool>,
     /// The declared pools are the only ones, so nothing is guessed about others.
     pub no_other_pools: bool,
+    pub mutations: Vec<DeclaredMutation>,
     /// The namespaces that Fargate profiles cover, if the operator has listed them.
     pub fargate_namespaces: Option<Vec<String>>,
     pub custom_kinds: Vec<Description>,
@@ -46,6 +47,44 @@ pub struct DeclaredPool {
     /// The most nodes that the pool may have, counting those that exist.
     #[serde(default)]
     pub max_nodes: Option<u32>,
+}
+
+/// What mutating admission adds to the pods of some namespaces.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DeclaredMutation {
+    /// The namespaces, in whose names * stands for any text.
+    pub namespaces: Vec<String>,
+    /// Only pods with all these labels are changed.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub pod_labels: Labels,
+    /// The containers that are added.
+    #[serde(default)]
+    pub sidecars: Vec<DeclaredSidecar>,
+    /// The taints for which a toleration is added. One with no value stands for any value.
+    #[serde(default)]
+    pub tolerates: Vec<DeclaredTaint>,
+    /// The entries that are added to the node selector.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub node_selector: Labels,
+    /// The scheduler that the pods are given.
+    #[serde(default)]
+    pub scheduler_name: Option<String>,
+}
+
+/// A container that admission adds.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeclaredSidecar {
+    pub name: String,
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Quantity>")]
+    pub requests: Resources,
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Quantity>")]
+    pub limits: Resources,
 }
 
 /// A taint, written as in a Node or as for `kubectl taint`.

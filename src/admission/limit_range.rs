@@ -3,7 +3,7 @@
 use jsonptr::PointerBuf;
 
 use crate::api::quantity::Quantity;
-use crate::api::{LimitRange, LimitRangeItem, PodSpec, ResourceRequirements, Version};
+use crate::api::{Container, LimitRange, LimitRangeItem, PodSpec, ResourceRequirements, Version};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict, at};
 use crate::workload::PodSet;
 
@@ -22,6 +22,19 @@ pub(super) fn fill(range: &LimitRange, spec: &mut PodSpec) {
                 .into_iter()
                 .for_each(|source| requests.fill(source));
         }
+    }
+}
+
+pub(super) fn has_default(range: &LimitRange, name: &str) -> bool {
+    let mut sources = items(range, "Container").flat_map(|it| [&it.default_request, &it.default, &it.max, &it.min]);
+    sources.any(|source| source.has(name))
+}
+
+/// Where a container's resources are written. One that admission added has only the pod to stand for it.
+pub(super) fn written<'p>(pod_set: &'p PodSet, name: &str) -> (PointerBuf, Option<&'p Container>) {
+    match pod_set.template().spec.located_containers().find(|(.., it)| it.name == name) {
+        Some((list, index, container)) => (at!(pod_set.pod_spec_pointer(), list, index, "resources"), Some(container)),
+        None => (pod_set.pod_spec_pointer(), None),
     }
 }
 
@@ -44,16 +57,15 @@ pub(super) fn enforce(
         let finding = Finding::new(Rule::LimitRange, Severity::Error, pointer, message);
         findings.push(finding.implying(Verdict::Invalid).proposing(fix));
     };
-    for ((list, index, container), written) in spec.located_containers().zip(pod_set.template().spec.all_containers()) {
-        let resources = &container.resources;
+    for container in spec.all_containers() {
+        let (resources, (pointer, written)) = (&container.resources, written(pod_set, &container.name));
         for item in items(range, "Container") {
             let mut found = breaches(item, resources);
             if found.is_empty() {
-                found.extend(default_below_request(item, resources, &written.resources));
+                found.extend(written.and_then(|it| default_below_request(item, resources, &it.resources)));
             }
             for breach in found {
-                let pointer = at!(pod_set.pod_spec_pointer(), list, index, "resources");
-                refuse(breach, &format!("the container {}", container.name), pointer, true);
+                refuse(breach, &format!("the container {}", container.name), pointer.clone(), written.is_some());
             }
         }
     }

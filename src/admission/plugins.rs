@@ -1,6 +1,8 @@
 //! What the API server's own admission does to a new Pod, in its order.
 //!
-//! Lists are only appended to, so an index into the finished pod holds for the manifest too.
+//! Tolerations are only appended to, so an index into the finished pod's holds for the manifest too.
+
+use serde_json::{Map, Value};
 
 use super::limit_range;
 use crate::api::{
@@ -27,7 +29,7 @@ pub fn admit(pod: &mut Pod, pod_set: &PodSet, cluster: &Cluster, findings: &mut 
     }
     findings.extend(set_priority(spec, pod_set, cluster));
     tolerate_outages_briefly(spec);
-    spec.tolerations.extend(namespace_tolerations(pod_set, cluster).unwrap_or_default());
+    spec.tolerations.extend(namespace_tolerations(cluster, &pod_set.namespace));
     findings.extend(set_runtime(spec, pod_set, cluster));
     for range in cluster.within::<LimitRange>(&pod_set.namespace) {
         limit_range::enforce(range, pod_set, spec, version, findings);
@@ -102,9 +104,13 @@ fn tolerate_outages_briefly(spec: &mut PodSpec) {
 }
 
 /// The plugin that adds these is optional. Taking it to be on can only spare a pod a denial.
-fn namespace_tolerations(pod_set: &PodSet, cluster: &Cluster) -> Option<Vec<Toleration>> {
-    let namespace = cluster.get::<Namespace>("", &pod_set.namespace)?;
-    serde_json::from_str(namespace.metadata.annotation(annotation::DEFAULT_TOLERATIONS)?).ok()
+pub(super) fn namespace_tolerations(cluster: &Cluster, namespace: &str) -> Vec<Toleration> {
+    let namespace = cluster.get::<Namespace>("", namespace);
+    let text = namespace.and_then(|namespace| namespace.metadata.annotation(annotation::DEFAULT_TOLERATIONS));
+    let items: Vec<Map<String, Value>> = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    // Go matches field names in any letter case.
+    let field = |(name, value): (String, Value)| (name.to_lowercase().replace("seconds", "Seconds"), value);
+    items.into_iter().filter_map(|item| serde_json::from_value(item.into_iter().map(field).collect()).ok()).collect()
 }
 
 fn set_runtime(spec: &mut PodSpec, pod_set: &PodSet, cluster: &Cluster) -> Option<Finding> {

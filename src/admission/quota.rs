@@ -2,11 +2,11 @@
 
 use crate::api::quantity::Quantity;
 use crate::api::{
-    Kind, Object, Operator, PersistentVolumeClaim, PodSpec, QosClass, Requirement, ResourceQuota, Resources,
-    StorageClass, Str, Version, resource,
+    Operator, PersistentVolumeClaim, PodSpec, QosClass, Requirement, ResourceQuota, Resources, StorageClass, Str,
+    Version, annotation, resource,
 };
-use crate::cluster::{Change, Cluster};
-use crate::finding::{Finding, Rule, Severity, Verdict, at};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::workload::PodSet;
 
 const CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
@@ -47,7 +47,7 @@ impl<'c> QuotaUsage<'c> {
     pub fn open(cluster: &'c Cluster, namespace: &str) -> Self {
         let (mut lines, mut uncounted) = (Vec::new(), Vec::new());
         for quota in cluster.within::<ResourceQuota>(namespace) {
-            for (key, hard) in quota.spec.hard.iter() {
+            for (key, hard) in quota.spec.hard.iter().filter(|(key, _)| !counts_other_objects(key)) {
                 match quota.status.used.get(key) {
                     Some(used) => lines.push(QuotaLimit { quota, key, hard, used }),
                     None => uncounted.push(QuotaLimit { quota, key, hard, used: Quantity::ZERO }),
@@ -70,17 +70,28 @@ impl<'c> QuotaUsage<'c> {
             .map(|id| &cluster.pod(id).shared.spec)
             .collect::<Vec<_>>();
         for spec in bound.into_iter().chain(cluster.pending_in(namespace).map(|pod| &pod.spec)) {
-            self.charge(&self.cost(spec, &[]), 1);
+            self.charge(&self.cost_with(spec, std::iter::empty()), 1);
         }
-        for claim in cluster.within::<PersistentVolumeClaim>(namespace) {
+        let claims = cluster.within::<PersistentVolumeClaim>(namespace);
+        for claim in claims.filter(|claim| claim.metadata.annotation(annotation::REFUSED).is_none()) {
             for line in &mut self.lines {
                 line.used = line.used + claim_usage(line, claim, cluster);
             }
         }
     }
 
-    /// `claims` are those that are made with the pod.
+    /// `claims` are those that are made with the pod, beside those of its ephemeral volumes.
     pub fn cost(&self, spec: &PodSpec, claims: &[PersistentVolumeClaim]) -> QuotaCost {
+        let ephemeral =
+            spec.volumes.iter().filter_map(|volume| Some(&volume.ephemeral.as_ref()?.volume_claim_template));
+        self.cost_with(spec, claims.iter().chain(ephemeral))
+    }
+
+    fn cost_with<'p>(
+        &self,
+        spec: &PodSpec,
+        claims: impl Iterator<Item = &'p PersistentVolumeClaim> + Clone,
+    ) -> QuotaCost {
         if self.lines.is_empty() {
             return QuotaCost::default();
         }
@@ -89,7 +100,7 @@ impl<'c> QuotaUsage<'c> {
         let usage = |line: &QuotaLimit| {
             let own = is_in_scope(line.quota, spec, version).then(|| pod_usage(line.key, &requests, &limits));
             claims
-                .iter()
+                .clone()
                 .fold(own.flatten().unwrap_or_default(), |sum, claim| sum + claim_usage(line, claim, self.cluster))
         };
         QuotaCost(self.lines.iter().map(usage).collect())
@@ -130,28 +141,6 @@ impl<'c> QuotaUsage<'c> {
     }
 }
 
-/// Adds the claims that a release brings to what each quota has counted. Call it once, before any workload is judged.
-pub fn charge_released_claims(cluster: &mut Cluster) {
-    let charged = |quota: &ResourceQuota| {
-        let namespace = &quota.metadata.namespace;
-        let is_new = |claim: &&PersistentVolumeClaim| {
-            cluster.is_released(Kind::PersistentVolumeClaim, namespace, &claim.metadata.name)
-        };
-        let claims: Vec<&PersistentVolumeClaim> = cluster.within(namespace).filter(is_new).collect();
-        let mut after = (!claims.is_empty()).then(|| quota.clone())?;
-        for (key, hard) in quota.spec.hard.iter() {
-            // A limit that has no count yet gets one from all the namespace's claims, these among them.
-            let Some(used) = quota.status.used.get(key) else { continue };
-            let line = QuotaLimit { quota, key, hard, used };
-            let used = claims.iter().fold(used, |sum, claim| sum + claim_usage(&line, claim, cluster));
-            after.status.used.set(key.clone(), used);
-        }
-        Some(after)
-    };
-    let quotas: Vec<ResourceQuota> = cluster.all().filter_map(charged).collect();
-    quotas.into_iter().for_each(|quota| cluster.apply(Change::Put(Object::ResourceQuota(Box::new(quota)))));
-}
-
 /// A quota on cpu or memory refuses a pod with a container that does not state that value.
 pub(super) fn demand_values(pod_set: &PodSet, spec: &PodSpec, cluster: &Cluster, findings: &mut Vec<Finding>) {
     if spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty() || !own.limits.is_empty()) {
@@ -163,7 +152,7 @@ pub(super) fn demand_values(pod_set: &PodSet, spec: &PodSpec, cluster: &Cluster,
     for quota in
         cluster.within::<ResourceQuota>(&pod_set.namespace).filter(|quota| is_in_scope(quota, spec, cluster.version()))
     {
-        for (list, index, container) in spec.located_containers() {
+        for container in spec.all_containers() {
             let is_missing = |key: &&Str| {
                 let (side, name) = key.split_once('.').unwrap_or(("requests", key));
                 let stated = if side == "limits" { &container.resources.limits } else { &container.resources.requests };
@@ -174,12 +163,18 @@ pub(super) fn demand_values(pod_set: &PodSet, spec: &PodSpec, cluster: &Cluster,
                 let (title, name) = (&quota.metadata.name, &container.name);
                 let message =
                     format!("the ResourceQuota {title} refuses the container {name}, which does not state {missing}");
-                let pointer = at!(pod_set.pod_spec_pointer(), list, index, "resources");
+                let (pointer, _) = super::limit_range::written(pod_set, name);
                 let finding = Finding::new(Rule::Quota, severity, pointer, message).implying(verdict);
                 findings.push(finding.with_help("state it, or give the namespace a LimitRange with defaults"));
             }
         }
     }
+}
+
+/// Such a limit is no matter for single pods, and `ObjectCounts` checks it.
+fn counts_other_objects(key: &str) -> bool {
+    let kind = key.strip_prefix("count/").or((key == "replicationcontrollers").then_some(key));
+    kind.is_some_and(|kind| !matches!(kind, "pods" | "persistentvolumeclaims") && !kind.starts_with("resourceclaims"))
 }
 
 fn pod_usage(key: &str, requests: &Resources, limits: &Resources) -> Option<Quantity> {
@@ -193,13 +188,13 @@ fn pod_usage(key: &str, requests: &Resources, limits: &Resources) -> Option<Quan
     }
 }
 
-fn claim_usage(line: &QuotaLimit, claim: &PersistentVolumeClaim, cluster: &Cluster) -> Quantity {
+pub(super) fn claim_usage(line: &QuotaLimit, claim: &PersistentVolumeClaim, cluster: &Cluster) -> Quantity {
     let is_of = |class: &str| match claim.class() {
         Some(own) => own == class,
         None => cluster.get::<StorageClass>("", class).is_some_and(StorageClass::is_default),
     };
     let key = match line.key.split_once(CLASS_INFIX) {
-        _ if !line.quota.spec.scopes.is_empty() || !line.quota.spec.scope_selector.match_expressions.is_empty() => "",
+        _ if line.quota.is_scoped() => "",
         Some((class, key)) if is_of(class) => key,
         _ => line.key,
     };

@@ -65,6 +65,8 @@ kinds! {
         TrainingRuntime "TrainingRuntime" "trainer.kubeflow.org" ["v1alpha1"] "trainingruntimes" [Namespaced, Custom],
         ClusterTrainingRuntime(TrainingRuntime) "ClusterTrainingRuntime" "trainer.kubeflow.org" ["v1alpha1"] "clustertrainingruntimes" [Custom],
         Kafka "Kafka" "kafka.strimzi.io" ["v1", "v1beta2"] "kafkas" [Namespaced, Custom],
+        ScaledObject "ScaledObject" "keda.sh" ["v1alpha1"] "scaledobjects" [Namespaced, Custom],
+        VerticalPodAutoscaler "VerticalPodAutoscaler" "autoscaling.k8s.io" ["v1"] "verticalpodautoscalers" [Namespaced, Custom],
         DeviceClass "DeviceClass" "resource.k8s.io" ["v1", "v1beta2"] "deviceclasses" [],
         ResourceSlice "ResourceSlice" "resource.k8s.io" ["v1", "v1beta2"] "resourceslices" [],
         ResourceClaim "ResourceClaim" "resource.k8s.io" ["v1", "v1beta2"] "resourceclaims" [Namespaced],

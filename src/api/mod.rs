@@ -4,6 +4,7 @@
 //! commands and most annotations are never held, and a snapshot (which serialises them) cannot leak any.
 
 mod affinity;
+mod autoscaling;
 mod classes;
 mod declare;
 mod demand;
@@ -31,6 +32,7 @@ pub use affinity::{
     Affinity, NodeAffinity, NodeInclusionPolicy, NodeSelector, NodeSelectorTerm, PodAffinityTerm,
     TopologySpreadConstraint,
 };
+pub use autoscaling::{ContainerResourcePolicy, ReplicaBounds, ScaledObject, VerticalPodAutoscaler};
 pub use classes::{
     LimitRange, LimitRangeItem, Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, Service,
 };
@@ -83,6 +85,7 @@ pub mod label {
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
     pub const REVISION_HASH: &str = "controller-revision-hash";
     pub const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
+    pub const TEMPLATE_GENERATION: &str = "pod-template-generation";
     pub const JOB_NAME: &str = "job-name";
     /// What the API server adds to a Job's template, to tell its pods from those of other Jobs.
     pub const OF_JOB: [&str; 4] =

@@ -124,6 +124,7 @@ api! {
 
     struct CsiDriverSpec {
         storage_capacity: bool,
+        attach_required: Option<bool>,
         prevent_pod_scheduling_if_missing: bool,
     }
 

@@ -152,6 +152,9 @@ impl Cluster {
     /// Applying an object leaves alone what controllers have written to the one that exists.
     fn release(&mut self, mut object: Object) {
         let Key { kind, namespace, name } = object.key();
+        if kind == Kind::PersistentVolumeClaim && self.object(kind, &namespace, &name).is_none() {
+            self.released_claims.push((namespace.clone(), name.clone()));
+        }
         let old = self.account(kind).shelf.get(&namespace, &name).filter(|entry| !entry.is_new);
         match (&mut object, old.map(|entry| &entry.object)) {
             (Object::PersistentVolumeClaim(_) | Object::PersistentVolume(_) | Object::ResourceClaim(_), Some(_)) => {
@@ -166,6 +169,11 @@ impl Cluster {
             (Object::Namespace(new), Some(Object::Namespace(old))) => {
                 let labels = old.metadata.labels.iter().chain(new.metadata.labels.iter());
                 new.metadata.labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
+                for (key, value) in old.metadata.annotations.iter() {
+                    if new.metadata.annotation(key).is_none() {
+                        new.metadata.annotate(key, value);
+                    }
+                }
             }
             // A manifest of a Node has no status, and the cluster's own account of it is the better one.
             (Object::Node(_), _) if self.node_id(&name).is_some() => return,

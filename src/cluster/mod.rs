@@ -47,6 +47,8 @@ pub struct Cluster {
     /// The namespace and name in each PersistentVolume's `claimRef`, then its own name.
     reservations: BTreeSet<(Str, Str, Str)>,
     removals: Removals,
+    /// The namespace and name of each new claim of the input that is being judged, in its order.
+    released_claims: Vec<(Str, Str)>,
     blank_node: Node,
     version: Version,
     trimmed: bool,

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Cluster, Epoch};
-use crate::api::{Key, Kind, Object, PersistentVolume, PreemptionPolicy, PriorityClass, Stored, Str};
+use crate::api::{
+    Key, Kind, Object, PersistentVolume, PersistentVolumeClaim, PreemptionPolicy, PriorityClass, Stored, Str,
+};
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
@@ -83,6 +85,11 @@ impl Cluster {
     /// Whether the object comes from the input that is being judged, and is not in the cluster yet.
     pub fn is_released(&self, kind: Kind, namespace: &str, name: &str) -> bool {
         self.account(kind).shelf.get(namespace, name).is_some_and(|entry| entry.is_new)
+    }
+
+    /// The new claims of the input that is being judged, in its order.
+    pub fn released_claims(&self) -> impl Iterator<Item = &PersistentVolumeClaim> {
+        self.released_claims.iter().filter_map(|(namespace, name)| self.get(namespace, name))
     }
 
     /// The volumes whose `claimRef` names this claim, or with two empty strings those that have none.

@@ -64,9 +64,8 @@ impl Reporter<'_> {
                 let message = format!("{message}; podfit stopped counting at {fit}");
                 lead_with(findings, vec![warning(Rule::NoRoom, count_pointer(), message)]);
             }
-            Event::AutoscalerMaximum { name, most, fit, causes } => {
-                let message =
-                    format!("the HorizontalPodAutoscaler {name} may ask for {most} replicas, but only {fit} fit");
+            Event::AutoscalerMaximum { kind, name, most, fit, causes } => {
+                let message = format!("the {kind} {name} may ask for {most} replicas, but only {fit} fit");
                 let help = self.findings(causes).first().map(|cause| format!("past those, {}", cause.message));
                 findings.push(Finding { help, ..note(Rule::AutoscalerMaximum, count_pointer(), message) });
             }

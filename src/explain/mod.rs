@@ -34,6 +34,7 @@ use crate::settings::Settings;
 use crate::simulate::{Decision, NextPod, Shortage};
 use crate::workload::PodSet;
 
+pub use claims::volume_pointer;
 pub use events::Reporter;
 
 /// Explains the decision for one pod of a pod set.

@@ -45,6 +45,13 @@ rules! {
     RolloutDeadlock = "rollout-deadlock",
     Gang = "gang",
     Queue = "queue",
+    // What keeps a pod from being made, or from starting.
+    Mutation = "mutation",
+    AdmissionRefused = "admission-refused",
+    MultiAttach = "multi-attach",
+    Provisioner = "provisioner",
+    HookOrder = "hook-order",
+    OperatingSystem = "operating-system",
     // What else a verdict brings with it.
     Preemption = "preemption",
     ScaleUp = "scale-up",
@@ -105,6 +112,9 @@ impl Rule {
             | Self::MissingClass
             | Self::Quota
             | Self::RolloutDeadlock
+            | Self::AdmissionRefused
+            | Self::Provisioner
+            | Self::HookOrder
             | Self::Gang
             | Self::Queue
             | Self::Preemption
@@ -117,6 +127,9 @@ impl Rule {
             | Self::DisruptionBudget
             | Self::Displaced => true,
             Self::TimedToleration
+            | Self::Mutation
+            | Self::MultiAttach
+            | Self::OperatingSystem
             | Self::AutoscalerMaximum
             | Self::NoPods
             | Self::RolloutHeld

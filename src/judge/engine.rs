@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::gangs::Tally;
 use super::pod_sets::Request;
-use super::{Judgement, Replicas, fixes};
-use crate::admission::{self, QuotaUsage};
+use super::stall::{Candidate, ObjectCounts};
+use super::{Forecasts, Judgement, Replicas, fixes};
+use crate::admission::{self, Forecast, QuotaUsage};
 use crate::cluster::{Change, Cluster};
 use crate::explain::Reporter;
 use crate::finding::{Finding, Rule, Severity, Verdict};
@@ -27,18 +28,29 @@ pub struct Judge<'a> {
     pub redact_other_namespaces: bool,
     /// Asked now and then during long work.
     pub out_of_time: &'a dyn Fn() -> bool,
+    /// What admission does to the pod sets that are listed here. For the others it is learnt from the cluster.
+    pub forecasts: Option<&'a Forecasts>,
     /// How the subject's group fares as a whole, if other objects of its release share that.
     pub tally: Option<&'a Tally>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, nodes: false, redact_other_namespaces: false, out_of_time: &|| false, tally: None }
+        Self {
+            settings,
+            nodes: false,
+            redact_other_namespaces: false,
+            out_of_time: &|| false,
+            forecasts: None,
+            tally: None,
+        }
     }
 
     /// Judges a manifest as if nothing else were applied with it.
     pub fn alone(&self, cluster: &Cluster, subject: &Subject) -> Judgement {
-        self.with_fixes(cluster, subject, Provenance::File, Purpose::Count).0
+        let mut judgement = self.with_fixes(cluster, subject, Provenance::File, Purpose::Count).0;
+        ObjectCounts::default().admit(cluster, subject, &mut judgement);
+        judgement
     }
 
     /// Judges the object of an admission request.
@@ -53,6 +65,7 @@ impl<'a> Judge<'a> {
         let (subject, old) = (&*subject.with_roles(&of_new), old.map(|old| old.with_roles(&of_old)));
         let old = old.as_deref();
         let mut judgement = self.with_fixes(cluster, subject, Provenance::Request(old), Purpose::Count).0;
+        ObjectCounts::default().admit(cluster, subject, &mut judgement);
         judgement.no_worse = old.is_some_and(|old| self.is_no_worse(cluster, old, subject, &judgement));
         judgement
     }
@@ -65,10 +78,19 @@ impl<'a> Judge<'a> {
     /// The pod that would follow those that run now and `n` more, unless the API server would refuse it.
     pub fn replica(&self, cluster: &Cluster, pod_set: &PodSet, n: u32) -> Option<PendingPod> {
         let running = Running::find(cluster, pod_set, Provenance::File);
-        let (pod, refusals) =
-            admission::finish(pod_set, cluster, Provenance::File, running.revision.as_deref().unwrap_or(NEW_REVISION));
+        let forecast = self.forecast(cluster, pod_set, Provenance::File);
+        let (pod, findings) = admission::finish_mutated(
+            pod_set,
+            cluster,
+            Provenance::File,
+            &forecast,
+            running.revision.as_deref().unwrap_or(NEW_REVISION),
+        );
         let ordinal = pod_set.ordinals((running.current.len() + running.old.len()) as u32).end.saturating_add(n);
-        refusals.is_empty().then(|| PodFactory::new(cluster, pod_set, Provenance::File, pod).replica(ordinal))
+        findings
+            .iter()
+            .all(|finding| finding.implies.is_none())
+            .then(|| PodFactory::new(cluster, pod_set, Provenance::File, pod).replica(ordinal))
     }
 
     /// Words what a simulation of one of the subject's pod sets found.
@@ -147,9 +169,10 @@ impl<'a> Judge<'a> {
         (judgement, changes)
     }
 
-    /// Goes on from `checkpoint`, where earlier pod sets have taken their room. `is_followed` if there are others.
-    pub(super) fn judge_pod_set<'s>(
+    /// As [`Self::judge_pod_set`], where admission does what the forecast says.
+    pub(super) fn judge_under<'s>(
         &self,
+        forecast: &Forecast,
         Request { environment, subject, provenance, purpose }: Request<'s>,
         pod_set: &'s PodSet<'s>,
         checkpoint: Checkpoint<'s>,
@@ -162,7 +185,8 @@ impl<'a> Judge<'a> {
             (None, Purpose::Commit) => pod_set.revision(),
             (None, _) => NEW_REVISION.into(),
         };
-        let (pod, mut findings) = admission::finish(pod_set, cluster, provenance, &revision);
+        let (mut pod, mut findings) = admission::finish_mutated(pod_set, cluster, provenance, forecast, &revision);
+        let extended = admission::leave_to_extender(&mut pod.spec, cluster);
         findings.extend(rules::check(pod_set));
         let implies = |verdict| findings.iter().any(|finding| finding.implies == Some(verdict));
 
@@ -185,6 +209,7 @@ impl<'a> Judge<'a> {
         run.simulator.is_followed |= is_followed;
         let wanted = run.count_targets();
         let is_running = running.count() >= wanted && running.old.is_empty();
+        let stalls = Candidate { cycle: run.simulator.cycle(), pod_set, running: &running, wanted }.stalls();
         if wanted == 0 && (!is_daemon || is_hopeless || !cluster.present().is_empty()) {
             run.without_pods(running);
         } else if implies(Verdict::Invalid) && (wanted == 0 || !is_running) {
@@ -202,6 +227,8 @@ impl<'a> Judge<'a> {
         }
         let (simulation, changes, checkpoint) = run.finish();
         let mut judgement = Judgement { qos_class, ..self.explain(cluster, subject, pod_set, simulation) };
+        stalls.add_to(&mut judgement, pod_set);
+        judgement.leave_to_extender(pod_set, &extended);
         if is_suspended && judgement.verdict == Verdict::Never {
             let pointer = jsonptr::PointerBuf::from_tokens(["spec", "suspend"]);
             let message = "it is suspended, and could not run if it were resumed as it is";
@@ -214,7 +241,7 @@ impl<'a> Judge<'a> {
 
 /// Whether it is a refusal by what the cluster holds today, which pods that already run may predate.
 fn stops_only_new_pods(finding: &Finding) -> bool {
-    matches!(finding.rule, Rule::LimitRange | Rule::Quota | Rule::MissingClass)
+    matches!(finding.rule, Rule::LimitRange | Rule::Quota | Rule::MissingClass | Rule::AdmissionRefused)
 }
 
 /// Joins the findings about the manifest to those about the cluster, each as grave as the verdict lets it be.

@@ -6,14 +6,17 @@ pub mod fixes;
 pub mod fixture;
 mod gangs;
 mod judgement;
+mod mutations;
 mod pod_sets;
 mod queued;
 mod release;
+mod stall;
 #[cfg(test)]
 mod tests;
 mod update;
 
 pub use engine::Judge;
 pub use judgement::{Capacity, Judgement};
+pub use mutations::Forecasts;
 
 pub use crate::simulate::Replicas;

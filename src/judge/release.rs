@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::gangs::SharedGroups;
+use super::stall::ObjectCounts;
 use super::{Judge, Judgement};
 use crate::api::{Kind, Object, PodAffinityTerm};
 use crate::cluster::{Change, Cluster};
@@ -24,6 +25,14 @@ impl Judge<'_> {
             let with_roles = subjects.iter().zip(&expansions).map(|(subject, it)| subject.with_roles(it).into_owned());
             return self.release(cluster, &with_roles.collect::<Vec<_>>());
         }
+        let forecasts = self.forecast_all(cluster, subjects);
+        let mut judgements = Judge { forecasts: Some(&forecasts), ..*self }.share_room(cluster, subjects);
+        let mut counts = ObjectCounts::default();
+        subjects.iter().zip(&mut judgements).for_each(|(subject, judgement)| counts.admit(cluster, subject, judgement));
+        judgements
+    }
+
+    fn share_room(&self, cluster: &mut Cluster, subjects: &[Subject]) -> Vec<Judgement> {
         announce_daemons(cluster, subjects);
         let mut groups = SharedGroups::of(subjects);
         let order = order(cluster, subjects);

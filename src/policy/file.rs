@@ -19,7 +19,7 @@ use crate::api::Profiles;
 use crate::finding::{Rule, Verdict};
 use crate::kinds::Description;
 use crate::manifest::Source;
-use crate::settings::{DeclaredPool, Settings};
+use crate::settings::{DeclaredMutation, DeclaredPool, Settings};
 use crate::text::duration;
 use crate::text::wildcard;
 
@@ -34,8 +34,7 @@ pub struct File {
     /// What to do about each verdict.
     #[serde(deserialize_with = "section")]
     pub actions: Actions,
-    /// Whether a workload may be denied, or only warned about. Turn it off if a mutating webhook adds
-    /// tolerations or selectors to Pods.
+    /// Whether a workload may be denied, or only warned about.
     pub deny_workloads: bool,
     /// Whether an object that a controller owns may be denied. Nobody sees such a denial.
     pub deny_controlled: bool,
@@ -65,6 +64,9 @@ pub struct File {
     pools: Vec<DeclaredPool>,
     /// States that no autoscaler can add a node that podfit does not know of.
     no_other_pools: bool,
+    /// What mutating admission adds to pods, where no pod shows it.
+    #[serde(deserialize_with = "maybe_empty")]
+    mutations: Vec<DeclaredMutation>,
     /// The namespaces that have a Fargate profile.
     fargate_namespaces: Option<Vec<String>>,
     /// Further kinds of workload.
@@ -93,6 +95,7 @@ impl Default for File {
             scheduler_config: Profiles::default(),
             pools: Vec::new(),
             no_other_pools: false,
+            mutations: Vec::new(),
             fargate_namespaces: None,
             custom_kinds: Vec::new(),
             deny_kinds: Vec::new(),
@@ -126,6 +129,7 @@ impl File {
             default_schedulers: take(&mut self.default_schedulers),
             profiles: take(&mut self.scheduler_config),
             pools: take(&mut self.pools),
+            mutations: take(&mut self.mutations),
             no_other_pools: self.no_other_pools,
             fargate_namespaces: take(&mut self.fargate_namespaces),
             custom_kinds: take(&mut self.custom_kinds),

@@ -17,6 +17,8 @@ pub struct PendingPod {
     pub profile: Arc<Profile>,
     /// Whether the spread constraints in `pod` are not its own, but the profile's defaults.
     pub has_default_constraints: bool,
+    /// It was made from a manifest, so the cluster may still change it in ways that podfit does not know.
+    pub awaits_admission: bool,
     pub(super) usage: Usage,
     pub(super) claim_names: Vec<Str>,
 }
@@ -36,6 +38,7 @@ impl PendingPod {
             requests,
             claims: Vec::new(),
             siblings: None,
+            awaits_admission: false,
             profile: Profile::standard(),
             has_default_constraints: false,
             usage,

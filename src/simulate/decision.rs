@@ -111,7 +111,7 @@ impl<'a> NextPod<'a> {
 
     /// Whether admission has yet to see the pod.
     pub(super) fn is_template(&self) -> bool {
-        self.pod_set.is_some_and(|pod_set| !pod_set.is_pod())
+        self.cycle.pending_pod().awaits_admission
     }
 
     pub(super) fn cluster(&self) -> &'a Cluster {

@@ -52,6 +52,7 @@ impl<'a> PodFactory<'a> {
         };
         let mut pending_pod = PendingPod::new(pod, cluster.version());
         (pending_pod.claims, pending_pod.siblings) = (claims, siblings);
+        pending_pod.awaits_admission = !is_admitted(pod_set, self.provenance);
         pending_pod.under(&self.profiles, cluster)
     }
 

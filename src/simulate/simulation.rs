@@ -60,8 +60,9 @@ pub enum Event<'a> {
         replicas: Replicas,
         slots: i64,
     },
-    /// Only `fit` of the `most` replicas that a HorizontalPodAutoscaler may ask for have room.
+    /// Only `fit` of the `most` replicas that an autoscaler may ask for have room.
     AutoscalerMaximum {
+        kind: &'static str,
         name: Str,
         most: u32,
         fit: u32,

@@ -5,8 +5,8 @@ use smol_str::format_smolstr;
 use super::{Controller, PodSet};
 use crate::api::{
     Effect, HorizontalPodAutoscaler, LabelSelector, NodeSelector, NodeSelectorTerm, ObjectMeta, OwnerReference,
-    PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Requirement, Str, Taint, Toleration,
-    Volume, Workload, label,
+    PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, PodSpec, ReplicaBounds, Requirement, ScaledObject,
+    Str, Taint, Toleration, Volume, Workload, label,
 };
 use crate::cluster::Cluster;
 
@@ -156,14 +156,19 @@ impl PodSet<'_> {
         cluster.object(kind, &self.namespace, &self.name)?.workload()
     }
 
-    pub fn autoscaler<'c>(&self, cluster: &'c Cluster) -> Option<&'c HorizontalPodAutoscaler> {
+    /// A ScaledObject comes first, since KEDA writes the HorizontalPodAutoscaler from it.
+    pub fn autoscaler<'c>(&self, cluster: &'c Cluster) -> Option<ReplicaBounds<'c>> {
         if self.is_pod() || !self.role.is_empty() {
             return None;
         }
-        cluster.within::<HorizontalPodAutoscaler>(&self.namespace).find(|autoscaler| {
-            let target = &autoscaler.spec.scale_target_ref;
-            target.kind == self.kind && target.name == self.name
-        })
+        let scaled = cluster.within::<ScaledObject>(&self.namespace).find(|it| it.scales(&self.kind, &self.name));
+        let horizontal = || {
+            cluster.within::<HorizontalPodAutoscaler>(&self.namespace).find(|autoscaler| {
+                let target = &autoscaler.spec.scale_target_ref;
+                target.kind == self.kind && target.name == self.name
+            })
+        };
+        scaled.map(ScaledObject::bounds).or_else(|| horizontal().map(HorizontalPodAutoscaler::bounds))
     }
 
     /// How many pods it wants at once. A DaemonSet's number depends on the nodes, and is given as 0.
@@ -180,8 +185,8 @@ impl PodSet<'_> {
             // An apply that leaves the field out leaves the cluster's number as it is.
             _ => spec.replicas.unwrap_or_else(|| {
                 let now = stored().and_then(|stored| stored.spec.replicas).unwrap_or(1);
-                let bounds = self.autoscaler(cluster).map(|autoscaler| &autoscaler.spec).filter(|_| now > 0);
-                bounds.map_or(now, |bounds| now.min(bounds.max_replicas).max(bounds.min_replicas.unwrap_or(1)).max(1))
+                let bounds = self.autoscaler(cluster).filter(|_| now > 0);
+                bounds.map_or(now, |bounds| now.min(bounds.max).max(bounds.min).max(1))
             }),
         };
         count.try_into().unwrap_or(0).min(self.limit.unwrap_or(u32::MAX))

@@ -188,9 +188,18 @@ impl<'c> Search<'c, '_> {
         let (written, containers) =
             (Digest::of(self.pod_set.template_value()), &self.pod_set.template().spec.containers);
         let is_reapplied = |stored: &&Workload| {
-            matches!(self.provenance, Provenance::File)
-                && stored.last_applied == Some(written)
-                && stored.spec.template.spec.containers == *containers
+            match self.provenance {
+                Provenance::File => {
+                    stored.last_applied == Some(written) && stored.spec.template.spec.containers == *containers
+                }
+                // The object may be the index's own copy, which lacks the fields that scheduling does not read.
+                Provenance::Request(Some(old)) => {
+                    old.counterpart(self.pod_set)
+                        .is_some_and(|old| old.template_value() == self.pod_set.template_value())
+                        && stored.spec.template == *self.pod_set.template()
+                }
+                _ => false,
+            }
         };
         self.stored.filter(is_reapplied).and_then(|stored| stored.digest).unwrap_or(written)
     }
@@ -228,7 +237,7 @@ impl<'c> Search<'c, '_> {
             }),
             (Controller::DaemonSet, _) => is_same.map(|is_same| {
                 let latest = self.stored.and_then(|set| set.metadata.annotation(annotation::TEMPLATE_GENERATION));
-                is_same && agrees("pod-template-generation", latest)
+                is_same && agrees(label::TEMPLATE_GENERATION, latest)
             }),
             (Controller::Deployment | Controller::Custom, _) if !self.cluster.is_trimmed() => {
                 self.replica_set(pod).and_then(|set| set.digest).map(|its| its == digest).or(is_same)

@@ -13,8 +13,10 @@ use crate::workload::reading::{invalid, shown};
 const STANDARD: [&str; 3] = [resource::CPU, resource::MEMORY, resource::EPHEMERAL_STORAGE];
 
 pub(super) fn check_containers(pod_set: &PodSet, finished: &PodSpec, findings: &mut Vec<Finding>) {
-    let written = pod_set.template().spec.located_containers();
-    for ((list, index, written), finished) in written.zip(finished.all_containers()) {
+    let (template, mut finished) = (&pod_set.template().spec, finished.all_containers());
+    for (list, index, written) in template.located_containers() {
+        // Admission may have put containers of its own between them.
+        let finished = finished.find(|it| it.name == written.name).unwrap_or(written);
         let place = || at!(pod_set.pod_spec_pointer(), list, index, "resources");
         entries(pod_set, &written.resources, &place, findings);
         exact_requests(pod_set, &finished.resources, &place, findings);

@@ -3,11 +3,13 @@
 mod admission;
 mod bounds;
 mod counts;
+mod mutations;
 mod pod;
 mod pod_sets;
 mod quota;
 mod releases;
 mod rollouts;
+mod stalls;
 mod updates;
 
 use serde_json::{Value, json};

@@ -155,10 +155,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Goes on to the most replicas that a HorizontalPodAutoscaler may ask for.
+    /// Goes on to the most replicas that an autoscaler may ask for.
     pub(super) fn check_headroom(&mut self) {
         let Some(autoscaler) = self.pod_set().autoscaler(self.cluster()) else { return };
-        let (most, checkpoint) = (autoscaler.spec.max_replicas.try_into().unwrap_or(0), self.simulator.checkpoint());
+        let (most, checkpoint) = (autoscaler.max.try_into().unwrap_or(0), self.simulator.checkpoint());
         let real = std::mem::replace(&mut self.simulation, Simulation::new(most));
         self.simulation.replicas.fit = real.replicas.wanted;
         let has_begun = std::mem::replace(&mut self.has_begun, true);
@@ -168,8 +168,8 @@ impl<'a> Run<'a> {
         self.has_begun = has_begun;
         self.simulator.restore(checkpoint);
         if peak.verdict == Verdict::Waits {
-            let (name, fit) = (autoscaler.metadata.name.clone(), peak.replicas.fit);
-            self.record(Event::AutoscalerMaximum { name, most, fit, causes: peak.events });
+            let (name, fit) = (autoscaler.name.clone(), peak.replicas.fit);
+            self.record(Event::AutoscalerMaximum { kind: autoscaler.kind, name, most, fit, causes: peak.events });
         }
     }
 }

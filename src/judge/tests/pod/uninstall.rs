@@ -66,7 +66,7 @@ fn template_whose_pods_admission_lets_tolerate_the_device_taint() {
         World::new().editing("gpu", "spec: {taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]}");
     world.finding(&deployment(1, GPU), Verdict::Unknown, Rule::CannotTell);
     world.mended(&deployment(1, GPU), &world.finding(&deployment(1, GPU), Verdict::Unknown, Rule::Taint));
-    assert_eq!(world.verdict(&pod(GPU)), Verdict::Never);
+    assert_eq!(world.verdict(&pod(GPU)), Verdict::Unknown);
     assert_eq!(world.verdict(&deployment(1, &format!("{GPU}, {TYPO}"))), Verdict::Never);
 }
 

@@ -1,0 +1,150 @@
+//! What mutating webhooks and optional plugins will do to a template's pods.
+//!
+//! podfit models no injector. It learns the changes from pods that exist, from what objects and the policy declare,
+//! or from the API server's dry run, and keeps the source of each, since only some sources may cause a denial.
+
+mod baseline;
+mod declared;
+mod gain;
+mod mesh;
+mod observed;
+mod vertical;
+
+use jsonptr::PointerBuf;
+
+use gain::Gain;
+
+use crate::api::{Container, PodSpec, Str};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity};
+use crate::settings::Settings;
+use crate::text::words::{agree, list};
+use crate::workload::{Controller, PodSet};
+
+/// What is expected to happen to the pods of one template.
+#[derive(Clone, Debug, Default)]
+pub struct Forecast {
+    /// In the order in which they apply.
+    mutations: Vec<Mutation>,
+    doubts: Vec<Doubt>,
+    /// Refusals, and notes on what could not be counted.
+    remarks: Vec<Finding>,
+}
+
+#[derive(Clone, Debug)]
+struct Mutation {
+    source: Source,
+    gains: Vec<Gain>,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    DryRun,
+    Policy,
+    /// The pods that show it.
+    OwnPods(Vec<Str>),
+    /// A pod of each other workload in the namespace.
+    Neighbours(Vec<Str>),
+    /// The namespace's annotation.
+    Namespace(&'static str),
+    Mesh(&'static str),
+    VerticalPodAutoscaler(Str),
+}
+
+/// A change that may come, and would let the pod onto more nodes. It is not counted on, but it can lift a denial.
+#[derive(Clone, Debug)]
+struct Doubt {
+    gains: Vec<Gain>,
+    pointer: PointerBuf,
+    reason: String,
+}
+
+impl Forecast {
+    pub fn new(cluster: &Cluster, settings: &Settings, pod_set: &PodSet) -> Self {
+        let mut forecast = Self::default();
+        forecast.add_observed(cluster, pod_set);
+        forecast.add_policy(settings, pod_set);
+        forecast.add_meshes(cluster, pod_set);
+        forecast.add_namespace(cluster, pod_set);
+        forecast.add_vertical_autoscaler(cluster, pod_set);
+        forecast.finish(pod_set)
+    }
+
+    fn finish(mut self, pod_set: &PodSet) -> Self {
+        // A DaemonSet's controller picks the nodes by the template, so a later toleration adds none.
+        let is_idle = |gain: &Gain| pod_set.controller == Controller::DaemonSet && matches!(gain, Gain::Toleration(_));
+        self.mutations.iter_mut().for_each(|mutation| mutation.gains.retain(|gain| !is_idle(gain)));
+        self.mutations.retain(|mutation| !mutation.gains.is_empty());
+        self
+    }
+
+    fn added_container(&mut self, name: &str) -> Option<&mut Container> {
+        self.mutations.iter_mut().flat_map(|mutation| &mut mutation.gains).find_map(|gain| match gain {
+            Gain::Container(container, _) if container.name == name => Some(container),
+            _ => None,
+        })
+    }
+
+    /// Changes the pod, and returns what there is to say of it: a note for each source, and the refusals.
+    pub fn apply(&self, spec: &mut PodSpec, pod_set: &PodSet) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for Mutation { source, gains } in &self.mutations {
+            let applied: Vec<&Gain> = gains.iter().filter(|gain| gain.apply(spec)).collect();
+            if !applied.is_empty() {
+                let message = format!("at admission its pods get {}, {}", list(applied, 4), source.evidence());
+                findings.push(Finding::new(Rule::Mutation, Severity::Note, pod_set.pod_spec_pointer(), message));
+            }
+        }
+        findings.extend(self.remarks.iter().cloned());
+        findings.extend(self.selector_conflicts(pod_set));
+        findings
+    }
+
+    /// The forecast that is kindest to the pod: what is stated, and of the rest only what opens nodes to it.
+    /// A denial must hold under this one too. `None` if it would be the same.
+    pub fn most_lenient(&self, written: &PodSpec) -> Option<Self> {
+        if self.mutations.is_empty() && self.doubts.is_empty() {
+            return None;
+        }
+        let is_firm =
+            |source: &Source, gain: &Gain| matches!(source, Source::DryRun | Source::Policy) || gain.relaxes(written);
+        let mut lenient = Self { doubts: Vec::new(), ..self.clone() };
+        let mut differs = !self.doubts.is_empty();
+        for Mutation { source, gains } in &mut lenient.mutations {
+            differs |= gains.extract_if(.., |gain| !is_firm(source, gain)).count() > 0;
+        }
+        let doubted = self.doubts.iter().flat_map(|doubt| &doubt.gains).filter(|gain| gain.relaxes(written));
+        lenient.mutations.push(Mutation { source: Source::Policy, gains: doubted.cloned().collect() });
+        differs.then_some(lenient)
+    }
+
+    /// Why a pod that cannot run under this forecast is still not denied.
+    pub fn reason_to_spare(&self, pod_set: &PodSet) -> Finding {
+        let written = &pod_set.template().spec;
+        let doubts = self.doubts.iter().filter(|doubt| doubt.gains.iter().any(|gain| gain.relaxes(written)));
+        let (pointer, message) = match doubts.clone().next() {
+            Some(first) => {
+                (first.pointer.clone(), doubts.map(|doubt| doubt.reason.as_str()).collect::<Vec<_>>().join("; "))
+            }
+            None => {
+                let message = "it could run as it is written, but not with what admission is expected to add";
+                (pod_set.pod_spec_pointer(), message.to_owned())
+            }
+        };
+        Finding::new(Rule::CannotTell, Severity::Warning, pointer, message)
+    }
+}
+
+impl Source {
+    fn evidence(&self) -> String {
+        match self {
+            Self::DryRun => "as the API server's dry run showed".to_owned(),
+            Self::Policy => "as the policy states".to_owned(),
+            Self::OwnPods(pods) => format!("as its {} {} did", agree(pods.len(), "pod", "pods"), list(pods, 3)),
+            Self::Neighbours(pods) => format!("as every comparable workload in its namespace did ({})", list(pods, 3)),
+            Self::Namespace(key) => format!("by the annotation {key} of its namespace"),
+            Self::Mesh(name) => format!("by {name}'s annotations"),
+            Self::VerticalPodAutoscaler(name) => format!("as the VerticalPodAutoscaler {name} recommends"),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Nodes that the pod reaches, or is tied to, without its author having meant it.
+
+use serde_json::json;
+
+use super::Candidate;
+use crate::api::{PodSpec, Requirement, label};
+use crate::cluster::NodeSet;
+use crate::finding::{Finding, Fix, Rule, Severity, at};
+use crate::text::words::{agree, count, list};
+use crate::workload::Controller;
+
+const WINDOWS: &str = "windows";
+
+impl Candidate<'_> {
+    /// The scheduler reads neither an image's platform nor `spec.os`.
+    pub(super) fn mixed_systems(&self) -> Option<Finding> {
+        let (cluster, spec) = (self.cluster(), self.spec());
+        let windows = cluster.nodes_meeting(&Requirement::equals(label::OS, WINDOWS));
+        if windows.is_empty() || !spec.node_name.is_empty() || self.pod_set.is_controlled() {
+            return None;
+        }
+        let open = self.open_to(spec);
+        let (windows, others) = (open.clone().and(&windows), open.minus(&windows));
+        let (meant, wrong, system) = match spec.os.name == WINDOWS {
+            true => (WINDOWS, others, "Linux"),
+            // A pod that can reach only Windows nodes is meant for them.
+            false if others.is_empty() && spec.os.name.is_empty() => return None,
+            false => ("linux", windows, "Windows"),
+        };
+        let (nodes, names) = (count(wrong.len(), &format!("{system} node")), list(cluster.names(&wrong), 3));
+        let message =
+            format!("it selects no operating system, so it may land on {nodes} ({names}), and not start there");
+        let pointer = at!(self.pod_set.pod_spec_pointer(), "nodeSelector");
+        let help = format!("add {}: {meant} to nodeSelector, or taint the {system} nodes", label::OS);
+        (!wrong.is_empty())
+            .then(|| Finding::new(Rule::OperatingSystem, Severity::Warning, pointer, message).with_help(help))
+    }
+
+    /// A DaemonSet's controller makes a pod for each node that the template selects. Returns how many of them a
+    /// selector from admission then keeps off their nodes.
+    pub(super) fn stranded_daemons(&self) -> Option<(u32, Finding)> {
+        let (written, admitted) = (&self.pod_set.template().spec, self.spec());
+        if self.pod_set.controller != Controller::DaemonSet || written.node_selector == admitted.node_selector {
+            return None;
+        }
+        let targeted = self.open_to(&PodSpec { node_selector: written.node_selector.clone(), ..admitted.clone() });
+        let stranded = targeted.minus(&self.open_to(admitted));
+        let added = admitted.node_selector.requirements().filter(|it| !written.node_selector.has(&it.key));
+        let (added, n) = (list(added, 3), stranded.len());
+        let message = format!(
+            "its controller makes {} for {} that {} {added}, which admission selects, so {} Pending ({})",
+            count(n, "pod"),
+            agree(n, "a node", "nodes"),
+            agree(n, "lacks", "lack"),
+            agree(n, "it stays", "they stay"),
+            list(self.cluster().names(&stranded), 3),
+        );
+        let pointer = at!(self.pod_set.pod_spec_pointer(), "nodeSelector");
+        let fix = Fix::new("write that selector into the template").set(
+            self.pod_set.object,
+            pointer.clone(),
+            json!(admitted.node_selector),
+        );
+        let finding = super::stall(Rule::NodeSelector, pointer, message).proposing([fix]);
+        (n > 0).then(|| (n as u32, finding.with_help("to run on every node, use a namespace with no node selector")))
+    }
+
+    fn open_to(&self, spec: &PodSpec) -> NodeSet {
+        self.cluster().nodes_for(spec).minus(&self.cluster().nodes_repelling(|taint| taint.repels(&spec.tolerations)))
+    }
+}

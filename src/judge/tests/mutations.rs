@@ -1,0 +1,233 @@
+//! What admission is expected to do to a template's pods, by each source.
+
+use super::*;
+use crate::api::Kind;
+
+const PROXY: &str = "{name: proxy, image: proxy, resources: {requests: {cpu: 1}}}";
+const SPOT: &str = "{key: spot, operator: Exists}";
+
+/// The workload as its pods came out: with `item` added to the list `field` of its pod spec.
+fn gaining(object: &Value, field: &str, item: &str) -> Value {
+    let mut object = object.clone();
+    let list = &mut object["spec"]["template"]["spec"][field];
+    *list = list.as_array().cloned().unwrap_or_default().into_iter().chain([yaml(item)]).collect();
+    object
+}
+
+fn with_metadata(object: Value, metadata: &str) -> Value {
+    merged(object, &format!("spec: {{template: {{metadata: {{{metadata}}}}}}}"))
+}
+
+fn said(judgement: &Judgement, rule: Rule) -> String {
+    judgement.findings.iter().filter(|finding| finding.rule == rule).map(|finding| finding.message.as_str()).collect()
+}
+
+/// One node of 6 cpu, with these further fields.
+fn one_node(fields: &str) -> World {
+    let node =
+        "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 6, memory: 8Gi, pods: 110}}}";
+    World::default().changed(Change::Put(stored(&merged(yaml(node), fields))))
+}
+
+fn spot_node() -> World {
+    one_node("spec: {taints: [{key: spot, effect: NoSchedule}]}")
+}
+
+fn namespace(metadata: &str) -> String {
+    format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: default, {metadata}}}}}")
+}
+
+impl World {
+    /// Stores `written`, with one pod that is as the template of `admitted`.
+    fn mutated(self, written: &Value, admitted: &Value) -> Self {
+        self.deployed(admitted, "a").deployed(written, "")
+    }
+
+    fn with_proxied(self, written: &Value) -> Self {
+        self.mutated(written, &gaining(written, "containers", PROXY))
+    }
+
+    fn with_tolerant(self, written: &Value) -> Self {
+        self.mutated(written, &gaining(written, "tolerations", SPOT))
+    }
+}
+
+#[test]
+fn next_pods_gain_what_its_own_did() {
+    for kind in ["Deployment", "StatefulSet", "ReplicaSet"] {
+        let judgement = one_node("").with_proxied(&workload(kind, 1, "")).judge(&workload(kind, 6, ""));
+        assert_eq!(counts(&judgement), (Waits, 3, 6), "{kind}");
+        let note = "at admission its pods get the sidecar proxy (1 cpu), as its pod web-0 did";
+        assert_eq!(said(&judgement, Rule::Mutation), note);
+    }
+}
+
+#[test]
+fn native_sidecar_runs_beside_the_init_containers_after_it() {
+    let written = web(1, "initContainers: [{name: warm, resources: {requests: {cpu: 2}}}]");
+    let mut admitted = written.clone();
+    let sidecar = merged(yaml(PROXY), "restartPolicy: Always");
+    admitted["spec"]["template"]["spec"]["initContainers"].as_array_mut().unwrap().insert(0, sidecar);
+    let more = merged(written.clone(), "spec: {replicas: 3}");
+    assert_eq!(one_node("").mutated(&written, &admitted).counts(&more), (Waits, 2, 3));
+}
+
+#[test]
+fn pod_of_an_older_revision_shows_no_mutation() {
+    let old = gaining(&web(1, ""), "containers", PROXY);
+    let world = one_node("").deployed(&old, "a").changed(Change::Put(stored(&web(1, ""))));
+    assert!(!has(&world.judge(&named("other", web(1, ""))), Rule::Mutation));
+    assert!(!has(&world.judge(&web(1, "")), Rule::Mutation));
+}
+
+#[test]
+fn new_workload_gains_what_every_neighbour_did_and_not_what_some_opted_into() {
+    let (cart, mail) = (named("cart", web(1, "")), named("mail", web(1, "")));
+    assert_eq!(spot_node().with_tolerant(&cart).with_tolerant(&mail).verdict(&web(1, "")), Fits);
+    assert_eq!(spot_node().with_tolerant(&cart).with_tolerant(&mail).verdict(&pod("")), Fits);
+    assert_eq!(spot_node().with_tolerant(&cart).deployed(&mail, "a").verdict(&web(1, "")), Never);
+    // One that wrote the toleration itself had nothing to gain.
+    let wrote_it = gaining(&mail, "tolerations", SPOT);
+    assert_eq!(spot_node().with_tolerant(&cart).deployed(&wrote_it, "a").verdict(&web(1, "")), Fits);
+    let elsewhere = merged(web(1, ""), "metadata: {namespace: other}");
+    assert_eq!(spot_node().with_tolerant(&cart).verdict(&elsewhere), Never);
+}
+
+#[test]
+fn only_neighbours_with_the_same_injection_switches_show_sidecars() {
+    let opted_in = |object| with_metadata(object, "annotations: {vault.hashicorp.com/agent-inject: 'true'}");
+    let world = one_node("").with_proxied(&opted_in(named("cart", web(1, ""))));
+    assert_eq!(world.counts(&web(4, "")), (Fits, 4, 4));
+    assert_eq!(world.counts(&opted_in(web(4, ""))), (Waits, 2, 4));
+    let world = world.deployed(&named("mail", web(1, "")), "a");
+    assert_eq!(world.counts(&opted_in(web(4, ""))), (Waits, 1, 4));
+}
+
+#[test]
+fn observed_change_warns_but_never_denies() {
+    let world = one_node("").with_proxied(&named("cart", web(1, "")));
+    let judgement = world.judge(&web(1, &requesting("cpu: 5500m")));
+    assert!(judgement.verdict == Unknown && judgement.no_present_node_fits, "{judgement:#?}");
+    assert!(said(&judgement, Rule::RequestTooLarge).contains("1 for container proxy added at admission"));
+    assert_eq!(world.verdict(&web(1, &requesting("cpu: 7"))), Never);
+
+    let range = "{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {cpu: 500m}}]}}";
+    assert_eq!(world.with(range).verdict(&web(1, &requesting("cpu: 100m"))), Unknown);
+}
+
+#[test]
+fn quota_and_checked_fix_count_the_sidecar() {
+    let world = one_node("").with_proxied(&named("cart", web(1, "")));
+    let large = web(1, &requesting("cpu: 7"));
+    let mended = world.mended(&large, &world.finding(&large, Never, Rule::RequestTooLarge));
+    assert_eq!(mended["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"], "3");
+
+    let quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.cpu: 5}}}";
+    assert_eq!(world.with(quota).counts(&web(2, "")), (Waits, 1, 2));
+}
+
+#[test]
+fn lowered_request_lifts_a_denial_and_a_raised_one_is_a_floor() {
+    let sized = |replicas, cpu: &str| web(replicas, &requesting(&format!("cpu: {cpu}")));
+    let lowered = one_node("").mutated(&sized(1, "8"), &sized(1, "2"));
+    assert_eq!(lowered.counts(&sized(3, "8")), (Fits, 3, 3));
+    assert_eq!(lowered.verdict(&sized(1, "9")), Unknown);
+    let raised = one_node("").mutated(&sized(1, "1"), &sized(1, "2"));
+    assert_eq!(raised.counts(&merged(sized(4, "500m"), "spec: {strategy: {type: Recreate}}")), (Waits, 3, 4));
+}
+
+#[test]
+fn release_learns_from_the_pods_that_it_replaces() {
+    let cart = named("cart", web(1, ""));
+    let judgements = spot_node().with_tolerant(&cart).release(&[with_new_image(&cart), web(1, "")]);
+    assert_eq!([judgements[0].verdict, judgements[1].verdict], [Fits, Fits]);
+}
+
+#[test]
+fn namespace_selector_narrows_the_nodes_but_denies_nothing() {
+    let selecting = |text| nodes().with(&namespace(&format!("annotations: {{openshift.io/node-selector: '{text}'}}")));
+    let world = selecting("kubernetes.io/hostname=a");
+    assert_eq!(world.counts(&web(3, "")), (Waits, 2, 3));
+    assert_eq!(selecting("tier=none").verdict(&web(1, "")), Unknown);
+    for (object, rule) in [
+        (web(1, "nodeSelector: {kubernetes.io/hostname: b}"), Rule::AdmissionRefused),
+        (workload("DaemonSet", 0, ""), Rule::NodeSelector),
+    ] {
+        world.mended(&object, &world.finding(&object, Waits, rule));
+    }
+    assert_eq!(world.counts(&workload("DaemonSet", 0, "")), (Waits, 1, 3));
+    assert_eq!(world.deployed(&web(1, ""), "b").counts(&web(3, "")), (Fits, 3, 3));
+}
+
+#[test]
+fn mesh_sidecar_is_sized_by_annotations_or_else_noted() {
+    let istio = one_node("").with(&namespace("labels: {istio-injection: enabled}"));
+    assert!(said(&istio.judge(&web(6, "")), Rule::Mutation).contains("no pod shows its size"));
+    let sized = with_metadata(web(6, ""), "annotations: {sidecar.istio.io/proxyCPU: '2'}");
+    assert_eq!(istio.counts(&sized), (Waits, 2, 6));
+    assert!(!has(&istio.judge(&with_metadata(sized, "labels: {sidecar.istio.io/inject: 'false'}")), Rule::Mutation));
+
+    let linkerd = "annotations: {linkerd.io/inject: enabled, config.linkerd.io/proxy-cpu-request: '1'}";
+    assert_eq!(one_node("").with(&namespace(linkerd)).counts(&web(6, "")), (Waits, 3, 6));
+}
+
+#[test]
+fn policy_states_what_is_added_and_may_deny() {
+    let mut world = spot_node();
+    let declared =
+        "[{namespaces: ['def*'], tolerates: ['spot:NoSchedule'], sidecars: [{name: proxy, requests: {cpu: 2}}]}]";
+    world.settings.mutations = serde_json::from_value(yaml(declared)).unwrap();
+    assert_eq!(world.counts(&web(3, "")), (Waits, 2, 3));
+    assert_eq!(world.verdict(&web(1, &requesting("cpu: 5"))), Never);
+    assert_eq!(world.verdict(&merged(web(1, ""), "metadata: {namespace: other}")), Never);
+    // A Pod in a review has had its admission.
+    assert_eq!(world.review(&pod(""), None).verdict, Never);
+}
+
+#[test]
+fn namespace_tolerations_are_read_in_any_case_and_doubted_if_unread() {
+    let annotation =
+        r#"annotations: {scheduler.alpha.kubernetes.io/defaultTolerations: '[{"KEY":"spot","Operator":"Exists"}]'}"#;
+    assert_eq!(spot_node().with(&namespace(annotation)).verdict(&web(1, "")), Fits);
+    let unread = spot_node().changed(Change::Lost(Kind::Namespace, "forbidden".into()));
+    assert_eq!(
+        [unread.verdict(&web(1, "")), unread.verdict(&pod("")), unread.verdict(&web(1, TYPO))],
+        [Unknown, Unknown, Never]
+    );
+}
+
+#[test]
+fn resource_of_an_extender_is_not_denied_but_a_typo_is() {
+    let asking = |name: &str, cpu| resources(&format!("limits: {{cpu: {cpu}, {name}: 1}}"));
+    let world = one_node("").running("other", "holder", "a", &asking("example.com/share", 1));
+    for name in ["example.com/share", "nvidia.com/gpumem"] {
+        assert_eq!(world.counts(&web(2, &asking(name, 1))), (Unknown, 2, 2));
+        assert_eq!(world.review(&pod(&asking(name, 1)), None).verdict, Unknown);
+        assert_eq!(world.verdict(&web(1, &asking(name, 7))), Never);
+    }
+    for typo in ["example.com/shaer", "nvidia.com/gpumme"] {
+        assert_eq!(world.verdict(&web(1, &asking(typo, 1))), Never);
+    }
+    let left_behind = one_node("").running("other", "holder", "gone", &asking("example.com/share", 1));
+    assert_eq!(left_behind.verdict(&web(1, &asking("example.com/share", 1))), Never);
+}
+
+#[test]
+fn vertical_autoscaler_sets_requests_or_puts_them_in_doubt() {
+    let scaled = |fields: &str| {
+        let autoscaler = "{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, metadata: {name: web},
+            spec: {targetRef: {kind: Deployment, name: web}, resourcePolicy: {containerPolicies: [{containerName: '*', maxAllowed: {cpu: 3}}]}}}";
+        one_node("").changed(Change::Put(stored(&merged(yaml(autoscaler), fields))))
+    };
+    let target = |cpu| {
+        format!(
+            "status: {{recommendation: {{containerRecommendations: [{{containerName: web, target: {{cpu: {cpu}}}}}]}}}}"
+        )
+    };
+    let large = web(3, &resources("limits: {cpu: 8}"));
+    assert_eq!(scaled(&target(2)).counts(&large), (Fits, 3, 3));
+    assert_eq!(scaled(&target(5)).counts(&web(3, "")), (Waits, 2, 3));
+    assert_eq!(scaled("").verdict(&large), Unknown);
+    assert_eq!(scaled("").verdict(&web(1, TYPO)), Never);
+    assert_eq!(scaled(&format!("{}, spec: {{updatePolicy: {{updateMode: 'Off'}}}}", target(2))).verdict(&large), Never);
+}
