@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::found::Loaded;
 use super::load::read;
 use crate::api::{Kind, Object, Version};
-use crate::cluster::Change;
+use crate::cluster::{Change, Cluster};
 
 /// This file is never changed: it stands for the snapshots that users have committed.
 const FORMAT_1: &str = include_str!("../../tests/fixtures/snapshot-format-1.json");
@@ -67,6 +67,24 @@ fn format_1_opens_and_its_header_says_what_is_known() {
         assert!(has(|change| matches!(change, Change::Version(version) if Some(*version) == Version::parse("1.32.3"))));
         assert!(has(|change| matches!(change, Change::Trimmed)));
     }
+}
+
+#[test]
+fn optional_kind_is_unread_unless_the_snapshot_listed_it_or_found_it_unserved() {
+    let load = |text: &str| {
+        let mut cluster = Cluster::default();
+        changes(text, WHOLE).unwrap().0.into_iter().for_each(|change| cluster.apply(change));
+        cluster
+    };
+    let old = load(FORMAT_1);
+    for &kind in Kind::ALL.iter().filter(|kind| kind.is_optional()) {
+        assert_eq!((old.unread(kind), old.lost(kind)), (Some("the snapshot did not record them"), None), "{kind}");
+    }
+    let header = r#""unserved":["PodGroup.scheduling.k8s.io"],"kinds":["PodGroup.scheduling.volcano.sh","#;
+    let new = load(&FORMAT_1.replace(r#""kinds":["#, header));
+    let groups = [Kind::PodGroup, Kind::VolcanoPodGroup, Kind::CoschedulingPodGroup];
+    assert_eq!(groups.map(|kind| new.unread(kind).is_some()), [false, false, true]);
+    assert_eq!(groups.map(|kind| new.serves(kind)), [false, true, false]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use super::*;
+use crate::cluster::Cluster;
 
 /// The state of syncing, on a clock that the test moves. Kinds go stale after 60 seconds.
 struct Bench {
@@ -119,4 +120,26 @@ fn long_first_list_holds_the_start_back_until_it_fails() {
     assert!(!bench.sync_state.is_settled());
     bench.hear(Kind::Pod, [WatchEvent::Failed, WatchEvent::Listing]);
     assert!(bench.sync_state.is_settled());
+}
+
+#[test]
+fn forbidden_optional_kind_is_unread_but_not_lost_or_stale_and_holds_nothing_back() {
+    let (mut bench, mut cluster) = (Bench::listed(), Cluster::default());
+    let kind = Kind::DeviceClass;
+    let class = || WatchEvent::Put(Object::read(kind, &serde_json::json!({"metadata": {"name": "gpu"}})).unwrap());
+    let mut hear = |bench: &mut Bench, events: Vec<WatchEvent>| {
+        let mut changes = Vec::new();
+        bench.sync_state.record(Report::Kind(kind, events), bench.now, &mut changes);
+        changes.into_iter().for_each(|change| cluster.apply(change));
+        (cluster.len(kind), cluster.unread(kind).is_some(), cluster.lost(kind).is_some())
+    };
+    assert_eq!(hear(&mut bench, vec![WatchEvent::Listing, class(), WatchEvent::Listed]), (1, false, false));
+    assert_eq!(hear(&mut bench, vec![WatchEvent::Forbidden]), (0, true, false));
+    bench.pass(61);
+    assert_eq!(hear(&mut bench, vec![WatchEvent::Forbidden]), (0, true, false));
+    assert!(bench.sync_state.is_settled() && bench.sync_state.health().any(|it| it.kind == kind && !it.stale));
+
+    let relist = vec![WatchEvent::Listing, class(), WatchEvent::Listed, WatchEvent::Proven(bench.now)];
+    assert_eq!(hear(&mut bench, relist), (1, true, false));
+    assert_eq!(hear(&mut bench, vec![WatchEvent::Watching]), (1, false, false));
 }
