@@ -48,6 +48,11 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: Namespaced
       # From podfit kinds --webhook-rules. A rule for a CRD that is not installed matches nothing.
+      - apiGroups: [agent.k8s.elastic.co]
+        apiVersions: ["*"]
+        resources: [agents]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
       - apiGroups: [apm.k8s.elastic.co]
         apiVersions: ["*"]
         resources: [apmservers]
@@ -71,6 +76,11 @@ webhooks:
       - apiGroups: [batch.volcano.sh]
         apiVersions: ["*"]
         resources: [cronjobs, jobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [beat.k8s.elastic.co]
+        apiVersions: ["*"]
+        resources: [beats]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [elasticsearch.k8s.elastic.co]
@@ -108,6 +118,11 @@ webhooks:
         resources: [leaderworkersets]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      - apiGroups: [logstash.k8s.elastic.co]
+        apiVersions: ["*"]
+        resources: [logstashes]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
       - apiGroups: [monitoring.coreos.com]
         apiVersions: ["*"]
         resources: [alertmanagers, prometheusagents, prometheuses, thanosrulers]
@@ -115,7 +130,7 @@ webhooks:
         scope: Namespaced
       - apiGroups: [postgresql.cnpg.io]
         apiVersions: ["*"]
-        resources: [clusters]
+        resources: [clusters, poolers]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [rabbitmq.com]
@@ -135,7 +150,7 @@ webhooks:
         scope: Namespaced
       - apiGroups: [serving.kserve.io]
         apiVersions: ["*"]
-        resources: [inferenceservices]
+        resources: [inferenceservices, llminferenceservices]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [sparkoperator.k8s.io]

@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::judge::{Judge, Judgement, Replicas};
 use crate::text::words::{agree, count, list};
-use crate::workload::Subject;
+use crate::workload::{Subject, may_be_in_gang};
 
 /// What holds a pod back beside the filters.
 pub fn unplaced(pod: &Pod, verdict: Verdict, feasible: usize) -> Option<Finding> {
@@ -24,6 +24,8 @@ pub fn unplaced(pod: &Pod, verdict: Verdict, feasible: usize) -> Option<Finding>
     }
     let nodes = format!("{} would take it", count(feasible, "node"));
     (verdict == Verdict::Fits).then(|| match Condition::find(&pod.status.conditions, "PodScheduled") {
+        _ if may_be_in_gang(pod) => finding(format!("{nodes} alone, but it starts only with the rest of its gang"))
+            .with_help("its PodGroup's events say what is missing; podfit lint on its workload counts the whole gang"),
         None => finding(format!("{nodes}, but the scheduler has not tried it yet"))
             .with_help("if that lasts, see whether kube-scheduler runs and holds its lease"),
         Some(_) => finding(format!("{nodes} now, but none did when the scheduler last tried")).with_help(

@@ -50,7 +50,8 @@ impl Judge<'_> {
             let (mut part, own, after) = self.judge_pod_set(request, pod_set, checkpoint, pod_sets.len() > 1);
             if let Some(role) = pod_set.described {
                 if role.is_optional && part.verdict == Verdict::Never {
-                    let message = "it may never be run as it stands, and could not run if it were";
+                    let message =
+                        "it could not run as it is written here, but may be left out or added to before it is run";
                     part.doubt(Finding::new(Rule::CannotTell, Severity::Warning, Default::default(), message));
                 }
                 for finding in &mut part.findings {

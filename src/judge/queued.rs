@@ -6,7 +6,7 @@ use crate::admission;
 use crate::api::{Object, ResourceFlavor};
 use crate::cluster::Change;
 use crate::explain::queues::QueueReporter;
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Finding, Severity, Verdict};
 use crate::kueue::{Demand, Plan, Queue, Submission};
 use crate::simulate::Purpose;
 use crate::workload::{Controller, Placement, PodSet, Running};
@@ -77,6 +77,11 @@ impl<'a> Queued<'a> {
             (_, Some(lasting)) => Some(reporter.partly_admitted(lasting, best.admitted(), wanted)),
             (passing, None) => passing.as_ref().map(|obstacle| reporter.waits_its_turn(obstacle)),
         };
+        if is_waiting {
+            // The nodes are held by the workloads that hold the quota, so they will have changed by its turn.
+            let of_nodes = judgement.findings.iter_mut().filter(|finding| finding.rule.explains_verdict());
+            of_nodes.filter(|_| obstacle.is_some()).for_each(|finding| finding.severity = Severity::Note);
+        }
         match obstacle {
             Some(finding) => judgement.hold(finding),
             None if wanted > 0 && judgement.verdict.is_known() => judgement.findings.push(reporter.admitted(&flavors)),

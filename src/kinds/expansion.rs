@@ -69,6 +69,7 @@ pub enum Assumptions {
     LeftOut,
 }
 
+const METADATA: [&str; 6] = ["name", "generateName", "namespace", "labels", "ownerReferences", "deletionTimestamp"];
 const SPEC: &Pointer = Pointer::from_static("/spec");
 
 impl Description {
@@ -150,8 +151,9 @@ impl<'a> RoleReader<'a, '_> {
         }
         let mut template = scope.value(&role.template);
         if template.at(Pointer::from_static("/spec/containers")).is_absent() {
-            let message = format!("podfit looks for a pod template at {}, and finds none there", place(&template));
-            return findings.push(not_checked(place(&template), within_role(&name, &message)));
+            let pointer = place(if template.origin.is_some() { &template } else { home });
+            let message = format!("podfit looks for a pod template at {pointer}, and finds none there");
+            return findings.push(not_checked(pointer, within_role(&name, &message)));
         }
         if let (Expression::Field(pointer), true) = (&role.replicas, replicas.is_absent() && !role.labels.is_given()) {
             let message = within_role(&name, &format!("there is no count at {pointer}, so podfit counted one pod"));
@@ -176,10 +178,13 @@ impl<'a> RoleReader<'a, '_> {
             ("suspend", self.suspend.clone()),
             ("volumeClaimTemplates", scope.value(&role.claims)),
         ]);
-        let own = ["apiVersion", "kind", "metadata"].map(|key| (key, self.root.field(key)));
+        // The annotations are left behind, since one of them may hold the whole object again.
+        let metadata = Traced::map(METADATA.map(|key| (key, self.root.field("metadata").field(key))));
+        let own = ["apiVersion", "kind"].map(|key| (key, self.root.field(key)));
         let mut origins = Origins::default();
         origins.insert(PointerBuf::new(), Origin::Derived(place(home)));
-        let document = Traced::map(own.into_iter().chain([("spec", spec)])).write(&mut PointerBuf::new(), &mut origins);
+        let document = Traced::map(own.into_iter().chain([("metadata", metadata), ("spec", spec)]))
+            .write(&mut PointerBuf::new(), &mut origins);
         roles.push(Role {
             name,
             document,

@@ -4,28 +4,63 @@ use std::collections::BTreeMap;
 
 use json_patch::PatchOperation;
 use jsonptr::{Pointer, PointerBuf};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::api::quantity::Quantity;
+use crate::api::resource;
 use crate::finding::{Finding, Fix};
+
+const POD_SPEC: &str = "/spec/template/spec/";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
     /// It is a copy of this field, so a change to the field is a change to it.
     Written(PointerBuf),
-    /// It was worked out from this field, or comes from the object that this field names.
+    /// It was worked out from this field.
     Derived(PointerBuf),
+    /// It is the JVM heap in this field, and what the JVM needs beside that.
+    Heap(PointerBuf, Overhead),
+    /// It comes from the object that this field names.
+    Referenced(PointerBuf),
+}
+
+/// What a JVM's pod requests beside its heap, in mebibytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Overhead {
+    /// The overhead is this share of the heap, or `least` if that is more.
+    pub factor: f64,
+    pub least: u64,
+    /// And this comes on top.
+    pub fixed: u64,
+}
+
+impl Overhead {
+    /// Spark itself multiplies in floating point, and drops the fraction.
+    pub fn request(self, heap: u64) -> Option<u64> {
+        heap.checked_add(((heap as f64 * self.factor) as u64).max(self.least))?.checked_add(self.fixed)
+    }
+
+    /// The largest heap within a request, as the JVM writes it.
+    fn heap(self, request: &Value) -> Option<String> {
+        let bytes = u64::try_from(Quantity::deserialize(request).ok()?.amount(resource::MEMORY)).ok()?;
+        let room = (bytes >> 20).checked_sub(self.fixed)?;
+        let heap = room.checked_sub(self.least)?.min((room as f64 / (1.0 + self.factor)) as u64);
+        Some(if heap >= 4096 { format!("{}g", heap >> 10) } else { format!("{heap}m") })
+    }
 }
 
 impl Origin {
     pub fn pointer(&self) -> &Pointer {
-        let (Self::Written(pointer) | Self::Derived(pointer)) = self;
+        let (Self::Written(pointer) | Self::Derived(pointer) | Self::Heap(pointer, _) | Self::Referenced(pointer)) =
+            self;
         pointer
     }
 
     pub(super) fn below(&self, rest: &Pointer) -> Self {
         match self {
             Self::Written(pointer) => Self::Written(pointer.concat(rest)),
-            derived @ Self::Derived(_) => derived.clone(),
+            whole => whole.clone(),
         }
     }
 }
@@ -47,7 +82,12 @@ impl Origins {
 
     /// Points a finding at `object`, and keeps those of its proposals that can be written there.
     pub fn trace(&self, finding: &mut Finding, object: &Value) {
-        finding.pointer = self.of(&finding.pointer).pointer().to_buf();
+        let origin = self.of(&finding.pointer);
+        if let (Origin::Referenced(_), Some(field)) = (&origin, finding.pointer.as_str().strip_prefix(POD_SPEC)) {
+            let place = format!("see {} in the object that this refers to", field.split('/').next().unwrap_or(field));
+            finding.help = Some(finding.help.take().map_or(place.clone(), |help| format!("{help}; {place}")));
+        }
+        finding.pointer = origin.pointer().to_buf();
         let proposals = std::mem::take(&mut finding.proposals);
         finding.proposals = proposals.into_iter().filter_map(|fix| self.rewrite(fix, object)).collect();
     }
@@ -61,7 +101,22 @@ impl Origins {
                 PatchOperation::Remove(remove) => (remove.path, None),
                 _ => return None,
             };
-            let Origin::Written(path) = self.of(&path) else { return None };
+            let (path, value) = match (self.of(&path), value) {
+                (Origin::Written(field), Some(value)) if is_count(&field, &path, object) => {
+                    (field, Some(value.as_str().map_or(value.as_u64(), |text| text.parse().ok())?.into()))
+                }
+                (Origin::Written(field), value) => (field, value),
+                (Origin::Heap(field, overhead), Some(request)) => {
+                    let heap = overhead.heap(&request)?;
+                    // The request and the limit both come from the one field.
+                    if field.resolve(&patched).is_ok_and(|written| *written == heap) {
+                        continue;
+                    }
+                    fix.summary += &format!(", with a heap of {heap}");
+                    (field, Some(heap.into()))
+                }
+                _ => return None,
+            };
             let done = fix.patch.len();
             let list = path.split_back().filter(|(_, last)| last.encoded() == "-").map(|(list, _)| list.to_buf());
             fix = match (value, list) {
@@ -75,4 +130,9 @@ impl Origins {
         }
         Some(fix)
     }
+}
+
+/// Whether a number was copied from a field of another name, such as Spark's `cores`, which may not take a quantity.
+fn is_count(field: &Pointer, copy: &Pointer, object: &Value) -> bool {
+    field.last() != copy.last() && field.resolve(object).is_ok_and(Value::is_number)
 }

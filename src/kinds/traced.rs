@@ -7,6 +7,7 @@ use jsonptr::{Pointer, PointerBuf, Token};
 use serde_json::Value;
 
 use super::origins::{Origin, Origins};
+use crate::work;
 
 #[derive(Clone, Debug)]
 pub struct Traced<'a> {
@@ -50,6 +51,11 @@ impl<'a> Traced<'a> {
     /// Blames `source` for this value, which cannot be changed by writing a new one there.
     pub fn derived_from(self, source: &Self) -> Self {
         Self { origin: source.origin.as_ref().map(|origin| Origin::Derived(origin.pointer().to_buf())), ..self }
+    }
+
+    /// Marks this as another object, which `reference` names.
+    pub fn named_by(self, reference: &Self) -> Self {
+        Self { origin: reference.origin.as_ref().map(|origin| Origin::Referenced(origin.pointer().to_buf())), ..self }
     }
 
     pub fn is_absent(&self) -> bool {
@@ -115,6 +121,7 @@ impl<'a> Traced<'a> {
     }
 
     pub fn at(&self, pointer: &Pointer) -> Self {
+        work::charge(8);
         let Some((first, rest)) = pointer.split_front() else { return self.clone() };
         let origin = || self.origin.as_ref().map(|origin| origin.below(pointer));
         let child = match &self.node {
@@ -171,7 +178,8 @@ impl<'a> Traced<'a> {
         } else if over.is_absent() || (over.is_list() && !over.is_set() && !self.is_absent()) {
             let is_theirs = self.is_absent() || self.origin.is_none();
             return Self { origin: if is_theirs { origin } else { self.origin }, node: self.node };
-        } else if self.is_list() && over.is_list() && name(&over.field("0")).is_some() {
+        } else if self.is_list() && over.is_list() && [&self, &over].iter().any(|list| name(&list.field("0")).is_some())
+        {
             let mut items = self.items();
             let places: BTreeMap<_, _> = items.iter().map(name).zip(0..).collect();
             for item in over.items() {

@@ -3,7 +3,7 @@
 use jsonptr::PointerBuf;
 
 use super::{PodSet, Subject};
-use crate::api::{Kind, LabelSelector, Object, PodGroup, PodSpec, Resources, Str};
+use crate::api::{Kind, LabelSelector, Object, Pod, PodGroup, PodSpec, Resources, Str};
 use crate::cluster::Cluster;
 use crate::finding::at;
 use crate::settings::Settings;
@@ -25,6 +25,13 @@ pub fn uses_gang_scheduler(spec: &PodSpec, settings: &Settings) -> bool {
         && !settings.default_schedulers.iter().any(|listed| listed == name)
         && settings.profiles.get(name).is_none()
         && !limits.any(|(resource, _)| resource.starts_with("volcano.sh/"))
+}
+
+/// Whether the pod may be waiting for others, and not for a node.
+pub fn may_be_in_gang(pod: &Pod) -> bool {
+    GANG_SCHEDULERS.contains(&pod.spec.scheduler_name.as_str())
+        || pod.spec.scheduling_group.is_some()
+        || pod.spec.workload_ref.is_some()
 }
 
 /// A group that pods join by its name.

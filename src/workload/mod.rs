@@ -10,7 +10,7 @@ mod running;
 mod subject;
 mod undescribed;
 
-pub use gangs::{Gang, GroupKey, uses_gang_scheduler};
+pub use gangs::{Gang, GroupKey, may_be_in_gang, uses_gang_scheduler};
 pub use kinds::Controller;
 pub use pod_set::PodSet;
 pub use pods::pin;

@@ -51,3 +51,11 @@
                 - accessModes: [ReadWriteOnce]
                 - $it/storage/pvcTemplate
                 - {storageClassName: $it/storage/storageClass, resources: {requests: {storage: $it/storage/size}}}
+- group: postgresql.cnpg.io
+  kind: Pooler
+  plural: poolers
+  source: CloudNativePG 1.30.0
+  roles:
+    - template: {$merge: [{spec: {containers: [{name: pgbouncer}]}}, /spec/template]}
+      replicas: {$first: [/spec/instances, 1]}
+      labels: {cnpg.io/poolerName: /metadata/name}

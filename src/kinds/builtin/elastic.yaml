@@ -74,13 +74,14 @@
   kind: Kibana
   plural: kibanas
   source: ECK 3.5.0
-  let: {container: kibana, memory: 2Gi, own: {kibana.k8s.elastic.co/name: /metadata/name}}
+  let: {container: kibana, requests: {memory: 2Gi}, label: kibana.k8s.elastic.co/name, set: /spec}
   roles:
     - let:
-        main: {$named: [/spec/podTemplate/spec/containers, $container]}
+        main: {$named: [$set/podTemplate/spec/containers, $container]}
+      when: $set
       template:
         $merge:
-          - /spec/podTemplate
+          - $set/podTemplate
           - spec:
               containers:
                 - name: $container
@@ -88,11 +89,36 @@
                     $if:
                       - $any: [$main/resources/requests, $main/resources/limits]
                       - /spec/resources
-                      - $first: [/spec/resources, {requests: {memory: $memory}}]
-      replicas: {$first: [/spec/count, 0]}
-      labels: $own
+                      - $first: [/spec/resources, {requests: $requests}]
+      replicas: {$first: [/spec/count, $set/replicas, {$if: [{$any: [/spec/deployment, /spec/statefulSet]}, 1, 0]}]}
+      perNode: /spec/daemonSet
+      labels: {$entry: [$label, /metadata/name]}
+      claims: {$each: [$set/volumeClaimTemplates, {$merge: [{spec: {accessModes: [ReadWriteOnce]}}, $it]}]}
 - <<: *single
   group: apm.k8s.elastic.co
   kind: ApmServer
   plural: apmservers
-  let: {container: apm-server, memory: 512Mi, own: {apm.k8s.elastic.co/name: /metadata/name}}
+  let: {container: apm-server, requests: {memory: 512Mi}, label: apm.k8s.elastic.co/name, set: /spec}
+- <<: *single
+  group: logstash.k8s.elastic.co
+  kind: Logstash
+  plural: logstashes
+  let: {container: logstash, requests: {cpu: 1, memory: 2Gi}, label: logstash.k8s.elastic.co/name, set: /spec}
+- <<: *single
+  group: beat.k8s.elastic.co
+  kind: Beat
+  plural: beats
+  let:
+    container: /spec/type
+    requests: {cpu: 100m, memory: 300Mi}
+    label: beat.k8s.elastic.co/name
+    set: &mode {$any: [/spec/daemonSet, /spec/deployment, /spec/statefulSet]}
+- <<: *single
+  group: agent.k8s.elastic.co
+  kind: Agent
+  plural: agents
+  let:
+    container: agent
+    requests: {cpu: 200m, memory: {$if: [{$equals: [/spec/mode, fleet]}, 1Gi, 400Mi]}}
+    label: agent.k8s.elastic.co/name
+    set: *mode

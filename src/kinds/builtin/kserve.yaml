@@ -5,7 +5,6 @@
   suspended: {$equals: [/metadata/annotations/serving.kserve.io~1stop, true]}
   let:
     podFields:
-      - containers
       - initContainers
       - nodeName
       - nodeSelector
@@ -43,6 +42,7 @@
           $merge:
             - $if: [$served, {$pick: [$runtime/spec, $runtimeFields]}]
             - $pick: [$item, $podFields]
+            - containers: {$each: [$item/containers, {$merge: [{name: kserve-container}, $it]}]}
             - $if:
                 - $any: [$served, $item/art]
                 - containers: [{name: kserve-container, resources: {$first: [$served/resources, $item/art/resources]}}]
@@ -66,3 +66,23 @@
           because: podfit cannot see its serving runtime, which may add selectors, tolerations and requests
         - when: $item/workerSpec
           because: podfit does not work out how KServe shares a model's GPUs among a head and its workers
+- group: serving.kserve.io
+  kind: LLMInferenceService
+  plural: llminferenceservices
+  source: KServe 0.20.0
+  unknown:
+    - when: /spec/baseRefs
+      because: podfit does not follow these configurations, which may replace any field of its pods
+  roles:
+    - each: {decode: /spec, prefill: /spec/prefill}
+      when: $item
+      template: {spec: {$merge: [{containers: [{name: main}]}, $item/template]}}
+      replicas: {$first: [$item/replicas, 1]}
+      labels:
+        app.kubernetes.io/name: /metadata/name
+        app.kubernetes.io/component: {$join: [llminferenceservice-workload, {$if: [{$equals: [$key, prefill]}, -prefill]}]}
+      # KServe lays it over default configurations, which an installation may give tolerations.
+      optional: true
+      unknown:
+        - when: $item/worker
+          because: podfit does not work out how many workers its parallelism needs

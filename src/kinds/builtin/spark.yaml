@@ -30,7 +30,7 @@
       when: {$not: {$all: [$isDriver, {$equals: [$app/mode, client, in-cluster-client]}]}}
       template:
         $merge:
-          - spec: {schedulerName: {$first: [$app/batchScheduler, $conf/spark.kubernetes.scheduler.name]}}
+          - spec: {schedulerName: $conf/spark.kubernetes.scheduler.name}
           - $item/template
           - spec:
               nodeSelector:
@@ -54,7 +54,7 @@
                             - nvidia.com/gpu: $own/resource.gpu.amount
           - metadata: {labels: $item/labels}
             spec: {$pick: [$item, nodeSelector, affinity, initContainers, hostNetwork, priorityClassName, schedulerName]}
-          - spec: {containers: $item/sidecars}
+          - spec: {containers: $item/sidecars, schedulerName: $app/batchScheduler}
       replicas: {$if: [$isDriver, 1, $executors]}
       labels: {sparkoperator.k8s.io/app-name: /metadata/name, spark-role: $key}
       unknown:

@@ -1,6 +1,6 @@
 //! Which templates of an Argo Workflow make pods. Read from `workflow/controller` of Argo Workflows 4.1.2.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use jsonptr::Pointer;
@@ -10,13 +10,29 @@ use crate::kinds::expression::Expression;
 use crate::kinds::scope::Scope;
 use crate::kinds::traced::Traced;
 
+/// More than the steps of any workflow that etcd would store. Past it, the rest is reported as unseen.
+const MAX_CALLS: usize = 20_000;
+
+/// The templates among which a plain name is looked up.
+struct Library<'a> {
+    /// The WorkflowTemplate that holds them, if the Workflow itself does not.
+    holder: String,
+    templates: BTreeMap<String, Traced<'a>>,
+}
+
+impl<'a> Library<'a> {
+    fn of(holder: String, spec: &Traced<'a>) -> Rc<Self> {
+        let named = |template: Traced<'a>| (template.field("name").text().unwrap_or_default().into_owned(), template);
+        Rc::new(Self { holder, templates: spec.field("templates").items().into_iter().map(named).collect() })
+    }
+}
+
 /// One use of a template: a step, a task, a hook or the entrypoint.
 struct Call<'a> {
     step: Traced<'a>,
     /// The template whose step it is.
     parent: Traced<'a>,
-    /// The templates among which a plain name is looked up, and the WorkflowTemplate that holds them.
-    library: Rc<(String, Vec<Traced<'a>>)>,
+    library: Rc<Library<'a>>,
     is_conditional: bool,
 }
 
@@ -24,7 +40,7 @@ struct Call<'a> {
 /// runs a pod. In place of one that cannot be found, the item has `unseen`: the field that names it.
 pub fn steps<'a>(scope: &mut Scope<'a>, only: &'a [Expression]) -> Traced<'a> {
     let spec = scope.value(&only[0]);
-    let library = Rc::new((String::new(), spec.field("templates").items()));
+    let library = Library::of(String::new(), &spec);
     let start =
         |step, is_conditional| Call { step, parent: Traced::default(), library: library.clone(), is_conditional };
     let mut calls = VecDeque::new();
@@ -32,18 +48,24 @@ pub fn steps<'a>(scope: &mut Scope<'a>, only: &'a [Expression]) -> Traced<'a> {
         calls.push_back(start(Traced::map([("template", spec.field("entrypoint"))]), false));
     } else {
         // Whoever uses a library of templates picks among them.
-        calls.extend(library.1.iter().map(|it| start(Traced::map([("template", it.field("name"))]), true)));
+        calls.extend(library.templates.values().map(|it| start(Traced::map([("template", it.field("name"))]), true)));
     }
     calls.extend(handlers(&spec).map(|(step, is_conditional)| start(step, is_conditional)));
 
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut made = calls.len();
     while let Some(mut call) = calls.pop_front().filter(|_| found.len() <= MAX_ROLES) {
+        if made > MAX_CALLS {
+            found.push(Traced::map([("unseen", call.step)]));
+            break;
+        }
         let (name, template) = call.resolve(scope);
         let placement =
             ["nodeSelector", "affinity", "tolerations"].map(|key| call.parent.field(key).value().to_string());
         // Calls that are sure to happen come first, so a template that is reached both ways counts as sure.
         let is_inline = call.step.field("inline").is_set();
-        if !is_inline && !seen.insert((call.library.0.clone(), name.text().unwrap_or_default().into_owned(), placement))
+        if !is_inline
+            && !seen.insert((call.library.holder.clone(), name.text().unwrap_or_default().into_owned(), placement))
         {
             continue;
         }
@@ -52,6 +74,7 @@ pub fn steps<'a>(scope: &mut Scope<'a>, only: &'a [Expression]) -> Traced<'a> {
             let child = Call { step, parent: template.clone(), library: call.library.clone(), is_conditional };
             let place = if is_conditional { calls.len() } else { calls.partition_point(|it| !it.is_conditional) };
             calls.insert(place, child);
+            made += 1;
         }
         let has_pod =
             ["container", "script", "containerSet", "resource", "data"].iter().any(|it| template.field(it).is_set());
@@ -85,12 +108,12 @@ impl<'a> Call<'a> {
             let kind =
                 if reference.field("clusterScope").is_true() { "ClusterWorkflowTemplate" } else { "WorkflowTemplate" };
             let holder = reference.field("name");
-            let templates = find(scope, kind, &holder).at(Pointer::from_static("/spec/templates")).items();
-            self.library = Rc::new((format!("{kind}/{}", holder.text().unwrap_or_default()), templates));
+            let spec = find(scope, kind, &holder).field("spec");
+            self.library = Library::of(format!("{kind}/{}", holder.text().unwrap_or_default()), &spec);
             name = reference.field("template");
         }
         let wanted = name.text().unwrap_or_default();
-        let template = self.library.1.iter().find(|template| template.field("name").is(&wanted)).cloned();
+        let template = self.library.templates.get(&*wanted).cloned();
         (name.clone(), template.unwrap_or_default())
     }
 }

@@ -38,5 +38,5 @@ pub fn runtime<'a>(scope: &mut Scope<'a>, arguments: &'a [Expression]) -> Traced
         let runtimes = scope.references.all(kind, scope.namespace).into_iter();
         runtimes.filter_map(|it| Some((priority(&it)?, it))).min_by_key(|(priority, _)| Reverse(*priority))
     });
-    Traced::of(best.map(|(_, runtime)| runtime)).derived_from(&model)
+    Traced::of(best.map(|(_, runtime)| runtime)).named_by(&model)
 }

@@ -183,5 +183,5 @@ fn parse<'a>(text: &Traced<'a>) -> Traced<'a> {
 /// The object that `name` names. Whatever is wrong in it is marked at that name.
 fn find<'a>(scope: &Scope<'a>, kind: &str, name: &Traced<'a>) -> Traced<'a> {
     let found = name.text().and_then(|name| scope.references.find(kind, scope.namespace, &name));
-    Traced::of(found).derived_from(name)
+    Traced::of(found).named_by(name)
 }

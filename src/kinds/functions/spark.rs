@@ -1,6 +1,7 @@
 //! The memory that Spark requests for a driver or an executor. Read from the Spark operator 2.5.2.
 
 use crate::kinds::expression::Expression;
+use crate::kinds::origins::{Origin, Overhead};
 use crate::kinds::scope::Scope;
 use crate::kinds::traced::Traced;
 
@@ -26,19 +27,22 @@ pub fn memory<'a>(scope: &mut Scope<'a>, arguments: &'a [Expression]) -> Traced<
         ];
         let usual = if is_jvm { 0.1 } else { 0.4 };
         let factor: f64 = factors.iter().find_map(Traced::text).map_or(Some(usual), |text| text.parse().ok())?;
-        // Spark itself multiplies in floating point, and drops the fraction.
-        let share = ((heap as f64 * factor) as u64).max(size(setting("minMemoryOverhead"), MIN_OVERHEAD_MIB)?);
-        let mut total = heap.checked_add(size(setting("memoryOverhead"), share)?)?;
+        let mut overhead = match setting("memoryOverhead") {
+            stated if stated.is_set() => Overhead { factor: 0.0, least: size(stated, 0)?, fixed: 0 },
+            _ => Overhead { factor, least: size(setting("minMemoryOverhead"), MIN_OVERHEAD_MIB)?, fixed: 0 },
+        };
         if role == "executor" && spec.field("type").is("Python") {
-            total = total.checked_add(size(conf.field("spark.executor.pyspark.memory"), 0)?)?;
+            overhead.fixed = size(conf.field("spark.executor.pyspark.memory"), 0)?;
         }
         if role == "executor" && conf.field("spark.memory.offHeap.enabled").is("true") {
             let off_heap = conf.field("spark.memory.offHeap.size");
-            total = total.checked_add(off_heap.text().map_or(Some(0), |text| mebibytes(&text, 0))?)?;
+            overhead.fixed += off_heap.text().map_or(Some(0), |text| mebibytes(&text, 0))?;
         }
-        Some(format!("{total}Mi"))
+        let mut request = Traced::of(format!("{}Mi", overhead.request(heap)?));
+        request.origin = setting("memory").origin.map(|field| Origin::Heap(field.pointer().to_buf(), overhead));
+        Some(request)
     };
-    Traced::of(total()).derived_from(&setting("memory"))
+    total().unwrap_or_default()
 }
 
 /// Reads a size as the JVM writes it, where `512m` is 512Mi. A bare number counts units of `2^bare_power` bytes.

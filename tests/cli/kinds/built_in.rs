@@ -48,15 +48,12 @@ fn slip_is_marked_on_its_line_and_the_fix_patches_that_field() {
         for result in results("", &file) {
             let kind = result["kind"].as_str().unwrap();
             // One that targets no node makes no pods.
-            if matches!(kind, "DaemonSet" | "BroadcastJob") {
+            if matches!(kind, "DaemonSet" | "BroadcastJob" | "Beat") {
                 continue;
             }
-            // Whoever uses a template may select other nodes.
-            assert_eq!(
-                result["verdict"],
-                if kind.ends_with("WorkflowTemplate") { "unknown" } else { "never" },
-                "{result:#}"
-            );
+            // These are laid over or under other objects before they run.
+            let is_partial = kind.ends_with("WorkflowTemplate") || kind == "LLMInferenceService";
+            assert_eq!(result["verdict"], if is_partial { "unknown" } else { "never" }, "{result:#}");
             let finding = &result["findings"][0];
             let line = file.lines().nth(finding["line"].as_u64().unwrap() as usize - 1).unwrap();
             assert!(line.contains("sdd"), "{line} is marked for {result:#}");

@@ -68,6 +68,8 @@ fn quota_in_use_is_a_note_and_quota_too_small_is_a_warning() {
     assert_eq!(severity(&expect(&busy, &queued(2, 5, ""), "waits 0/2", "waits its turn")), "note");
     assert_eq!(severity(&expect(&busy, &queued(5, 5, ""), "waits 0/5", NEVER_ADMITTED)), "warning");
     expect(&busy, &queued(1, 5, ""), "fits 1/1", "");
+    let full = busy + &running("a", "first", "", &cpus(15)) + &running("b", "second", "", &cpus(15));
+    assert!(!expect(&full, &queued(2, 5, ""), "waits 0/2", "waits its turn").to_string().contains("warning"));
 }
 
 #[test]

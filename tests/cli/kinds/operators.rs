@@ -1,5 +1,7 @@
 //! What each operator does to its pods, and what podfit cannot see of that.
 
+use serde_json::json;
+
 use super::{cpus, expect, object, results, running, summary};
 
 const TAINTED: &str = "{apiVersion: v1, kind: Node, metadata: {name: gpu, labels: {pool: gpu}},
@@ -22,6 +24,12 @@ fn spark_requests_the_heap_and_its_overhead() {
     expect("", &spark("type: Scala, executor: {memory: 50g}"), "fits 2/2", "");
     let result = expect("", &spark("type: Python, executor: {memory: 50g}"), "never 1/2", "executor: requests 70Gi");
     assert_eq!(result["findings"][0]["pointer"], "/spec/executor/memory");
+    assert_eq!(
+        result["findings"][0]["patch"],
+        json!([{ "op": "replace", "path": "/spec/executor/memory", "value": "45g" }])
+    );
+    let result = expect("", &spark("driver: {cores: 20}"), "never 1/2", "driver: requests 20 cpu");
+    assert_eq!(result["findings"][0]["patch"], json!([{ "op": "replace", "path": "/spec/driver/cores", "value": 16 }]));
     expect("", &spark("type: Python, executor: {memory: 50g, memoryOverhead: '1024'}"), "fits 2/2", "");
     expect("", &spark("type: Java, sparkConf: {spark.executor.memory: 60g}"), "never 1/2", "66Gi");
     expect("", &spark("type: Java, executor: {memory: 4 gigs}"), "unknown 1/1", "as the JVM writes");
@@ -98,7 +106,7 @@ fn argo_step_is_denied_only_if_it_is_sure_to_run_as_written() {
         format!("templates: [{{name: main, steps: [[{{name: s, {step}}}]]}}, {big}]")
     };
     expect("", &workflow(&with("template: big", "100")), "never 0/1", "big: requests 100 cpu");
-    expect("", &workflow(&with("template: big, when: 'a == b'", "100")), "unknown 0/1", "may never be run");
+    expect("", &workflow(&with("template: big, when: 'a == b'", "100")), "unknown 0/1", "may be left out");
     expect("", &workflow(&with("template: big", "{{inputs.parameters.cpu}}")), "unknown 0/0", "Argo fills in");
     let patch = "podSpecPatch: '{containers: [{name: main, resources: {requests: {cpu: 1}}}]}'";
     expect("", &workflow(&format!("{patch}, {}", with("template: big", "100"))), "fits 1/1", "");
@@ -158,5 +166,6 @@ fn denial_does_not_rest_on_a_default_that_an_installation_may_change() {
     let service =
         |cpu| object("serving.knative.dev/v1", "Service", "name: s", &format!("template: {{spec: {{{}}}}}", cpus(cpu)));
     expect("", &service(16), "unknown 0/1", "may be set lower here");
+    expect("", &service(16).replace("name: main, ", ""), "unknown 0/1", "may be set lower here");
     expect("", &service(17), "never 0/1", "request-too-large");
 }

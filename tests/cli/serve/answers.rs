@@ -215,3 +215,23 @@ fn ignore_annotation_counts_on_a_job_template() {
     let cron = json!({ "apiVersion": "batch/v1", "kind": "CronJob", "spec": { "jobTemplate": job } });
     assert_eq!(Server::start(&[]).ask(&create(&cron))["auditAnnotations"]["verdict"], "skipped");
 }
+
+#[test]
+fn what_rests_on_an_operator_or_a_gang_scheduler_is_denied_only_if_the_policy_asks() {
+    let of_kind = |api_version: &str, kind: &str| {
+        create(&with(deployment(1, &mistyped()), json!({ "apiVersion": api_version, "kind": kind })))
+    };
+    let reviews = [
+        of_kind("argoproj.io/v1alpha1", "Rollout"),
+        of_kind("apps.kruise.io/v1beta1", "StatefulSet"),
+        create(&with(mistyped(), json!({ "spec": { "schedulerName": "volcano" } }))),
+    ];
+    for (policy, actions) in [
+        ("mode: enforce", ["deny", "warn", "warn"]),
+        ("denyKinds: ['*.apps.kruise.io']", ["deny", "deny", "warn"]),
+        ("denyKinds: [Pod]", ["deny", "warn", "deny"]),
+    ] {
+        let server = Server::with_policy(policy);
+        assert_eq!(reviews.each_ref().map(|review| action(&server.ask(review))), actions, "{policy}");
+    }
+}

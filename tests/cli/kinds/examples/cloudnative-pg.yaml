@@ -7,3 +7,10 @@ spec:
   walStorage: {size: 1Gi}
   resources: {requests: {cpu: 1}}
   affinity: {nodeSelector: {disk: ssd}}
+---
+apiVersion: postgresql.cnpg.io/v1
+kind: Pooler
+metadata: {name: pooler, annotations: {example.com/pods: "2"}}
+spec:
+  instances: 2
+  template: {spec: {containers: [], nodeSelector: {disk: ssd}}}

@@ -19,3 +19,23 @@ metadata: {name: apmserver, annotations: {example.com/pods: "2"}}
 spec:
   count: 2
   podTemplate: {spec: {nodeSelector: {disk: ssd}}}
+---
+apiVersion: logstash.k8s.elastic.co/v1alpha1
+kind: Logstash
+metadata: {name: logstash, annotations: {example.com/pods: "2"}}
+spec:
+  count: 2
+  podTemplate: {spec: {nodeSelector: {disk: ssd}}}
+---
+apiVersion: beat.k8s.elastic.co/v1beta1
+kind: Beat
+metadata: {name: beat, annotations: {example.com/pods: "2"}}
+spec:
+  type: filebeat
+  daemonSet: {podTemplate: {spec: {nodeSelector: {disk: ssd}}}}
+---
+apiVersion: agent.k8s.elastic.co/v1alpha1
+kind: Agent
+metadata: {name: agent, annotations: {example.com/pods: "1"}}
+spec:
+  deployment: {podTemplate: {spec: {nodeSelector: {disk: ssd}}}}

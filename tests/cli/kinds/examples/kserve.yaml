@@ -9,3 +9,11 @@ spec:
   transformer:
     minReplicas: 0
     containers: [{name: main, resources: {requests: {cpu: 1}}}]
+---
+apiVersion: serving.kserve.io/v1alpha2
+kind: LLMInferenceService
+metadata: {name: llminferenceservice, annotations: {example.com/pods: "3"}}
+spec:
+  replicas: 2
+  template: {nodeSelector: {disk: ssd}}
+  prefill: {}
