@@ -10,6 +10,7 @@ mod recording;
 mod admission;
 mod autoscaler;
 mod connecting;
+mod custom_kinds;
 mod differential;
 mod freshness;
 mod install;
