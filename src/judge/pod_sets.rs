@@ -54,6 +54,9 @@ impl Judge<'_> {
                         "it could not run as it is written here, but may be left out or added to before it is run";
                     part.doubt(Finding::new(Rule::CannotTell, Severity::Warning, Default::default(), message));
                 }
+                // Its author cannot give requests to a sidecar of the operator's.
+                let is_written = |finding: &Finding| role.origins.is_written(&finding.pointer) || !role.has_assumptions;
+                part.findings.retain(|finding| finding.rule != Rule::MissingRequests || is_written(finding));
                 for finding in &mut part.findings {
                     role.origins.trace(finding, subject.object);
                     finding.message = within_role(&role.name, &finding.message);

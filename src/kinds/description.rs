@@ -49,9 +49,9 @@ pub struct Description {
     /// Its pods start together or not at all.
     #[serde(default)]
     pub gang: Option<GangDescription>,
-    /// Kueue admits all its pods at once, and not one by one.
+    /// Whether Kueue admits all its pods at once, and not one by one.
     #[serde(default)]
-    pub queued_whole: bool,
+    pub queued_whole: Expression,
     /// Its pods come on a schedule, as a CronJob's do, and keep no room from the rest of a release.
     #[serde(default)]
     pub recurring: bool,
@@ -166,7 +166,7 @@ impl Description {
         let shared: Vec<&str> = self.bindings.0.iter().map(|(name, _)| name.as_str()).collect();
         let of_gang = self.gang.iter().flat_map(|gang| [&gang.when, &gang.minimum, &gang.queue]);
         let of_roles = self.roles.iter().map(|role| &role.each);
-        let own = [&self.suspended, &self.deny].into_iter().chain(of_gang).chain(of_roles);
+        let own = [&self.queued_whole, &self.suspended, &self.deny].into_iter().chain(of_gang).chain(of_roles);
         check(own.chain(common(&self.bindings, &self.unknown)), &shared)?;
         self.roles.iter().try_for_each(|role| role.check(&shared))?;
         Ok(self)

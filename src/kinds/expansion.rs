@@ -77,7 +77,7 @@ impl Description {
         let mut scope = Scope::new(object, namespace, references, FUNCTIONS);
         scope.bind(&self.bindings);
         let mut expansion = Expansion {
-            is_queued_whole: self.queued_whole,
+            is_queued_whole: scope.holds(&self.queued_whole),
             is_recurring: self.recurring,
             may_deny: scope.holds(&self.deny),
             findings: Vec::from_iter(unknown(&mut scope, &self.unknown)),
@@ -162,7 +162,8 @@ impl<'a> RoleReader<'a, '_> {
         let assumed = scope.value(&role.assumed);
         let has_assumptions = assumed.is_set() && self.assume == Assumptions::Made;
         if has_assumptions {
-            template = assumed.merge(template);
+            // Merged twice, so that the written containers stay first.
+            template = template.clone().merge(assumed).merge(template);
         }
         let labels = scope.value(&role.labels);
         let selector = match role.labels.is_given() {

@@ -11,8 +11,6 @@ use crate::api::quantity::Quantity;
 use crate::api::resource;
 use crate::finding::{Finding, Fix};
 
-const POD_SPEC: &str = "/spec/template/spec/";
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
     /// It is a copy of this field, so a change to the field is a change to it.
@@ -80,12 +78,16 @@ impl Origins {
         found.unwrap_or_else(|| Origin::Derived(PointerBuf::new()))
     }
 
+    pub fn is_written(&self, place: &Pointer) -> bool {
+        matches!(self.of(place), Origin::Written(_))
+    }
+
     /// Points a finding at `object`, and keeps those of its proposals that can be written there.
     pub fn trace(&self, finding: &mut Finding, object: &Value) {
         let origin = self.of(&finding.pointer);
-        if let (Origin::Referenced(_), Some(field)) = (&origin, finding.pointer.as_str().strip_prefix(POD_SPEC)) {
-            let place = format!("see {} in the object that this refers to", field.split('/').next().unwrap_or(field));
-            finding.help = Some(finding.help.take().map_or(place.clone(), |help| format!("{help}; {place}")));
+        if matches!(origin, Origin::Referenced(_)) {
+            let help = finding.help.take().map(|help| help + "; ").unwrap_or_default();
+            finding.help = Some(help + "this comes from the object that is named here");
         }
         finding.pointer = origin.pointer().to_buf();
         let proposals = std::mem::take(&mut finding.proposals);

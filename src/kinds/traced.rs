@@ -50,7 +50,11 @@ impl<'a> Traced<'a> {
 
     /// Blames `source` for this value, which cannot be changed by writing a new one there.
     pub fn derived_from(self, source: &Self) -> Self {
-        Self { origin: source.origin.as_ref().map(|origin| Origin::Derived(origin.pointer().to_buf())), ..self }
+        let origin = source.origin.as_ref().map(|origin| match origin {
+            Origin::Referenced(_) => origin.clone(),
+            _ => Origin::Derived(origin.pointer().to_buf()),
+        });
+        Self { origin, ..self }
     }
 
     /// Marks this as another object, which `reference` names.

@@ -197,17 +197,6 @@ impl<'a> Simulator<'a> {
         whole
     }
 
-    /// As [`Self::place_each`], but if one pod is not placed then none is. The outcome still says how far it got.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no kind makes gangs yet"))]
-    pub fn place_all_or_nothing(&mut self, pods: impl IntoIterator<Item = (PendingPod, u32)>) -> Outcome {
-        let checkpoint = self.checkpoint();
-        let outcome = self.place_each(pods);
-        if outcome.stop.is_some() {
-            self.restore(checkpoint);
-        }
-        outcome
-    }
-
     /// Places one copy on each of these nodes that has room, as for a DaemonSet.
     pub fn place_on_each(&mut self, nodes: &NodeSet) -> Outcome {
         let mut outcome = Outcome {

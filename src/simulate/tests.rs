@@ -4,7 +4,7 @@ use crate::judge::fixture::{World, pod, requesting};
 use crate::workload::Subject;
 
 #[test]
-fn group_that_does_not_fit_whole_takes_no_room() {
+fn checkpoint_gives_back_the_room_of_a_group_that_did_not_fit() {
     let world = World::default().with(
         "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}}}",
     );
@@ -17,9 +17,11 @@ fn group_that_does_not_fit_whole_takes_no_room() {
     let environment = Environment::without_deadline(&world.cluster, &world.settings, &budget);
     let mut simulator = Simulator::new(environment, Checkpoint::without_quotas(&world.cluster), None, sized("1"));
 
-    let too_many = simulator.place_all_or_nothing([(sized("2"), 1), (sized("1"), 3)]);
+    let before = simulator.checkpoint();
+    let too_many = simulator.place_each([(sized("2"), 1), (sized("1"), 3)]);
     assert_eq!((too_many.placed.len(), too_many.stop), (3, Some(Stop::Unschedulable)));
-    let whole = simulator.place_all_or_nothing([(sized("2"), 1), (sized("1"), 2)]);
+    simulator.restore(before);
+    let whole = simulator.place_each([(sized("2"), 1), (sized("1"), 2)]);
     assert_eq!((whole.placed.len(), whole.stop), (3, None));
     assert_eq!(simulator.place(1).stop, Some(Stop::Unschedulable));
 }

@@ -24,7 +24,7 @@
       because: podfit does not apply this patch, which may replace any field of its pods
   roles:
     - template:
-        metadata: {labels: /spec/inheritedMetadata/labels}
+        metadata: {labels: {$merge: [/spec/inheritedMetadata/labels, $own]}}
         spec:
           $merge:
             - $pick: [/spec, topologySpreadConstraints, priorityClassName, schedulerName]
@@ -41,7 +41,11 @@
                       - $additional/preferredDuringSchedulingIgnoredDuringExecution
                       - $if: [{$all: [$apart, {$not: $isRequired}]}, {weight: 100, podAffinityTerm: $apart}]
       replicas: {$first: [/spec/instances, 1]}
-      labels: $own
+      labels: {cnpg.io/cluster: /metadata/name}
+      selector:
+        matchExpressions:
+          - {key: cnpg.io/poolerName, operator: DoesNotExist}
+          - {key: cnpg.io/jobRole, operator: DoesNotExist}
       claims:
         $each:
           - $volumes

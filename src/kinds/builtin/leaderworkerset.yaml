@@ -2,6 +2,8 @@
   kind: LeaderWorkerSet
   plural: leaderworkersets
   source: LeaderWorkerSet 0.10.0
+  # Kueue admits each group by itself, which podfit follows only if there is one.
+  queuedWhole: {$equals: [$groups, 1]}
   let:
     group: /spec/leaderWorkerTemplate
     groups: {$first: [/spec/replicas, 1]}

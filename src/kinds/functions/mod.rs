@@ -7,6 +7,7 @@ mod spark;
 use std::ops::RangeInclusive;
 
 use super::expression::{EACH_ITEM, Expression};
+use super::origins::Origin;
 use super::scope::{Call, Function, Scope};
 use super::traced::Traced;
 use crate::api::{LabelSelector, Requirement};
@@ -86,6 +87,10 @@ fn first<'a>(scope: &mut Scope<'a>, choices: &'a [Expression]) -> Traced<'a> {
         }
         unwritten = unwritten.or(value.origin);
     }
+    // To write one field of a mapping would drop the other defaults in it.
+    let is_whole = chosen.is_map() || chosen.is_list();
+    let unwritten =
+        unwritten.map(|field: Origin| if is_whole { Origin::Derived(field.pointer().to_buf()) } else { field });
     chosen.origin = chosen.origin.or(unwritten);
     chosen
 }

@@ -35,6 +35,16 @@ fn entry_that_not_checked_offers_covers_the_object() {
 }
 
 #[test]
+fn description_in_the_docs_works() {
+    let blocks = include_str!("../../../docs/kinds.md").split("```yaml\n").filter_map(|rest| rest.split("```").next());
+    let policy =
+        blocks.filter(|block| block.starts_with("customKinds")).find(|block| block.contains("Database")).unwrap();
+    let pool = format!("{{name: hot, replicas: 9, maxReplicas: 2, template: {{spec: {{{}}}}}}}", cpus(1));
+    let input = object("example.com/v1", "Database", "name: db", &format!("pools: [{pool}]"));
+    assert_eq!(summary(&lint(policy, &input).json()["results"][0]), "fits 3/3");
+}
+
+#[test]
 fn object_without_pods_is_passed_over() {
     assert!(lint("{}", &worker("schedule: daily")).exits(0).verdicts().is_empty());
 }

@@ -74,6 +74,17 @@ fn fix_adds_a_field_that_the_resource_lacks() {
 }
 
 #[test]
+fn fix_does_not_drop_the_defaults_beside_the_one_that_it_changes() {
+    let result = expect(
+        "",
+        &object("rabbitmq.com/v1beta1", "RabbitmqCluster", "name: mq", "replicas: 40"),
+        "waits 32/40",
+        "no-room",
+    );
+    assert!(result["findings"][0]["patch"][0]["path"] != "/spec/resources", "{result:#}");
+}
+
+#[test]
 fn exclusive_topology_gives_each_group_a_domain() {
     let annotations =
         "name: train, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: topology.kubernetes.io/zone}";
@@ -134,7 +145,7 @@ fn reference_is_followed_into_the_release_and_the_cluster_or_else_is_unknown() {
         "replicas: 3, workloadRef: {kind: Deployment, name: app}",
     );
     expect("", &rollout, "unknown 0/0", "the Deployment app, which podfit cannot see");
-    let result = expect(&deployment, &rollout, "never 0/3", "disk=sdd");
+    let result = expect(&deployment, &rollout, "never 0/3", "the object that is named here");
     assert_eq!(result["findings"][0]["pointer"], "/spec/workloadRef/name");
     assert_eq!(
         results("", &(rollout + &deployment)).iter().map(summary).collect::<Vec<_>>(),
