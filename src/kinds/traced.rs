@@ -172,6 +172,7 @@ impl<'a> Traced<'a> {
             _ => self.origin.clone(),
         };
         let name = |item: &Self| item.field("name").text().map(Cow::into_owned);
+        let has_names = |list: &Self| list.entries().iter().any(|(_, item)| name(item).is_some());
         let node = if self.is_map() && over.is_map() {
             let mut fields: BTreeMap<String, Self> = self.entries().into_iter().collect();
             for (key, value) in over.entries() {
@@ -182,8 +183,7 @@ impl<'a> Traced<'a> {
         } else if over.is_absent() || (over.is_list() && !over.is_set() && !self.is_absent()) {
             let is_theirs = self.is_absent() || self.origin.is_none();
             return Self { origin: if is_theirs { origin } else { self.origin }, node: self.node };
-        } else if self.is_list() && over.is_list() && [&self, &over].iter().any(|list| name(&list.field("0")).is_some())
-        {
+        } else if self.is_list() && over.is_list() && (has_names(&self) || has_names(&over)) {
             let mut items = self.items();
             let places: BTreeMap<_, _> = items.iter().map(name).zip(0..).collect();
             for item in over.items() {
