@@ -52,6 +52,13 @@ groups:
         annotations:
           summary: "podfit keeps allowing requests without a full check ({{ $labels.fault }})."
 
+      - alert: PodfitWrongDenial
+        expr: sum by (rule) (increase(podfit_wrong_denials_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Something that podfit judged never schedulable, by the rule {{ $labels.rule }}, was scheduled."
+
       - alert: PodfitReloadFailing
         expr: max by (source) (podfit_reload_failing) == 1
         for: 10m

@@ -26,7 +26,7 @@ webhooks:
           operator: NotIn
           values: ["off"]
     rules:
-      # What bears on scheduling cannot get worse in a Pod that exists, so its updates are left alone.
+      # Short of a resize, an update cannot make a Pod harder to schedule, so it is left alone.
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods]
@@ -41,6 +41,17 @@ webhooks:
         apiVersions: [v1]
         resources: [daemonsets, deployments, replicasets, statefulsets]
         operations: [CREATE, UPDATE]
+        scope: Namespaced
+      # These two are warned of, and never denied.
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+        operations: [UPDATE]
+        scope: Namespaced
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/resize]
+        operations: [UPDATE]
         scope: Namespaced
       - apiGroups: [batch]
         apiVersions: [v1]

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use super::decision::{Admission, Decision, Fault};
+use super::decision::{Decision, Fault};
 use super::lanes::Lane;
 use super::protocol::{Request, Unread};
+use super::subresources::Review;
 use crate::finding::Verdict;
 use crate::policy::{Action, Policy};
 use crate::watch::Cache;
@@ -49,7 +50,7 @@ impl Attempt {
                 Err(Unread::Malformed) => return Some(Decision::fail_open(Fault::Unreadable)),
                 Err(Unread::TooLarge) => return Some(Decision::fail_open(Fault::TooLarge)),
             };
-            match Admission::new(request, &objects, &self.policy) {
+            match Review::new(request, &objects, &self.policy) {
                 Some(admission) => admission.exemption().or_else(|| self.decide(&admission, &is_cut)),
                 None => Some(Decision::unjudged()),
             }
@@ -69,7 +70,7 @@ impl Attempt {
     }
 
     /// A long review lets go of the index whenever the writer wants it, and starts again.
-    fn decide(&self, admission: &Admission, is_cut: &Rc<Cell<bool>>) -> Option<Decision> {
+    fn decide(&self, admission: &Review, is_cut: &Rc<Cell<bool>>) -> Option<Decision> {
         let is_long = self.abandoned.is_some();
         let _long = is_long.then(|| self.cache.begin_long_review());
         let out_of_time = || {

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::events::Notice;
-use super::protocol::{Answer, Audit, Request};
+use super::prediction::Prediction;
+use super::protocol::{Answer, Audit, Request, Subresource};
+use super::resize::resize;
 use super::wording;
-use crate::api::Kind;
+use crate::api::{Kind, annotation};
 use crate::cluster::Cluster;
 use crate::finding::Verdict;
 use crate::judge::{Judge, Judgement};
@@ -19,6 +21,8 @@ pub struct Decision {
     pub answer: Answer,
     /// The warnings again, for those who see only Events.
     pub notice: Option<Notice>,
+    /// Set if the object is to be followed, to see whether the verdict was right.
+    pub prediction: Option<Prediction>,
 }
 
 /// Why a request was allowed without a full answer.
@@ -70,7 +74,14 @@ pub fn action_name(action: Action) -> &'static str {
 impl Decision {
     /// For a kind or an operation that podfit does not judge.
     pub fn unjudged() -> Self {
-        Self { verdict: Verdict::Skipped, action: Action::Allow, fault: None, answer: Answer::default(), notice: None }
+        Self {
+            verdict: Verdict::Skipped,
+            action: Action::Allow,
+            fault: None,
+            answer: Answer::default(),
+            notice: None,
+            prediction: None,
+        }
     }
 
     pub fn fail_open(fault: Fault) -> Self {
@@ -80,7 +91,7 @@ impl Decision {
             warnings: vec![wording::warning(&format!("allowed without a check: {}", fault.excuse()))],
             audit_annotations: Some(Audit { fault: Some(fault.name()), ..audit(verdict, action) }),
         };
-        Self { verdict, action, fault: Some(fault), answer, notice: None }
+        Self { verdict, action, fault: Some(fault), answer, notice: None, prediction: None }
     }
 
     fn exempt(reason: &str) -> Self {
@@ -110,6 +121,9 @@ impl<'a> Admission<'a> {
 
     /// The decision, if the policy gives one without a look at the cluster.
     pub fn exemption(&self) -> Option<Decision> {
+        if self.request.is_dry_run() && self.subject.annotation(annotation::SERVER_DRY_RUN).is_some() {
+            return Some(Decision::exempt("podfit lint judges the pods of its own dry run"));
+        }
         self.policy.exemption(&self.subject, self.request.user_info.as_ref()).as_deref().map(Decision::exempt)
     }
 
@@ -127,7 +141,13 @@ impl<'a> Admission<'a> {
             out_of_time,
             ..Judge::new(policy.settings())
         };
-        let mut judgement = judge.review(cluster, subject, self.old.as_ref());
+        let subresource = self.request.subresource();
+        let mut judgement = match (subresource, &self.old) {
+            (Some(Subresource::Resize), Some(old)) => resize(cluster, subject, old),
+            _ => judge.review(cluster, subject, self.old.as_ref()),
+        };
+        // Autoscalers write to the subresources, and nobody would see their denials.
+        let mode = if subresource.is_some() { Mode::Warn } else { mode };
         policy.adjust(&mut judgement.findings);
         let (verdict, action) = (judgement.verdict, policy.action(subject, &judgement, mode));
 
@@ -140,7 +160,9 @@ impl<'a> Admission<'a> {
         }
         let notice = (!answer.warnings.is_empty() && !self.request.is_dry_run())
             .then(|| Notice::new(subject, verdict, &answer.warnings));
-        Decision { verdict, action, fault: None, answer, notice }
+        let is_stored = action != Action::Deny && !self.request.is_dry_run() && subresource.is_none();
+        let prediction = is_stored.then(|| Prediction::new(cluster, subject, &judgement, self.old.is_some())).flatten();
+        Decision { verdict, action, fault: None, answer, notice, prediction }
     }
 
     fn ways_past(&self, cluster: &Cluster, verdict: Verdict) -> Vec<String> {

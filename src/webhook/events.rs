@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 
+use super::prediction::Prediction;
 use crate::finding::Verdict;
 use crate::workload::Subject;
 
@@ -14,6 +15,7 @@ pub struct Notice {
     /// The same for objects that a controller stamps out.
     pub(super) family: String,
     pub(super) verdict: Verdict,
+    reason: &'static str,
     message: String,
 }
 
@@ -32,11 +34,7 @@ impl Notice {
         let family = format!("{} {}/{}", subject.kind, subject.namespace, family.as_deref().unwrap_or(&subject.name));
         let mut message = warnings.join("\n");
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-        Self { about, family, verdict, message }
-    }
-
-    pub(super) fn into_event(self) -> Event {
-        let reason = match self.verdict {
+        let reason = match verdict {
             Verdict::Never => "NeverSchedulable",
             Verdict::Waits => "WillWait",
             Verdict::Preempts => "WillPreempt",
@@ -45,12 +43,29 @@ impl Notice {
             Verdict::Unknown => "SchedulingUnknown",
             Verdict::Fits | Verdict::Skipped => "SchedulingRisk",
         };
+        Self { about, family, verdict, reason, message }
+    }
+
+    pub(super) fn wrong_verdict(Prediction { key, uid, verdict, .. }: &Prediction, message: String) -> Self {
+        let about = Box::new(ObjectReference {
+            api_version: Some(key.kind.api_version()),
+            kind: Some(key.kind.to_string()),
+            namespace: Some(key.namespace.to_string()),
+            name: Some(key.name.to_string()),
+            uid: uid.clone(),
+            ..ObjectReference::default()
+        });
+        let (reason, family) = ("WrongVerdict", format!("wrong {} {}/{}", key.kind, key.namespace, key.name));
+        Self { about, family, verdict: *verdict, reason, message }
+    }
+
+    pub(super) fn into_event(self) -> Event {
         let (now, namespace) = (Some(Time(Timestamp::now())), self.about.namespace.clone());
         Event {
             metadata: ObjectMeta { namespace, generate_name: Some("podfit-".to_owned()), ..ObjectMeta::default() },
             involved_object: *self.about,
             type_: Some("Warning".to_owned()),
-            reason: Some(reason.to_owned()),
+            reason: Some(self.reason.to_owned()),
             message: Some(self.message),
             source: Some(EventSource { component: Some("podfit".to_owned()), host: None }),
             reporting_component: Some("podfit".to_owned()),

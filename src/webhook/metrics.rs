@@ -13,7 +13,8 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
 use super::decision::{Decision, Fault, action_name};
-use crate::finding::Verdict;
+use super::prediction::Outcome;
+use crate::finding::{Rule, Verdict};
 use crate::policy::Action;
 use crate::tls::Identity;
 use crate::watch::Cache;
@@ -74,6 +75,8 @@ pub struct Metrics {
     refusals: Family<[(&'static str, u16); 1], Counter>,
     reload_failing: By<Gauge>,
     events: By<Counter>,
+    outcomes: Family<[Label; 2], Counter>,
+    wrong_denials: By<Counter>,
     objects: By<Gauge>,
     age: By<Gauge<f64, AtomicU64>>,
     stale: By<Gauge>,
@@ -111,6 +114,14 @@ impl Metrics {
         self.events.get_or_create(&outcome.label()).inc();
     }
 
+    pub(super) fn outcome(&self, verdict: Verdict, outcome: Outcome) {
+        self.outcomes.get_or_create(&outcome_labels(verdict, outcome)).inc();
+    }
+
+    pub(super) fn wrong_denial(&self, rule: &'static str) {
+        self.wrong_denials.get_or_create(&[("rule", rule)]).inc();
+    }
+
     pub fn reloaded(&self, source: Source, succeeded: bool) {
         self.reload_failing.get_or_create(&[("source", source.name())]).set(i64::from(!succeeded));
     }
@@ -131,6 +142,8 @@ impl Metrics {
         page.add("watch_errors", "Lists and watches that failed", &self.watch_errors);
         page.add("reload_failing", "1 while the last good version stands in for a broken one", &self.reload_failing);
         page.add("events", "Kubernetes Events, by what became of them", &self.events);
+        page.add("outcomes", "Admitted objects, by their verdict and by what became of them", &self.outcomes);
+        page.add("wrong_denials", "Objects that were judged never schedulable and were scheduled", &self.wrong_denials);
         page.add("ready", "1 while /readyz answers 200", &gauge(is_ready.into()));
         if let Some(expires) = identity.expires() {
             page.add("certificate_expiry_timestamp_seconds", "When the serving certificate expires", &gauge(expires));
@@ -147,7 +160,9 @@ impl Metrics {
     fn start_at_zero(&self) {
         for verdict in Verdict::ALL {
             [Action::Allow, Action::Warn, Action::Deny].into_iter().for_each(|action| self.count(verdict, action, 0));
+            Outcome::ALL.into_iter().for_each(|it| _ = self.outcomes.get_or_create(&outcome_labels(verdict, it)));
         }
+        Rule::ALL.iter().for_each(|rule| _ = self.wrong_denials.get_or_create(&[("rule", rule.id())]));
         Fault::ALL.iter().for_each(|fault| _ = self.faults.get_or_create(&[("fault", fault.name())]));
         EventOutcome::ALL.iter().for_each(|outcome| _ = self.events.get_or_create(&outcome.label()));
         REFUSALS.iter().for_each(|code| _ = self.refusals.get_or_create(&[("code", code.as_u16())]));
@@ -178,6 +193,10 @@ impl Page {
     fn add(&mut self, name: &str, help: &str, metric: &(impl Metric + Clone)) {
         self.0.register(name, help, metric.clone());
     }
+}
+
+fn outcome_labels(verdict: Verdict, outcome: Outcome) -> [Label; 2] {
+    [("verdict", verdict.name()), ("outcome", outcome.name())]
 }
 
 fn gauge(value: i64) -> Gauge {

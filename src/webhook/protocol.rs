@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::prune;
+use crate::api::Kind;
 use crate::finding::Verdict;
 use crate::policy::User;
 
@@ -33,6 +34,8 @@ pub struct Request<'a> {
     kind: GroupVersionKind<'a>,
     #[serde(borrow, default)]
     operation: Cow<'a, str>,
+    #[serde(borrow, default)]
+    resource: GroupResource<'a>,
     sub_resource: Option<String>,
     namespace: Option<String>,
     pub user_info: Option<User>,
@@ -52,6 +55,22 @@ struct GroupVersionKind<'a> {
     version: Cow<'a, str>,
     #[serde(borrow)]
     kind: Cow<'a, str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct GroupResource<'a> {
+    #[serde(borrow)]
+    group: Cow<'a, str>,
+    #[serde(borrow)]
+    resource: Cow<'a, str>,
+}
+
+/// The subresources that podfit judges.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subresource {
+    Scale,
+    Resize,
 }
 
 /// Why an object of a request was not read.
@@ -82,6 +101,20 @@ impl<'a> Request<'a> {
         self.dry_run == Some(true)
     }
 
+    pub fn subresource(&self) -> Option<Subresource> {
+        match self.sub_resource.as_deref()? {
+            "scale" => Some(Subresource::Scale),
+            "resize" => Some(Subresource::Resize),
+            _ => None,
+        }
+    }
+
+    /// The built-in workload that is written to. For `scale`, the object is of another kind.
+    pub fn workload_kind(&self) -> Option<Kind> {
+        let GroupResource { group, resource } = &self.resource;
+        Kind::WORKLOADS.into_iter().find(|kind| kind.group() == group && kind.plural() == resource)
+    }
+
     /// The object and, for an update, the stored one. `None` if the request is of a sort that podfit
     /// does not judge: a deletion, a connection, or a write to a subresource such as `status`.
     pub fn objects(&self) -> Result<Option<(Value, Option<Value>)>, Unread> {
@@ -92,7 +125,7 @@ impl<'a> Request<'a> {
             _ => return Ok(None),
         };
         match self.object {
-            Some(object) if self.sub_resource.as_deref().is_none_or(str::is_empty) => {
+            Some(object) if self.sub_resource.as_deref().is_none_or(str::is_empty) || self.subresource().is_some() => {
                 Ok(Some((self.value(object)?, old.map(|old| self.value(old)).transpose()?)))
             }
             _ => Ok(None),

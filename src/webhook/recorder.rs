@@ -22,6 +22,7 @@ const QUIET: Duration = Duration::from_secs(300);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The end that reviews hold. It never waits.
+#[derive(Clone)]
 pub struct Recorder {
     queue: mpsc::Sender<Notice>,
     metrics: Arc<Metrics>,

@@ -16,17 +16,23 @@ use super::body::Intake;
 use super::decision::action_name;
 use super::protocol::Request;
 use super::reviewer::SMALL_BODY;
-use super::{Metrics, Recorder, Reviewer, wording};
+use super::{Metrics, Outcomes, Recorder, Reviewer, wording};
 
 struct Webhook {
     intake: Intake,
     reviewer: Reviewer,
     metrics: Arc<Metrics>,
     events: Option<Recorder>,
+    outcomes: Option<Arc<Outcomes>>,
 }
 
-pub fn router(reviewer: Reviewer, metrics: Arc<Metrics>, events: Option<Recorder>) -> Router {
-    let webhook = Webhook { intake: Intake::default(), reviewer, metrics, events };
+pub fn router(
+    reviewer: Reviewer,
+    metrics: Arc<Metrics>,
+    events: Option<Recorder>,
+    outcomes: Option<Arc<Outcomes>>,
+) -> Router {
+    let webhook = Webhook { intake: Intake::default(), reviewer, metrics, events, outcomes };
     Router::new()
         .route("/validate", post(validate))
         .fallback(async || (StatusCode::NOT_FOUND, "the webhook is at POST /validate\n"))
@@ -56,6 +62,9 @@ async fn validate(State(webhook): State<Arc<Webhook>>, request: axum::extract::R
     debug!(uid = ?request.uid, verdict = decision.verdict.name(), action = action_name(decision.action), "answered");
     if let (Some(events), Some(notice)) = (&webhook.events, decision.notice) {
         events.record(notice);
+    }
+    if let (Some(outcomes), Some(prediction)) = (&webhook.outcomes, decision.prediction) {
+        outcomes.follow(prediction);
     }
     match decision.answer.to_review(&request.uid) {
         Ok(review) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], review).into_response(),

@@ -47,6 +47,17 @@ webhooks:
         resources: [daemonsets, deployments, replicasets, statefulsets]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      # These two are warned of, and never denied.
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+        operations: [UPDATE]
+        scope: Namespaced
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/resize]
+        operations: [UPDATE]
+        scope: Namespaced
       - apiGroups: [batch]
         apiVersions: [v1]
         resources: [cronjobs, jobs]

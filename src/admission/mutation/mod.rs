@@ -5,6 +5,7 @@
 
 mod baseline;
 mod declared;
+mod dry_run;
 mod gain;
 mod mesh;
 mod observed;
@@ -12,6 +13,7 @@ mod vertical;
 
 use jsonptr::PointerBuf;
 
+pub use dry_run::{DryRun, Reply};
 use gain::Gain;
 
 use crate::api::{Container, PodSpec, Str};

@@ -97,6 +97,10 @@ pub struct Times {
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = seconds(3..=86_400))]
     pub stale_after: Duration,
 
+    /// Count an admitted Pod as Pending, in podfit_outcomes_total, if it has no node after this long
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = seconds(1..=3600))]
+    pub pending_after: Duration,
+
     /// After SIGTERM, go on accepting connections for this long, while the Service stops sending them
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = seconds(0..=3600))]
     pub drain_delay: Duration,

@@ -29,7 +29,9 @@ use crate::policy::Policy;
 use crate::snapshot;
 use crate::tls::{self, Identity, Pair, Reconciler};
 use crate::watch::{Cache, StateKeeper, Watching};
-use crate::webhook::{self, Admin, Followed, Metrics, Phase, Recorder, Reviewer, SharedPolicy, Source, Timing};
+use crate::webhook::{
+    self, Admin, Followed, Metrics, Outcomes, Phase, Recorder, Reviewer, SharedPolicy, Source, Timing,
+};
 
 /// How long open requests get once the listener has closed.
 const CLOSING_TIME: Duration = Duration::from_secs(15);
@@ -58,6 +60,7 @@ async fn serve(args: &Serve, background: &Handle, admin_thread: &Handle) -> Resu
     let identity = parts.identity().await?;
     let cache = parts.cache(&policy).await?;
     let events = parts.events().await?;
+    let outcomes = parts.outcomes(&cache, events.clone());
     let Parts { metrics, mut chores, state, .. } = parts;
 
     let listener = bind(args.listen, "--listen").await?;
@@ -73,7 +76,7 @@ async fn serve(args: &Serve, background: &Handle, admin_thread: &Handle) -> Resu
         Admin { cache: cache.clone(), identity: identity.clone(), metrics: metrics.clone(), phase: phase.subscribe() };
     admin_thread.spawn(webhook::serve(admin_listener, None, admin.router(), phase.subscribe()));
     let timing = Timing { deadline: args.times.deadline, denial_grace: args.times.denial_grace };
-    let router = webhook::router(Reviewer::new(cache, policy, timing), metrics, events);
+    let router = webhook::router(Reviewer::new(cache, policy, timing), metrics, events, outcomes);
     let server = tokio::spawn(webhook::serve(listener, Some(identity), router, phase.subscribe()));
 
     let stop = tokio::select! {
@@ -211,6 +214,13 @@ impl Parts<'_> {
         let (recorder, writer) = webhook::event_channel(self.client().await?, self.metrics.clone());
         self.start(writer);
         Ok(Some(recorder))
+    }
+
+    /// A cluster that was read from a file never shows what happens next.
+    fn outcomes(&mut self, cache: &Arc<Cache>, events: Option<Recorder>) -> Option<Arc<Outcomes>> {
+        let outcomes = cache.is_watched().then(|| Arc::new(Outcomes::new(self.metrics.clone())))?;
+        self.start(outcomes.clone().watch(cache.clone(), events, self.args.times.pending_after));
+        Some(outcomes)
     }
 
     async fn client(&mut self) -> Result<Client> {

@@ -1,0 +1,179 @@
+//! The Pod to send to an API server with `dryRun=All`, and what its reply means. The sending is the caller's.
+
+use serde_json::{Value, json};
+
+use super::baseline::gains_of;
+use super::{Forecast, Mutation, Source};
+use crate::admission;
+use crate::api::{Kind, Namespace, PodSpec, annotation};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::settings::Settings;
+use crate::workload::{Controller, PodSet, Provenance};
+
+/// An owner reference must have a uid, and nothing looks this one up.
+const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
+const POD_SECURITY_LEVEL: &str = "pod-security.kubernetes.io/enforce";
+
+pub enum Reply {
+    Admitted(Box<PodSpec>),
+    Refused { code: u16, message: String },
+}
+
+pub struct DryRun<'a> {
+    pub cluster: &'a Cluster,
+    pub settings: &'a Settings,
+    pub pod_set: &'a PodSet<'a>,
+    /// The kind and name of each ServiceAccount, LimitRange and ResourceQuota that the release has in its namespace.
+    pub released: Vec<(&'a str, &'a str)>,
+}
+
+impl DryRun<'_> {
+    /// `send` is called once, or twice if the release has yet to create the pod's ServiceAccount.
+    pub fn ask<E>(&self, send: impl Fn(&Value) -> Result<Reply, E>) -> Result<Forecast, E> {
+        let Self { cluster, pod_set, .. } = *self;
+        let namespace = &pod_set.namespace;
+        if cluster.is_released(Kind::Namespace, "", namespace) && cluster.knows(Kind::Namespace) {
+            return Ok(self.unanswered(Severity::Note, &format!("the namespace {namespace} does not exist yet")));
+        }
+        // The server would only repeat a refusal that podfit can explain, and offer a fix for.
+        if admission::finish(pod_set, cluster, Provenance::File, "")
+            .1
+            .iter()
+            .any(|it| it.implies != Some(Verdict::Unknown))
+        {
+            return Ok(Forecast::new(cluster, self.settings, pod_set));
+        }
+        let mut pod = self.pod();
+        let mut reply = send(&pod)?;
+        let is_awaited = |message: &str, (kind, name): &(&str, &str)| {
+            *kind == "ServiceAccount" && message.contains(&format!("serviceaccount {name:?} not found"))
+        };
+        if matches!(&reply, Reply::Refused { message, .. } if self.released.iter().any(|it| is_awaited(message, it))) {
+            remove(&mut pod["spec"], &["serviceAccountName", "serviceAccount"]);
+            reply = send(&pod)?;
+        }
+        Ok(match reply {
+            Reply::Admitted(spec) => self.admitted(&spec),
+            Reply::Refused { code, message } => self.refused(code, &message),
+        })
+    }
+
+    /// The pod as its controller would send it, less the classes that the release has yet to create.
+    fn pod(&self) -> Value {
+        let Self { cluster, pod_set, .. } = *self;
+        let mut made = pod_set.pod(&pod_set.revision());
+        pod_set.number(&mut made, pod_set.ordinals(0).start, cluster);
+        let template = pod_set.template_value();
+        let mut pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            // A name of its own would clash with a Pod that exists.
+            "metadata": {
+                "generateName": format!("{}-", pod_set.name.trim_end_matches(['-', '.'])),
+                "namespace": pod_set.namespace,
+                "labels": made.metadata.labels,
+                "annotations": template["metadata"]["annotations"].as_object().cloned().unwrap_or_default(),
+                "ownerReferences": self.owner().as_slice(),
+            },
+            "spec": template["spec"].as_object().cloned().unwrap_or_default(),
+        });
+        // The first is for a webhook of podfit's that is too old to know the second.
+        for key in [annotation::IGNORE, annotation::SERVER_DRY_RUN] {
+            pod["metadata"]["annotations"][key] = "podfit lint --server-dry-run".into();
+        }
+        let claimed = made.spec.volumes.iter().filter(|volume| {
+            pod_set.spec().volume_claim_templates.iter().any(|claim| claim.metadata.name == volume.name)
+        });
+        let written = template["spec"]["volumes"].as_array().into_iter().flatten();
+        let kept = written.filter(|written| !claimed.clone().any(|volume| written["name"] == volume.name.as_str()));
+        pod["spec"]["volumes"] = kept.cloned().chain(claimed.clone().map(|volume| json!(volume))).collect();
+        let classes = [
+            (Kind::PriorityClass, "priorityClassName", &made.spec.priority_class_name),
+            (Kind::RuntimeClass, "runtimeClassName", &made.spec.runtime_class_name),
+        ];
+        for (_, field, _) in classes.into_iter().filter(|(kind, _, name)| cluster.is_released(*kind, "", name)) {
+            remove(&mut pod["spec"], &[field]);
+        }
+        pod
+    }
+
+    /// Policies often refuse a pod that has no controller, or treat a DaemonSet's apart.
+    fn owner(&self) -> Option<Value> {
+        let pod_set = self.pod_set;
+        let between =
+            |kind: Kind| (json!(kind.api_version()), kind.name(), format!("{}-{}", pod_set.name, pod_set.revision()));
+        let (api_version, kind, name) = match pod_set.controller {
+            Controller::None => return None,
+            Controller::Deployment => between(Kind::ReplicaSet),
+            Controller::CronJob => between(Kind::Job),
+            _ => (pod_set.object["apiVersion"].clone(), pod_set.kind.as_str(), pod_set.name.to_string()),
+        };
+        Some(json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": NO_UID, "controller": true}))
+    }
+
+    fn admitted(&self, spec: &PodSpec) -> Forecast {
+        let Self { cluster, pod_set, .. } = *self;
+        let gains = gains_of(cluster, &pod_set.namespace, &pod_set.template().spec, spec);
+        let mut forecast =
+            Forecast { mutations: vec![Mutation { source: Source::DryRun, gains }], ..Forecast::default() };
+        // It finds a pod's workload through an owner that exists, which this pod has not.
+        forecast.add_vertical_autoscaler(cluster, pod_set);
+        forecast.finish(pod_set)
+    }
+
+    fn refused(&self, code: u16, message: &str) -> Forecast {
+        let Self { cluster, settings, pod_set, .. } = *self;
+        // The server begins with the random name that it gave the pod.
+        let said = [" is forbidden: ", " is invalid: "].iter().find_map(|lead| Some(message.split_once(lead)?.1));
+        let said = said.filter(|_| message.to_lowercase().starts_with("pod")).unwrap_or(message);
+        if let Some(severity) = self.inconclusive(code, said) {
+            return self.unanswered(severity, said);
+        }
+        // A controller tries again, and these pass without a change to the manifest.
+        let may_pass = code >= 500 || ["quota", "serviceaccount"].iter().any(|word| said.contains(word));
+        let (severity, verdict) = match may_pass && !pod_set.is_pod() {
+            true => (Severity::Warning, Verdict::Waits),
+            false => (Severity::Error, Verdict::Invalid),
+        };
+        let message = format!("the API server refuses its pod: {said}");
+        let mut forecast = Forecast::new(cluster, settings, pod_set);
+        forecast.remarks.push(
+            Finding::new(Rule::AdmissionRefused, severity, pod_set.pod_spec_pointer(), message).implying(verdict),
+        );
+        forecast
+    }
+
+    /// How grave it is that this refusal says nothing of the pods that the release will make, if that is so.
+    fn inconclusive(&self, code: u16, said: &str) -> Option<Severity> {
+        let Self { cluster, pod_set, .. } = *self;
+        let brings = |kind: Kind| self.released.iter().any(|(released, _)| *released == kind.name());
+        let level =
+            cluster.get::<Namespace>("", &pod_set.namespace).and_then(|it| it.metadata.labels.get(POD_SECURITY_LEVEL));
+        let has_pods = || {
+            cluster.pod_id(&pod_set.namespace, &pod_set.name).is_some()
+                || cluster.pods_matching(&pod_set.namespace, &pod_set.selector()).next().is_some()
+        };
+        let is_changed_by_release = (code == 404 && said.starts_with("namespaces "))
+            || (said.contains("exceeded quota") && (brings(Kind::ResourceQuota) || has_pods()))
+            || (said.contains("failed quota") && (brings(Kind::ResourceQuota) || brings(Kind::LimitRange)))
+            || (said.contains(" usage per ") && brings(Kind::LimitRange))
+            || said.strip_prefix("violates PodSecurity \"").zip(level).is_some_and(|(old, new)| !old.starts_with(new));
+        let is_about_the_request =
+            code == 429 || said.contains("does not support dry run") || said.contains("webhook \"validate.podfit.");
+        is_changed_by_release.then_some(Severity::Note).or(is_about_the_request.then_some(Severity::Warning))
+    }
+
+    fn unanswered(&self, severity: Severity, why: &str) -> Forecast {
+        let message = format!("the dry run could not show its pod, so it is judged as without one: {why}");
+        let mut forecast = Forecast::new(self.cluster, self.settings, self.pod_set);
+        forecast.remarks.push(Finding::new(Rule::Mutation, severity, self.pod_set.pod_spec_pointer(), message));
+        forecast
+    }
+}
+
+fn remove(object: &mut Value, fields: &[&str]) {
+    if let Some(object) = object.as_object_mut() {
+        object.retain(|field, _| !fields.contains(&field.as_str()));
+    }
+}

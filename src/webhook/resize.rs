@@ -1,0 +1,47 @@
+//! An in-place resize, which the kubelet decides against its own node. The scheduler has no part in it.
+
+use crate::api::quantity::show;
+use crate::api::{Kind, resource};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity, Verdict, at};
+use crate::judge::{Judgement, Replicas};
+use crate::workload::Subject;
+
+/// `subject` is the Pod with its new requests, and `old` the one that it replaces.
+pub fn resize(cluster: &Cluster, subject: &Subject, old: &Subject) -> Judgement {
+    let (pod, old) = (subject.first_pod_set(), old.first_pod_set());
+    let mut judgement =
+        Judgement { replicas: Replicas { wanted: 1, fit: 1 }, ..Judgement::new(subject, Verdict::Fits) };
+    let (spec, version) = (&pod.template().spec, cluster.version());
+    let is_current = [Kind::Node, Kind::Pod].iter().all(|&kind| cluster.lost(kind).is_none());
+    let Some(node) = cluster.node_id(&spec.node_name).filter(|_| is_current) else {
+        return Judgement { verdict: Verdict::Unknown, ..judgement };
+    };
+    let (before, after) = (old.template().spec.requests(version), spec.requests(version));
+    let held = cluster.pod_id(&pod.namespace, &pod.name).map(|id| &cluster.pod(id).shared.usage);
+    for name in [resource::CPU, resource::MEMORY].into_iter().filter(|name| after.amount(name) > before.amount(name)) {
+        let (asked, whole) = (after.amount(name), cluster.allocatable(name, node));
+        let room = cluster.free(name, node).saturating_add(held.map_or(0, |usage| usage.of(name))).max(0);
+        let (rule, outcome) = if asked > whole {
+            (Rule::RequestTooLarge, format!("allocates {}, so the resize is infeasible", show(name, whole)))
+        } else if asked > room {
+            (Rule::NoRoom, format!("has room for {}, so the kubelet defers the resize", show(name, room)))
+        } else {
+            continue;
+        };
+        let was = |container: &str| old.template().spec.all_containers().find(|it| it.name == container);
+        let mut grown = spec.located_containers().filter(|(.., new)| {
+            was(&new.name).is_some_and(|old| old.resources.requests.amount(name) < new.resources.requests.amount(name))
+        });
+        let place = pod.pod_spec_pointer();
+        let pointer = grown
+            .next()
+            .map_or(place.clone(), |(list, index, _)| at!(place, list, index, "resources", "requests", name));
+        let message =
+            format!("it would request {} {name}, but its node {} {outcome}", show(name, asked), spec.node_name);
+        let finding = Finding::new(rule, Severity::Warning, pointer, message);
+        judgement.findings.push(finding.with_help("the pod goes on running at its present size"));
+        judgement.verdict = Verdict::Waits;
+    }
+    judgement
+}

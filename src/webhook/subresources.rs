@@ -1,0 +1,80 @@
+//! Changes that come through a subresource. Autoscalers make them, so they are warned of and never denied.
+
+use serde_json::Value;
+
+use super::decision::{Admission, Decision};
+use super::protocol::{Request, Subresource};
+use crate::api::Kind;
+use crate::cluster::Cluster;
+use crate::policy::Policy;
+
+/// A request that podfit judges.
+pub enum Review<'a> {
+    /// It holds the Pod or the workload.
+    Object(Box<Admission<'a>>),
+    Scale(Scale<'a>),
+}
+
+/// A rise in a workload's replicas. The request has only the numbers, and the template comes from the index.
+pub struct Scale<'a> {
+    request: &'a Request<'a>,
+    policy: &'a Policy,
+    kind: Kind,
+    name: &'a str,
+    /// The new number, and the old.
+    replicas: [i64; 2],
+}
+
+impl<'a> Review<'a> {
+    pub fn new(request: &'a Request<'a>, objects: &'a (Value, Option<Value>), policy: &'a Policy) -> Option<Self> {
+        if request.subresource() != Some(Subresource::Scale) {
+            return Admission::new(request, objects, policy).map(Box::new).map(Self::Object);
+        }
+        let (new, old) = (&objects.0, objects.1.as_ref()?);
+        // The field is left out when it is 0.
+        let replicas = [new, old].map(|scale| scale["spec"]["replicas"].as_i64().unwrap_or(0));
+        let scale = Scale {
+            request,
+            policy,
+            kind: request.workload_kind()?,
+            name: new["metadata"]["name"].as_str()?,
+            replicas,
+        };
+        (replicas[0] > replicas[1]).then_some(Self::Scale(scale))
+    }
+
+    /// The decision, if the policy gives one without a look at the cluster.
+    pub fn exemption(&self) -> Option<Decision> {
+        if let Self::Object(admission) = self { admission.exemption() } else { None }
+    }
+
+    pub fn decide(&self, cluster: &Cluster, is_ready: bool, out_of_time: &dyn Fn() -> bool) -> Decision {
+        match self {
+            Self::Object(admission) => admission.decide(cluster, is_ready, out_of_time),
+            Self::Scale(scale) => {
+                let objects = scale.as_update(cluster);
+                let admission =
+                    objects.as_ref().and_then(|objects| Admission::new(scale.request, objects, scale.policy));
+                let decide =
+                    |it: Admission| it.exemption().unwrap_or_else(|| it.decide(cluster, is_ready, out_of_time));
+                admission.map_or_else(Decision::unjudged, decide)
+            }
+        }
+    }
+}
+
+impl Scale<'_> {
+    /// The workload after the change, and before it. `None` if the index lacks it, or it is a Deployment's ReplicaSet,
+    /// which is scaled back at once.
+    fn as_update(&self, cluster: &Cluster) -> Option<(Value, Option<Value>)> {
+        let stored = cluster.object(self.kind, self.request.namespace(), self.name)?;
+        stored.workload().filter(|workload| !workload.spec.template.spec.containers.is_empty())?;
+        let stored = stored.to_value().ok()?;
+        let [new, old] = self.replicas.map(|replicas| {
+            let mut workload = stored.clone();
+            workload["spec"]["replicas"] = replicas.into();
+            workload
+        });
+        Some((new, Some(old)))
+    }
+}
