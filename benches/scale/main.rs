@@ -8,6 +8,7 @@ mod harness;
 
 mod cluster;
 mod commands;
+mod devices;
 mod engine;
 mod filling;
 mod growth;
@@ -52,6 +53,8 @@ enum Part {
     Real,
     /// Verdicts in process, beside kube-scheduler's times if `real` runs too
     Engine,
+    /// Verdicts on resource claims beside kube-scheduler, always on 500 nodes of 8 GPUs
+    Devices,
     /// Time and memory at a tenth of the size, at ten times it, and with a label for each pod
     Growth,
     /// Memory over a million pod changes
@@ -92,6 +95,9 @@ fn measure_parts(parts: &[Part], shape: Shape) {
     let scheduler = wanted(Part::Real).then(|| real::run(shape));
     if wanted(Part::Engine) {
         engine::run(shape, scheduler.as_ref());
+    }
+    if wanted(Part::Devices) {
+        devices::run();
     }
     let others: [(Part, fn(Shape)); 6] = [
         (Part::Growth, growth::run),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{self, Shape};
 use crate::filling::fill;
-use crate::harness::objects::with;
+use crate::harness::objects::{pod, pod_spec, with};
 use crate::harness::{Answer, Api, Plane, Witness, collection, free_port, until};
 use crate::measure::{cost, heading, memory, peak_memory, percentile, time_once};
 use crate::servers::{Certificates, Server};
@@ -33,7 +33,8 @@ pub fn run(shape: Shape) -> Scheduler {
     eprintln!("loading the cluster into Kubernetes {}", plane.version());
     let (filling, ()) = time_once(|| fill(&plane, shape));
     eprintln!("that took {filling:.0?}");
-    let (first_decision, scheduler_memory, scheduler) = time_scheduler(&plane);
+    let (first_decision, scheduler_memory, scheduler) =
+        time_scheduler(&plane, cluster::probes().map(|(name, probe)| (name, probe, ROUNDS)));
 
     let certificates = Certificates::new();
     let (ready, ours) = time_once(|| Server::podfit(&certificates, &plane.kubeconfig()));
@@ -47,8 +48,11 @@ pub fn run(shape: Shape) -> Scheduler {
     scheduler
 }
 
-/// The time to its first decision, its peak memory, and its work on each probe.
-fn time_scheduler(plane: &Plane) -> (Duration, f64, Scheduler) {
+/// The time to its first decision, its peak memory, and its work on each probe, which it is given so many times.
+pub fn time_scheduler(
+    plane: &Plane,
+    probes: impl IntoIterator<Item = (&'static str, Value, usize)>,
+) -> (Duration, f64, Scheduler) {
     let (witness, port) = (Witness::start(), free_port());
     let flags = [
         "--bind-address=127.0.0.1".to_owned(),
@@ -67,19 +71,20 @@ fn time_scheduler(plane: &Plane) -> (Duration, f64, Scheduler) {
 
     let started = Instant::now();
     let scheduler = plane.scheduler(&witness.scheduler_config(), &flags.each_ref().map(String::as_str));
-    ask(&cluster::plain(), "first".to_owned());
+    ask(&pod("first", pod_spec("1", "1Gi")), "first".to_owned());
     let first_decision = started.elapsed();
 
     let certificate = fs::read_to_string(plane.path("tls.crt")).expect("the plane's certificate");
     let metrics = Api::new(&format!("https://127.0.0.1:{port}"), &certificate, "");
-    let probed = cluster::probes().map(|(name, probe)| {
+    let probed = probes.into_iter().map(|(name, probe, rounds)| {
         let before = filtering_so_far(&metrics);
-        let answers: Vec<_> = (0..ROUNDS).map(|round| ask(&probe, format!("{name}-{round}"))).collect();
+        let answers: Vec<_> = (0..rounds).map(|round| ask(&probe, format!("{name}-{round}"))).collect();
         let after = filtering_so_far(&metrics);
         let filtering = Duration::from_secs_f64((after.0 - before.0) / (after.1 - before.1));
         (name, Probed { filtering, feasible: answers[0].feasible.len() })
     });
-    (first_decision, peak_memory(scheduler.id()).expect("a running scheduler"), probed.into())
+    let probed = probed.collect();
+    (first_decision, peak_memory(scheduler.id()).expect("a running scheduler"), probed)
 }
 
 /// The seconds spent in PreFilter and Filter, and the number of attempts.

@@ -29,11 +29,17 @@ const COLLECTIONS: &[(&str, &str)] = &[
     ("CSINode", "/apis/storage.k8s.io/v1/csinodes"),
     ("CSIStorageCapacity", "/apis/storage.k8s.io/v1/csistoragecapacities"),
     ("VolumeAttachment", "/apis/storage.k8s.io/v1/volumeattachments"),
+    ("DeviceClass", "/apis/resource.k8s.io/v1/deviceclasses"),
+    ("ResourceSlice", "/apis/resource.k8s.io/v1/resourceslices"),
+    ("ResourceClaim", "/apis/resource.k8s.io/v1/resourceclaims"),
+    ("ResourceClaimTemplate", "/apis/resource.k8s.io/v1/resourceclaimtemplates"),
 ];
 
 /// The cluster as the API server has stored it, in one `List`.
 pub fn dump(plane: &Plane) -> Value {
-    let mut items: Vec<Value> = COLLECTIONS.iter().flat_map(|(_, path)| plane.api.list(path)).collect();
+    let has_devices = plane.api.call("GET", "/apis/resource.k8s.io/v1", None).is_ok();
+    let served = COLLECTIONS.iter().filter(|(_, path)| has_devices || !path.contains("resource.k8s.io"));
+    let mut items: Vec<Value> = served.flat_map(|(_, path)| plane.api.list(path)).collect();
     for item in &mut items {
         json_patch::merge(item, &json!({ "metadata": { "managedFields": null } }));
     }

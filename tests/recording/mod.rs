@@ -13,11 +13,16 @@ use serde_json::{Value, json};
 
 pub use tally::Tally;
 
+const ALLOCATOR_ERROR: &str = "running \"DynamicResources\" filter plugin: ";
+
 #[derive(Serialize, Deserialize)]
 pub struct Recording {
     pub seed: u64,
     /// A `List` under a snapshot's header.
     pub cluster: Value,
+    /// A KubeSchedulerConfiguration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheduler: Option<Value>,
     pub truth: Truth,
 }
 
@@ -45,6 +50,9 @@ pub struct Eviction {
 pub struct Trial {
     pub pod: Value,
     pub verdict: String,
+    /// For `never`: podfit may allow for a driver that has yet to publish its devices.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_wait: bool,
     /// Why the API server refused the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
@@ -63,25 +71,32 @@ pub struct Trial {
     /// The pod as it was stored, once bound.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound: Option<Value>,
+    /// Its ResourceClaims as they were then stored.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Value>,
 }
 
 impl Recording {
     /// Runs `podfit lint` on every pod. `results` are those for the probes, if they were got by another route.
     pub fn replay(&self, results: Option<Vec<Value>>, tally: &mut Tally) {
         let Truth { probes, bindings, evictions } = &self.truth;
-        let results = results.unwrap_or_else(|| lint(&self.cluster, probes.iter().map(|trial| &trial.pod)));
+        let results = results.unwrap_or_else(|| self.lint(&self.cluster, probes.iter().map(|trial| &trial.pod)));
         assert_eq!(results.len(), probes.len(), "one result for each pod, at seed {}", self.seed);
         for (trial, result) in probes.iter().zip(&results) {
             self.check(&self.cluster, trial, result, tally);
         }
         let mut cluster = self.cluster.clone();
         for trial in bindings {
-            self.check(&cluster, trial, &lint(&cluster, [&trial.pod])[0], tally);
-            cluster["items"].as_array_mut().expect("items").extend(trial.bound.clone());
+            self.check(&cluster, trial, &self.lint(&cluster, [&trial.pod])[0], tally);
+            let items = cluster["items"].as_array_mut().expect("items");
+            items.retain(|it| {
+                it["kind"] != "ResourceClaim" || trial.claims.iter().all(|new| full_name(new) != full_name(it))
+            });
+            items.extend(trial.bound.iter().chain(&trial.claims).cloned());
         }
         for Eviction { pod, node, victims } in evictions {
             tally.coverage.evictions += 1;
-            if !evicts(&lint(&cluster, [pod])[0], node, victims) {
+            if !evicts(&self.lint(&cluster, [pod])[0], node, victims) {
                 self.disagree(&cluster, pod, format!("the scheduler chose to evict {victims:?} from {node}"), tally);
             }
             let items = cluster["items"].as_array_mut().expect("items");
@@ -94,7 +109,7 @@ impl Recording {
     }
 
     fn check(&self, cluster: &Value, trial: &Trial, result: &Value, tally: &mut Tally) {
-        tally.count(trial);
+        tally.count(trial, result);
         let faults = trial.faults(result, self.version());
         if !faults.is_empty() {
             self.disagree(cluster, &trial.pod, faults.join("; "), tally);
@@ -104,7 +119,14 @@ impl Recording {
     fn disagree(&self, cluster: &Value, pod: &Value, fault: String, tally: &mut Tally) {
         let name = pod["metadata"]["name"].as_str().expect("a name");
         let folder = evidence::save(&format!("differential-{}-{}-{name}", self.version(), self.seed), cluster, pod);
+        if let Some(scheduler) = &self.scheduler {
+            fs::write(folder.join("scheduler.yaml"), evidence::yaml(scheduler)).expect("a file for the case");
+        }
         tally.disagree(folder, fault);
+    }
+
+    fn lint<'p>(&self, cluster: &Value, pods: impl IntoIterator<Item = &'p Value>) -> Vec<Value> {
+        lint(cluster, self.scheduler.as_ref(), pods)
     }
 }
 
@@ -115,6 +137,10 @@ impl Trial {
         self.feasible.iter().filter(|node| self.scores.get(*node) == top).collect()
     }
 
+    pub fn met_allocator_error(&self) -> bool {
+        self.message.as_ref().is_some_and(|message| message.starts_with(ALLOCATOR_ERROR))
+    }
+
     fn faults(&self, result: &Value, version: &str) -> Vec<String> {
         let mut faults = Vec::new();
         let mut compare = |what: &str, ours: &Value, real: Value| {
@@ -122,14 +148,20 @@ impl Trial {
                 faults.push(format!("{what} is {ours}, not {real}"));
             }
         };
-        compare("verdict", &result["verdict"], json!(self.verdict));
+        if !(self.may_wait && result["verdict"] == "waits") {
+            compare("verdict", &result["verdict"], json!(self.verdict));
+        }
         if let Some(refusal) = &self.refusal {
             return faults.into_iter().map(|fault| format!("{fault} ({refusal})")).collect();
         }
         compare("feasibleNodes", &result["feasibleNodes"], json!(self.feasible));
         compare("preemptibleNodes", &result["preemptibleNodes"], json!(Vec::from_iter(self.victims.keys())));
         // podfit words its message as these releases do, whatever the server.
-        if version.starts_with("v1.34.") && !["v1.34.0", "v1.34.1"].contains(&version) {
+        if self.met_allocator_error() {
+            // The rest names a generated claim, on whichever node the scheduler came to first.
+            let ours = result["schedulerMessage"].as_str().map(|it| it.starts_with(ALLOCATOR_ERROR));
+            compare("whether the allocator fails", &json!(ours), json!(true));
+        } else if version.starts_with("v1.34.") && !["v1.34.0", "v1.34.1"].contains(&version) {
             compare("schedulerMessage", &result["schedulerMessage"], json!(self.message));
         }
         if self.bound.is_some() {
@@ -169,11 +201,15 @@ fn evicts(result: &Value, node: &str, pods: &[String]) -> bool {
 /// The arguments that make `lint` judge each pod on its standard input alone.
 pub const LINT: [&str; 6] = ["lint", "--independent", "--nodes", "--format", "json", "-"];
 
-fn lint<'p>(cluster: &Value, pods: impl IntoIterator<Item = &'p Value>) -> Vec<Value> {
+fn lint<'p>(cluster: &Value, scheduler: Option<&Value>, pods: impl IntoIterator<Item = &'p Value>) -> Vec<Value> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     fs::write(folder.path().join("cluster.json"), cluster.to_string()).expect("a writable temporary folder");
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_podfit"));
     command.current_dir(&folder).args(LINT).args(["--cluster", "cluster.json"]);
+    if let Some(scheduler) = scheduler {
+        fs::write(folder.path().join("scheduler.json"), scheduler.to_string()).expect("a writable temporary folder");
+        command.args(["--scheduler-config", "scheduler.json"]);
+    }
     let input = json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(pods) }).to_string();
     let output = command.write_stdin(input).output().expect("podfit runs");
     let mut report: Value = serde_json::from_slice(&output.stdout)

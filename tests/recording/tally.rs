@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::Trial;
 
 #[derive(Default)]
@@ -19,17 +21,30 @@ pub struct Coverage {
     bindings: usize,
     bindings_that_scores_decided: usize,
     pub evictions: usize,
+    with_claims: usize,
+    bound_with_claims: usize,
+    allocator_errors: usize,
+    /// The pods that no free devices would suit, and how many of them podfit denies.
+    hopeless_claims: usize,
+    denied_claims: usize,
+    with_profiles: usize,
     verdicts: BTreeMap<String, usize>,
     /// For each of the scheduler's reasons, how many pods with no feasible node were given it.
     reasons: BTreeMap<String, usize>,
 }
 
 impl Tally {
-    pub fn count(&mut self, trial: &Trial) {
+    pub fn count(&mut self, trial: &Trial, result: &Value) {
         let coverage = &mut self.coverage;
         coverage.pods += 1;
         coverage.bindings += usize::from(trial.bound.is_some());
         coverage.bindings_that_scores_decided += usize::from(trial.best().len() < trial.feasible.len());
+        coverage.with_claims += usize::from(trial.pod["spec"].get("resourceClaims").is_some());
+        coverage.bound_with_claims += usize::from(!trial.claims.is_empty());
+        coverage.allocator_errors += usize::from(trial.met_allocator_error());
+        coverage.hopeless_claims += usize::from(trial.may_wait);
+        coverage.denied_claims += usize::from(trial.may_wait && result["verdict"] == "never");
+        coverage.with_profiles += usize::from(trial.pod["spec"].get("schedulerName").is_some());
         *coverage.verdicts.entry(trial.verdict.clone()).or_default() += 1;
         let message = trial.message.as_deref().and_then(|message| message.split_once("available: "));
         for reason in message.into_iter().flat_map(|(_, reasons)| reasons.trim_end_matches('.').split(", ")) {
@@ -42,8 +57,16 @@ impl Tally {
         self.faults.push((case, fault));
     }
 
-    /// Fails on any disagreement, and prints the first as YAML. A long run also fails if it shows too little.
+    /// Fails on any disagreement. A long run also fails if it shows too little.
     pub fn conclude(self) {
+        self.assert_agreement();
+        if self.coverage.pods >= 1000 {
+            self.coverage.assert_is_varied();
+        }
+    }
+
+    /// Prints the first disagreement as YAML.
+    pub fn assert_agreement(&self) {
         let Self { coverage, faults } = self;
         println!("{coverage:#?}");
         if let Some((first, _)) = faults.first() {
@@ -53,9 +76,10 @@ impl Tally {
             let lines: Vec<_> = faults.iter().map(|(case, fault)| format!("{}: {fault}", case.display())).collect();
             panic!("{} of {} pods disagree:\n{}", faults.len(), coverage.pods, lines.join("\n"));
         }
-        if coverage.pods >= 1000 {
-            coverage.assert_is_varied();
-        }
+        assert!(
+            coverage.hopeless_claims < 30 || coverage.denied_claims * 3 >= coverage.hopeless_claims,
+            "podfit denies too few claims"
+        );
     }
 }
 

@@ -6,6 +6,7 @@ mod formats;
 mod manual;
 mod options;
 mod real_files;
+mod scheduler;
 mod secrecy;
 
 use crate::project::Project;

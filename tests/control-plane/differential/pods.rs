@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::constraints::{self, PREFERRED, REQUIRED};
-use super::storage;
 use super::world::{APPS, CONTROLLERS, GPU, IMAGES, SLOTS, Theme, World};
+use super::{devices, profiles, storage};
 use crate::dice::Dice;
 use crate::harness::Witness;
 use crate::harness::objects::{ZONE, with};
@@ -28,9 +28,9 @@ struct Sizes {
 /// A pod that is judged against the filters and never bound.
 pub fn probe(dice: &mut Dice, world: &World, name: &str) -> Value {
     let sizes = dice.pick(&match world.theme {
-        Theme::Topology | Theme::Storage => [SMALL, SMALL, SMALL, USUAL],
+        Theme::Topology | Theme::Storage | Theme::Devices => [SMALL, SMALL, SMALL, USUAL],
         Theme::Priority => [USUAL, USUAL, LARGE, LARGE],
-        Theme::Nodes | Theme::Everything => [SMALL, USUAL, USUAL, LARGE],
+        Theme::Nodes | Theme::Profiles | Theme::Everything => [SMALL, USUAL, USUAL, LARGE],
     });
     let mut pod = base(dice, world, name, sizes);
     add_node_constraints(dice, world, &mut pod, world.chance_of(Theme::Nodes) * 2 / 3);
@@ -39,6 +39,8 @@ pub fn probe(dice: &mut Dice, world: &World, name: &str) -> Value {
     if !world.claims.is_empty() && dice.percent(12) {
         extend(&mut pod["spec"]["volumes"], [storage::ephemeral(dice)]);
     }
+    devices::add_claims(dice, world, &mut pod);
+    profiles::assign(dice, world, &mut pod);
     if dice.percent(5) {
         spoil(dice, &mut pod);
     }
@@ -68,6 +70,8 @@ pub fn scored(dice: &mut Dice, world: &World, name: &str) -> Value {
         let owner = json!({ "apiVersion": version, "kind": kind, "name": app, "uid": app, "controller": true });
         pod["metadata"]["ownerReferences"] = json!([owner]);
     }
+    devices::add_claims(dice, world, &mut pod);
+    profiles::assign(dice, world, &mut pod);
     with(pod, json!({ "metadata": { "annotations": { Witness::LET_BIND: "" } } }))
 }
 

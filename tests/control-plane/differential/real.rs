@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value, json};
 
 use super::constraints::REQUIRED;
+use super::devices;
 use super::pods::{RELABELLED, TERMINATING, extend, start_time};
 use super::storage::{BOUND, MIGRATED_ZONE, ephemeral_claims};
 use super::world::{self, GPU, PASSING_TAINTS, World};
@@ -16,18 +17,23 @@ const EVICTIONS_PER_CLUSTER: usize = 6;
 
 pub struct Real {
     pub plane: Plane,
+    pub is_gated: bool,
     witness: Witness,
+    /// The present cluster's KubeSchedulerConfiguration.
+    configuration: Value,
     /// What the present cluster is made of, as the API server returned it.
     made: Vec<Value>,
 }
 
 impl Real {
-    pub fn start() -> Self {
-        let plane = Plane::start();
-        for object in world::foundation() {
-            plane.api.create(&object);
+    pub fn start(is_gated: bool) -> Self {
+        let plane = Plane::start_with(if is_gated { &[devices::GATES, devices::TAINT_RULES_API] } else { &[] });
+        let real = Self { plane, is_gated, witness: Witness::start(), configuration: json!({}), made: Vec::new() };
+        let classes = devices::classes(is_gated).into_iter().filter(|_| real.minor() >= 34);
+        for object in world::foundation().into_iter().chain(classes) {
+            real.plane.api.create(&object);
         }
-        Self { plane, witness: Witness::start(), made: Vec::new() }
+        real
     }
 
     pub fn minor(&self) -> u32 {
@@ -37,8 +43,9 @@ impl Real {
     /// Replaces the cluster. A `default_priority` other than 0 comes from a `globalDefault` class.
     pub fn load(&mut self, world: &World, default_priority: i32) {
         let api = &self.plane.api;
+        self.configuration = world.scheduler.clone().unwrap_or_else(|| json!({}));
         for object in self.made.drain(..) {
-            if object["metadata"]["finalizers"].is_array() {
+            if object["metadata"]["finalizers"].is_array() || object["kind"] == "ResourceClaim" {
                 api.patch(&address(&object), &json!({ "metadata": { "finalizers": null } }));
             }
             api.delete(&object);
@@ -91,6 +98,7 @@ impl Real {
             assert_eq!(hope.refusal, None, "a pod that was admitted before is refused");
             if hope.feasible.is_empty() {
                 trial.verdict = "never".to_owned();
+                trial.may_wait = devices::uses_devices(&trial.pod, self.is_gated);
             }
         }
         Truth { probes, bindings, evictions }
@@ -102,9 +110,11 @@ impl Real {
         let created: Vec<_> = pods.iter().map(|pod| api.try_create(pod)).collect();
         let is_free = |claim: &Value| self.made.iter().all(|other| address(other) != address(claim));
         let claims = created.iter().flatten().flat_map(ephemeral_claims).filter(is_free);
-        let claims: Vec<_> = claims.map(|claim| api.create(&claim)).collect();
-        let flags = ["--secure-port=0", "--vmodule=schedule_one=10,preemption=2"];
-        let scheduler = self.plane.scheduler(&self.witness.scheduler_config(), &flags);
+        let mut claims: Vec<_> = claims.map(|claim| api.create(&claim)).collect();
+        claims.extend(created.iter().flatten().flat_map(|pod| self.make_device_claims(pod)));
+        let flags = ["--secure-port=0", "--vmodule=schedule_one=10,preemption=2", devices::GATES];
+        let configuration = with(self.configuration.clone(), self.witness.scheduler_config());
+        let scheduler = self.plane.scheduler(&configuration, &flags[..2 + usize::from(self.is_gated)]);
         let trial = |(pod, created): (Value, &Result<Value, Refusal>)| match created {
             Ok(created) => self.answered(pod, self.witness.answer(api, created)),
             Err(refusal) => refused(pod, refusal),
@@ -114,6 +124,39 @@ impl Real {
         (trials, scheduler)
     }
 
+    /// Does for a stored pod what the resource claim controller would. That one would also free the cluster's claims.
+    fn make_device_claims(&self, pod: &Value) -> Vec<Value> {
+        let (claims, statuses): (Vec<_>, Vec<_>) = devices::generated_claims(pod, &self.made).into_iter().unzip();
+        let claims = claims.iter().map(|claim| self.plane.api.create(claim)).collect();
+        if !statuses.is_empty() {
+            self.plane.api.patch(
+                &format!("{}/status", address(pod)),
+                &json!({ "status": { "resourceClaimStatuses": statuses } }),
+            );
+        }
+        claims
+    }
+
+    /// The claims that the scheduler has reserved for a pod, with the devices that it gave them.
+    fn reserved_claims(&mut self, pod: &Value) -> Vec<Value> {
+        if !devices::uses_devices(pod, self.is_gated) {
+            return Vec::new();
+        }
+        let is_reserved = |claim: &Value| {
+            claim["status"]["reservedFor"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|it| it["uid"] == pod["metadata"]["uid"])
+        };
+        let claims = self.plane.api.list("/apis/resource.k8s.io/v1/resourceclaims").into_iter().filter(is_reserved);
+        let claims: Vec<_> =
+            claims.map(|claim| with(claim, json!({ "metadata": { "managedFields": null } }))).collect();
+        self.made.retain(|old| claims.iter().all(|new| address(old) != address(new)));
+        self.made.extend(claims.clone());
+        claims
+    }
+
     /// Lets the scheduler bind the pod. If it does, the pod stays.
     fn bind(&mut self, pod: Value, scheduler: &Process) -> Trial {
         let api = &self.plane.api;
@@ -121,9 +164,10 @@ impl Real {
             Ok(created) => created,
             Err(refusal) => return refused(pod, &refusal),
         };
+        let generated = self.make_device_claims(&created);
         let answer = self.witness.answer(api, &created);
         let Some(chosen) = answer.bound_to.clone() else {
-            api.delete(&created);
+            [&created].into_iter().chain(&generated).for_each(|object| api.delete(object));
             return self.answered(pod, answer);
         };
         let started = json!({ "status": { "startTime": start_time(1, self.made.len()) } });
@@ -132,8 +176,9 @@ impl Real {
         let trial = Trial { scores: scores(&scheduler.log(), &pod), bound: Some(bound), ..self.answered(pod, answer) };
         assert!(trial.feasible.len() == 1 || trial.scores.keys().eq(&trial.feasible), "the log lacks a score");
         assert!(trial.best().contains(&&chosen), "bound to {chosen}, which has not the top score");
+        let claims = self.reserved_claims(&created);
         self.made.push(created);
-        trial
+        Trial { claims, ..trial }
     }
 
     /// Lets the scheduler evict for the pod, if it still has to. Then the pod and its victims go.
@@ -141,8 +186,9 @@ impl Real {
         let api = &self.plane.api;
         let pod = with(pod.clone(), json!({ "metadata": { "annotations": { Witness::LET_EVICT: "" } } }));
         let created = api.create(&pod);
+        let generated = self.make_device_claims(&created);
         let mut trial = self.answered(pod, self.witness.answer(api, &created));
-        api.delete(&created);
+        [&created].into_iter().chain(&generated).for_each(|object| api.delete(object));
         if trial.victims.is_empty() {
             return None;
         }
@@ -171,11 +217,31 @@ impl Real {
     }
 
     /// Takes away all that can pass: pods, attach limits, cordons, temporary taints, devices listed at 0,
-    /// and the wait for a storage driver to label its node.
+    /// allocations, incomplete pools, and the wait for a storage driver to label its node.
     fn empty_and_heal(&mut self) {
         let api = &self.plane.api;
         for object in self.made.extract_if(.., |object| object["kind"] == "Pod") {
             api.delete(&object);
+        }
+        for object in &self.made {
+            let is_alone = |pool: &Value| {
+                self.made
+                    .iter()
+                    .filter(|it| it["spec"]["driver"] == object["spec"]["driver"] && it["spec"]["pool"] == *pool)
+                    .count()
+                    == 1
+            };
+            if object["kind"] == "ResourceClaim" && object["status"].get("allocation").is_some() {
+                api.patch(
+                    &format!("{}/status", address(object)),
+                    &json!({ "status": { "allocation": null, "reservedFor": null } }),
+                );
+            } else if object["kind"] == "ResourceSlice"
+                && object["spec"]["pool"]["resourceSliceCount"] == 2
+                && is_alone(&object["spec"]["pool"])
+            {
+                api.patch(&address(object), &json!({ "spec": { "pool": { "resourceSliceCount": 1 } } }));
+            }
         }
         for csi_node in self.made.iter().filter(|object| object["kind"] == "CSINode") {
             let node = api.get(&format!("/api/v1/nodes/{}", csi_node["metadata"]["name"].as_str().expect("a name")));

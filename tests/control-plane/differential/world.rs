@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{pods, storage};
+use super::{devices, pods, profiles, storage};
 use crate::dice::Dice;
 use crate::harness::objects::{HOSTNAME, ZONE, namespace, node, with};
 
@@ -30,18 +30,27 @@ pub enum Theme {
     Topology,
     Storage,
     Priority,
+    Devices,
+    Profiles,
     Everything,
 }
 
 impl Theme {
-    pub const ALL: [Self; 5] = [Self::Nodes, Self::Topology, Self::Storage, Self::Priority, Self::Everything];
+    pub const ALL: [Self; 7] =
+        [Self::Nodes, Self::Topology, Self::Storage, Self::Priority, Self::Devices, Self::Profiles, Self::Everything];
 }
 
 /// What the pod generator needs to know of a cluster.
 pub struct World {
     /// The Kubernetes minor version: an older server refuses the fields that it does not know.
     pub minor: u32,
+    /// Whether the gates of [`devices::GATES`] are on.
+    pub is_gated: bool,
     pub theme: Theme,
+    /// A KubeSchedulerConfiguration.
+    pub scheduler: Option<Value>,
+    /// Entries for the `resourceClaims` of a pod in `shop`, but for their names.
+    pub device_claims: Vec<Value>,
     pub nodes: Vec<String>,
     /// The claims of the namespace `shop`.
     pub claims: Vec<String>,
@@ -61,7 +70,7 @@ pub fn foundation() -> Vec<Value> {
         with(with(class, json!({ "handler": name })), rest)
     };
     let mut objects = vec![
-        labelled("shop", json!({ "team": "red", "env": "prod" })),
+        labelled("shop", json!({ "team": "red", "env": "prod", "resource.kubernetes.io/admin-access": "true" })),
         labelled("data", json!({ "team": "blue" })),
         labelled("defaulted", json!({ "team": "red" })),
         labelled("bounded", json!({})),
@@ -100,14 +109,17 @@ pub fn priority_class(name: &str, value: i32) -> Value {
 }
 
 impl World {
-    pub fn generate(dice: &mut Dice, theme: Theme, minor: u32) -> Self {
+    pub fn generate(dice: &mut Dice, theme: Theme, minor: u32, is_gated: bool) -> Self {
         // Past nine nodes the counts in the scheduler's message sort in another order.
         // Past 64 a set of nodes takes more than one word, and from 100 the scheduler's choices are random.
         let size = if dice.percent(4) { 70 } else { dice.pick(&[2, 3, 4, 5, 6, 8, 14]) };
         let nodes: Vec<String> = (0..size).map(|index| format!("node-{index}")).collect();
-        let taint_chance = if matches!(theme, Theme::Nodes | Theme::Everything) { dice.pick(&[15, 35]) } else { 4 };
+        let taint_chance =
+            if matches!(theme, Theme::Nodes | Theme::Profiles | Theme::Everything) { dice.pick(&[15, 35]) } else { 4 };
         let objects = nodes.iter().map(|name| random_node(dice, name, taint_chance)).collect();
-        let mut world = Self { minor, theme, nodes, claims: Vec::new(), objects };
+        let scheduler = (theme == Theme::Profiles).then(|| profiles::configuration(dice));
+        let (claims, device_claims) = Default::default();
+        let mut world = Self { minor, is_gated, theme, scheduler, device_claims, nodes, claims, objects };
 
         if matches!(theme, Theme::Storage | Theme::Everything) {
             storage::add(dice, &mut world);
@@ -124,6 +136,9 @@ impl World {
             let pod = pods::nominated(dice, &world, &format!("nominated-{index}"));
             world.objects.push(pod);
         }
+        if minor >= 34 && matches!(theme, Theme::Devices | Theme::Everything) {
+            devices::add(dice, &mut world);
+        }
         world
     }
 
@@ -131,7 +146,7 @@ impl World {
     pub fn chance_of(&self, theme: Theme) -> usize {
         match self.theme {
             own if own == theme => 45,
-            Theme::Everything => 20,
+            Theme::Everything | Theme::Profiles => 20,
             _ => 8,
         }
     }

@@ -88,7 +88,7 @@ fn uid(pod: &Value) -> String {
 }
 
 fn before_tail(message: &str) -> String {
-    let tails = [". no new claims to deallocate", ". preemption: ", ". not found"];
+    let tails = [". no new claims to deallocate", ". still not schedulable", ". preemption: ", ". not found"];
     let end = tails.iter().filter_map(|tail| message.find(tail)).min();
     message[..end.map_or(message.len(), |end| end + 1)].to_owned()
 }
