@@ -1,24 +1,15 @@
 //! What a pod asks of a node: its requests, limits, host ports and QoS class.
 
-use super::{
-    Condition, Container, ContainerPort, Pod, PodSpec, QosClass, ResourceRequirements, Resources, Str, Version,
-    resource,
-};
+mod usage;
+
+use super::{Container, ContainerPort, PodSpec, QosClass, ResourceRequirements, Resources, Version, resource};
 use crate::api::quantity::Quantity;
 
-/// What the LeastAllocated score charges a container that states no cpu or no memory request.
-const STAND_INS: [(&str, Quantity); 2] =
-    [(resource::CPU, Quantity::from_millis(100)), (resource::MEMORY, Quantity::from_units(200 << 20))];
+pub use usage::Usage;
 
 impl PodSpec {
-    /// The defaults that the API server gives a Pod. A template gets none of them.
+    /// The defaults that the API server gives a Pod as it decodes it. A template gets none of them.
     pub fn apply_field_defaults(&mut self, version: Version) {
-        self.apply_decoding_defaults(version);
-        self.apply_late_defaults(version);
-    }
-
-    /// Those that admission sees.
-    pub fn apply_decoding_defaults(&mut self, version: Version) {
         let host_network = self.host_network;
         for container in self.all_containers_mut() {
             let ResourceRequirements { requests, limits } = &mut container.resources;
@@ -114,13 +105,6 @@ impl PodSpec {
         total
     }
 
-    /// The cpu and memory that LeastAllocated charges the pod that is being scheduled.
-    pub fn scored_requests(&self) -> [i64; 2] {
-        let mut total = self.aggregate(|container| padded(container.resources.requests.clone(), |_| true));
-        total.add(&self.overhead);
-        STAND_INS.map(|(name, _)| total.amount(name))
-    }
-
     pub fn host_ports(&self, version: Version) -> impl Iterator<Item = &ContainerPort> + Clone {
         let sidecars = self.init_containers.iter().filter(move |it| it.is_sidecar() && version.counts_sidecar_ports());
         self.containers.iter().chain(sidecars).flat_map(|it| &it.ports).filter(|port| port.host_port > 0)
@@ -150,101 +134,12 @@ impl PodSpec {
     }
 }
 
-fn padded(mut requests: Resources, applies: impl Fn(&str) -> bool) -> Resources {
-    for (name, stand_in) in STAND_INS {
-        if !requests.has(name) && applies(name) {
-            requests.set(name, stand_in);
-        }
-    }
-    requests
-}
-
-/// What a pod takes from the node that it is on, in the scheduler's units.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Usage {
-    /// Every scheduled resource above zero, with the pod itself as one of `pods`, which comes first.
-    pub amounts: Vec<(Str, i64)>,
-    /// The cpu and memory that LeastAllocated charges for it.
-    pub scored: [i64; 2],
-}
-
-impl Usage {
-    pub fn of(&self, name: &str) -> i64 {
-        self.amounts.iter().find(|(resource, _)| resource == name).map_or(0, |&(_, amount)| amount)
-    }
-}
-
-impl Pod {
-    /// The requests of a pod that is on a node, where a resize in progress holds the larger of old and new.
-    pub fn held(&self) -> (Resources, Usage) {
-        let (spec, version) = (&self.spec, Version::default());
-        let finish = |containers| {
-            let mut total = spec.with_own(containers, version, |own| &own.requests);
-            total.add(&spec.overhead);
-            total
-        };
-        let requests = finish(spec.aggregate(|container| self.resized(container)));
-        let has_own = spec.resources.iter().flat_map(|own| own.requests.iter()).any(|it| resource::is_pod_level(it.0));
-        let pads = |name: &str| !has_own || !requests.has(name);
-        let scored = finish(spec.aggregate(|container| padded(self.resized(container), pads)));
-        let asked = requests.iter().filter(|(name, _)| resource::is_scheduled(name));
-        let amounts = asked.map(|(name, quantity)| (name.clone(), quantity.amount(name))).filter(|it| it.1 > 0);
-        let usage = Usage {
-            amounts: [(resource::PODS.into(), 1)].into_iter().chain(amounts).collect(),
-            scored: STAND_INS.map(|(name, _)| scored.amount(name)),
-        };
-        (requests, usage)
-    }
-
-    /// As [`Self::held`], if on this version that is not what the spec alone gives.
-    pub fn held_otherwise(&self, version: Version) -> Option<(Resources, Usage)> {
-        if version.scores_sidecars() || !self.spec.init_containers.iter().any(Container::is_sidecar) {
-            return self.is_resizing().then(|| self.held());
-        }
-        let pad = |requests| padded(requests, |_| true);
-        let (mut charged, mut sidecars) = (Resources::default(), Resources::default());
-        self.spec.containers.iter().for_each(|container| charged.add(&pad(container.resources.requests.clone())));
-        for container in &self.spec.init_containers {
-            let mut beside_sidecars = sidecars.clone();
-            beside_sidecars.add(&container.resources.requests);
-            if container.is_sidecar() {
-                sidecars = beside_sidecars.clone();
-            }
-            charged.raise(&pad(beside_sidecars));
-        }
-        charged.add(&self.spec.overhead);
-        let (requests, usage) = self.held();
-        Some((requests, Usage { scored: STAND_INS.map(|(name, _)| charged.amount(name)), ..usage }))
-    }
-
-    /// Whether [`Self::held`] can differ from what the spec alone gives.
-    fn is_resizing(&self) -> bool {
-        let mut reported = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
-        reported.any(|status| status.resources.is_some())
-            && self.spec.all_containers().any(|container| self.resized(container) != container.resources.requests)
-    }
-
-    fn resized(&self, container: &Container) -> Resources {
-        let is_init = || self.spec.init_containers.iter().any(|it| it.name == container.name && !it.is_sidecar());
-        let mut statuses = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
-        let status = statuses.find(|status| status.name == container.name).filter(|_| !is_init());
-        let Some((status, actual)) = status.and_then(|status| Some((status, status.resources.as_ref()?))) else {
-            return container.resources.requests.clone();
-        };
-        let mut held = actual.requests.clone();
-        held.raise(&status.allocated_resources);
-        if Condition::find(&self.status.conditions, "PodResizePending").is_none_or(|it| it.reason != "Infeasible") {
-            held.raise(&container.resources.requests);
-        }
-        held
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::api::Pod;
 
     fn pod(spec: Value, status: Value) -> Pod {
         let mut pod: Pod = serde_json::from_value(json!({"spec": spec, "status": status})).unwrap();
@@ -295,6 +190,21 @@ mod tests {
     }
 
     #[test]
+    fn pod_level_resize_holds_the_old_request() {
+        let spec = json!({"containers": [{}], "resources": {"requests": {"cpu": 1}}});
+        let held = pod(spec, json!({"resources": {"requests": {"cpu": 3}}})).held_otherwise(Version::default());
+        assert_eq!(held.map(|(_, usage)| usage.of("cpu")), Some(3000));
+    }
+
+    #[test]
+    fn containers_that_swap_their_sizes_hold_no_more_from_1_37() {
+        let status = json!({"containerStatuses": [asking("a", "1"), asking("b", "3")]});
+        let swapping = pod(json!({"containers": [asking("a", "3"), asking("b", "1")]}), status);
+        let held = |version| swapping.held_otherwise(version).unwrap().1.of("cpu");
+        assert_eq!((held(Version::default()), held(Version::NEWEST_KNOWN)), (6000, 4000));
+    }
+
+    #[test]
     fn empty_pod_level_resources_make_a_guaranteed_pod_best_effort() {
         let containers = json!([{"resources": {"limits": {"cpu": 1, "memory": "1Gi"}}}]);
         let class = |spec| pod(spec, json!({})).spec.qos_class(Version::default());
@@ -312,6 +222,7 @@ mod tests {
         let mut spec: PodSpec =
             serde_json::from_value(json!({"containers": containers, "resources": {"requests": {"cpu": 4}}})).unwrap();
         spec.apply_field_defaults(Version::NEWEST_KNOWN);
+        spec.apply_late_defaults(Version::NEWEST_KNOWN);
         let expected = json!({"requests": {"cpu": 4, "memory": "1Gi"}, "limits": {"cpu": 4}});
         assert_eq!(spec.resources, Some(serde_json::from_value(expected).unwrap()));
     }

@@ -80,6 +80,9 @@ api! {
         conditions: Vec<Condition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
+        // What the pod as a whole has been given, from Kubernetes 1.36.
+        resources: Option<ResourceRequirements>,
+        allocated_resources: Resources,
         resource_claim_statuses: Vec<PodResourceClaim>,
     }
 

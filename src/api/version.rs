@@ -99,6 +99,11 @@ impl Version {
         self.minor >= 36
     }
 
+    /// Whether a resize holds the larger of the pod's old and new sums, and not the larger size of each container.
+    pub fn compares_sums_in_resize(self) -> bool {
+        self.minor >= 37
+    }
+
     pub fn has_device_taint_rules(self) -> bool {
         self.minor >= 37
     }

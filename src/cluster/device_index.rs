@@ -42,6 +42,9 @@ pub struct IndexedSlice {
     pub spec: Arc<ResourceSliceSpec>,
     /// In step with the devices of `spec`.
     pub devices: Vec<IndexedDevice>,
+    /// The fields in which its devices differ. `None` if they differ in what every selector may read.
+    varying: Option<Vec<FieldName>>,
+    pub has_taints: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +108,22 @@ impl IndexedDevice {
 }
 
 impl IndexedSlice {
+    fn new(name: Str, spec: Arc<ResourceSliceSpec>, devices: Vec<IndexedDevice>) -> Self {
+        let mut varying = Vec::new();
+        for (a, b) in devices.iter().zip(devices.iter().skip(1)).flat_map(|(a, b)| [(a, b), (b, a)]) {
+            for (name, _) in a.fields.iter().filter(|field| !b.fields.contains(field)) {
+                varying.extend((!varying.contains(name)).then_some(*name));
+            }
+        }
+        let varying = devices.iter().all(|it| it.identity == devices[0].identity).then_some(varying);
+        Self { name, has_taints: spec.devices.iter().any(|it| !it.taints.is_empty()), spec, devices, varying }
+    }
+
+    /// Whether all its devices have one [`IndexedDevice::fingerprint`] for these names, as a node's GPUs mostly do.
+    pub fn is_uniform(&self, names: Option<&[FieldName]>) -> bool {
+        self.varying.as_ref().is_some_and(|it| it.iter().all(|name| names.is_some_and(|names| !names.contains(name))))
+    }
+
     /// The order in which the allocator tries slices.
     pub fn rank(&self) -> (&Str, &Str, &Str) {
         (&self.spec.driver, &self.spec.pool.name, &self.name)
@@ -162,7 +181,7 @@ impl DeviceIndex {
     pub(super) fn add_slice(&mut self, ResourceSlice { metadata, spec }: &ResourceSlice) {
         let pool = self.pools.entry(pool_key(spec)).or_default();
         let devices = spec.devices.iter().map(|it| IndexedDevice::new(spec, it, pool.holders.contains_key(&it.name)));
-        let slice = IndexedSlice { name: metadata.name.clone(), spec: spec.clone(), devices: devices.collect() };
+        let slice = IndexedSlice::new(metadata.name.clone(), spec.clone(), devices.collect());
         let on_node = self.by_node.entry(spec.node_name.clone()).or_default();
         let position = on_node.partition_point(|other| self.slices[other.index()].rank() < slice.rank());
         let id = SliceId(self.slices.insert(slice) as u32);

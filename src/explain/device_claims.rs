@@ -3,16 +3,14 @@
 use jsonptr::PointerBuf;
 
 use super::phrases::Among;
-use super::unmodelled::cannot_tell;
 use super::{Explainer, warning};
 use crate::api::{DeviceClass, Kind, ResourceClaim};
 use crate::cluster::{DeviceId, NodeId, NodeSet, SliceId};
 use crate::finding::{Finding, Fix, Rule, at};
 use crate::scheduler::Rejection;
 use crate::scheduler::devices::{
-    Alternative, ClaimSource, DeviceClaimFault, DeviceClaims, PoolFault, SearchError, SelectorError, Unsupported,
+    Alternative, ClaimSource, DeviceClaimFault, DeviceClaims, PoolFault, SearchError, SelectorError,
 };
-use crate::simulate::DeviceDoubt;
 use crate::text::words::{list, nearest};
 
 /// How much of an expression is quoted.
@@ -107,7 +105,7 @@ impl Explainer<'_> {
         self.device_warning(source, message).proposing(fix)
     }
 
-    fn allocator_error(&self, claims: &DeviceClaims, node: NodeId, error: SearchError) -> Option<Finding> {
+    pub(super) fn allocator_error(&self, claims: &DeviceClaims, node: NodeId, error: SearchError) -> Option<Finding> {
         let (requests, node) = (&claims.requests, self.cluster().node_name(node));
         let of = |at: usize| {
             (requests.source_of(&requests.alternatives[at]), request_name(claims, &requests.alternatives[at]))
@@ -214,58 +212,5 @@ impl Explainer<'_> {
         );
         let help = "all pods that name one claim share its devices; a ResourceClaimTemplate gives each pod its own";
         Some(self.device_warning(&claim.source, message).with_help(help))
-    }
-
-    pub(super) fn device_doubt(&self, doubt: &DeviceDoubt) -> Finding {
-        let claims = self.cycle.device_claims();
-        let first = claims.and_then(|it| it.fault.as_ref().map(|(source, _)| source).or(it.requests.claims.first()));
-        let pointer =
-            first.map_or_else(|| at!(self.spec_pointer(), "resourceClaims"), |source| self.claim_pointer(source));
-        match doubt {
-            DeviceDoubt::Unread(kind) => match self.cluster().unread(*kind) {
-                Some(why) => cannot_tell(
-                    pointer,
-                    format!("its devices depend on {}, which podfit has not read: {why}", kind.plural()),
-                )
-                .with_help("podfit needs deviceclasses, resourceslices, resourceclaims and resourceclaimtemplates"),
-                None => {
-                    cannot_tell(pointer, "it has resource claims, and the cluster does not serve resource.k8s.io/v1")
-                }
-            },
-            DeviceDoubt::Unreadable(source) => {
-                let message = format!("{} is not written as in resource.k8s.io/v1", claim_name(source));
-                cannot_tell(self.claim_pointer(source), message)
-                    .with_help("each request needs `exactly` or `firstAvailable`")
-            }
-            DeviceDoubt::FutureNodes => cannot_tell(
-                pointer,
-                "no present node has devices for it, and podfit cannot tell which devices an autoscaler's new node would have",
-            ),
-            DeviceDoubt::Undecided(error) => {
-                claims.and_then(|claims| self.unsupported(claims, *error)).unwrap_or_else(|| {
-                    cannot_tell(pointer, "podfit gave up its search for devices, which have too many combinations")
-                })
-            }
-        }
-    }
-
-    fn unsupported(&self, claims: &DeviceClaims, error: SearchError) -> Option<Finding> {
-        let SearchError::Unsupported { alternative, device } = error else { return None };
-        let (index, SelectorError::Unsupported(why)) = claims.requests.selector_error(alternative, device)? else {
-            return None;
-        };
-        let why = match why {
-            Unsupported::Syntax(cause) => cause,
-            Unsupported::Function(name) => format!("it lacks this form of the function {name}"),
-            Unsupported::Value => "it does not know the type of a value".to_owned(),
-            Unsupported::TooCostly => "it might take too long".to_owned(),
-        };
-        let alternative = &claims.requests.alternatives[alternative];
-        let message = format!(
-            "podfit cannot run {} in {}: {why}",
-            selector_name(alternative, index),
-            request_name(claims, alternative)
-        );
-        Some(cannot_tell(self.claim_pointer(claims.requests.source_of(alternative)), message))
     }
 }

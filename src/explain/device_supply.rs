@@ -57,6 +57,13 @@ impl Explainer<'_> {
             let message = format!("{} asks for {count} devices, and a claim can have only {most}", claim_name(source));
             return self.device_warning(source, message).with_help("split it into several claims");
         }
+        // These nodes fail an earlier filter too, or the error would have failed the whole pod.
+        let sound = nodes.iter().filter(|node| !is_for_now || !claims.errors.contains_key(node)).collect::<NodeSet>();
+        let error = nodes.iter().find_map(|node| self.allocator_error(claims, node, *claims.errors.get(&node)?));
+        if let Some(finding) = error.filter(|_| sound.is_empty()) {
+            return finding;
+        }
+        let nodes = if sound.is_empty() { nodes } else { &sound };
         for request in &requests.requests {
             let nodes = nodes.clone().minus(&request.waived_on);
             let supplies: Vec<_> =
@@ -71,7 +78,7 @@ impl Explainer<'_> {
                 return Finding { help, ..self.device_warning(&requests.claims[request.claim], message + &rest) };
             }
         }
-        self.incompatible(claims, nodes, &place, is_for_now).unwrap_or_else(vague)
+        self.incompatible(claims, nodes, &among.part(nodes), is_for_now).unwrap_or_else(vague)
     }
 
     fn supply(&self, claims: &DeviceClaims, at: usize, nodes: &NodeSet) -> Supply {
@@ -241,6 +248,11 @@ impl Explainer<'_> {
         (!causes.is_empty()).then(|| causes.join(", and "))
     }
 
+    fn miscounts_all(&self, claims: &DeviceClaims) -> bool {
+        let mut later = claims.requests.alternatives.iter().skip(1);
+        !self.cluster().version().counts_all_in_later_alternatives() && later.any(|it| it.spec.exact_count().is_none())
+    }
+
     /// For requests that each find enough devices, but not ones that go together.
     fn incompatible(&self, claims: &DeviceClaims, nodes: &NodeSet, place: &str, is_for_now: bool) -> Option<Finding> {
         let (requests, free) = (&claims.requests, if is_for_now { "free " } else { "" });
@@ -250,6 +262,10 @@ impl Explainer<'_> {
         let held = is_for_now.then(|| self.unavailable(claims, alternative, &self.supply(claims, at, nodes))).flatten();
         let Some(constraint) = alternative.constraints.first().map(|&index| &requests.constraints[index]) else {
             let message = match requests.requests.len() {
+                1 if self.miscounts_all(claims) => format!(
+                    "before 1.36 the scheduler miscounts `allocationMode: All` in a later entry of firstAvailable, so {} fails on {place}",
+                    claim_name(source)
+                ),
                 1 => format!(
                     "on {place}, the devices that suit {} share counters or capacity, of which too little is left",
                     request_name(claims, alternative)

@@ -3,6 +3,7 @@
 mod claims;
 mod conflict;
 mod device_claims;
+mod device_doubts;
 mod device_supply;
 mod edits;
 mod events;
@@ -56,6 +57,7 @@ impl<'a> Explainer<'a> {
         let Some(Shortage { eligibility, outlook }) = &decision.shortage else {
             findings.extend(decision.preemption.as_ref().map(|preemption| self.victims(preemption)));
             findings.extend(self.caveats(&decision.feasible));
+            findings.extend(self.device_quota());
             findings.extend(self.unknown_filters().filter(|_| decision.unmodelled.is_none()));
             return findings;
         };

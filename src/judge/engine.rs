@@ -187,7 +187,13 @@ impl<'a> Judge<'a> {
         };
         let (mut pod, mut findings) = admission::finish_mutated(pod_set, cluster, provenance, forecast, &revision);
         let extended = admission::leave_to_extender(&mut pod.spec, cluster);
-        findings.extend(rules::check(pod_set));
+        pod.spec.apply_late_defaults(cluster.version());
+        // A profile that turns the filter off places a pod whatever its selectors say.
+        let profile = self.settings.profiles.get(&pod.spec.scheduler_name).filter(|_| pod.spec.node_name.is_empty());
+        let reads_selectors = profile.is_none_or(|it| it.has_filter("NodeAffinity"));
+        findings.extend(
+            rules::check(pod_set).into_iter().filter(|it| reads_selectors || it.rule != Rule::ContradictorySelector),
+        );
         let implies = |verdict| findings.iter().any(|finding| finding.implies == Some(verdict));
 
         let qos_class = Some(pod.spec.qos_class(cluster.version()));

@@ -9,7 +9,7 @@ use super::plugins::{self, Check, ShiftCause};
 use super::pod_context::PodContext;
 use super::scores::Scorer;
 use super::volumes::Storage;
-use super::{Constraint, FilterResult, Mount, Overlay, PendingPod, PodOnNode, Rejection, Score, Skew};
+use super::{Constraint, Mount, Overlay, PendingPod, PodOnNode, Rejection, Score, Skew};
 use super::{Eligibility, NewNodeNeeds, OpenDomains};
 use crate::api::{NodeSelector, Str, Taint};
 use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
@@ -24,7 +24,7 @@ pub struct SchedulingCycle<'c> {
     rejection: Option<Rejection>,
     pub(super) checks: Vec<Check<'c>>,
     /// The pods of equal or higher priority for which room is being made on each node.
-    nominees: BTreeMap<NodeId, Vec<PendingPod>>,
+    pub(super) nominees: BTreeMap<NodeId, Vec<PendingPod>>,
     /// Made when a node is first chosen, and kept in step from then on.
     scorer: Option<Scorer<'c>>,
 }
@@ -120,7 +120,7 @@ impl<'c> SchedulingCycle<'c> {
     }
 
     /// Those of `nodes` that the pod does not fit beside their nominated pods.
-    fn promised(&self, nodes: &NodeSet) -> NodeSet {
+    pub(super) fn promised(&self, nodes: &NodeSet) -> NodeSet {
         let mut trial = None;
         let nominated = self.nominees.keys().copied().filter(|&node| nodes.contains(node));
         nominated.filter(|&node| !trial.get_or_insert_with(|| self.trial()).admits(node)).collect()
@@ -270,40 +270,6 @@ impl<'c> SchedulingCycle<'c> {
     /// Whether this taint keeps the pod off a node. For a pod that names its node, the kubelet's rule applies.
     pub fn repelled_by(&self, taint: &Taint) -> bool {
         self.context().is_repelled_by(taint)
-    }
-
-    /// Each constraint on its own, in the scheduler's order. A [`Self::rejection`] is not among them.
-    pub fn filter_results(&self) -> Vec<FilterResult> {
-        let mut filter_results = self.plain_filter_results();
-        if !self.nominees.is_empty() {
-            let others = filter_results.iter().fold(self.nodes().clone(), |nodes, result| nodes.and(&result.passing));
-            let passing = self.nodes().clone().minus(&self.promised(&others));
-            filter_results.push(FilterResult { constraint: Constraint::Nominated, passing });
-        }
-        filter_results
-    }
-
-    fn plain_filter_results(&self) -> Vec<FilterResult> {
-        let result = |check: &Check<'c>| {
-            let mut passing = self.nodes().clone();
-            check.narrow(self.context(), &mut passing);
-            FilterResult { constraint: check.constraint.clone(), passing }
-        };
-        self.checks.iter().map(result).collect()
-    }
-
-    /// As the scheduler reports them: a node that fails with its nominated pods is not tried without them.
-    pub(super) fn filter_results_beside_nominees(&self) -> Vec<FilterResult> {
-        let (mut filter_results, mut trial) = (self.plain_filter_results(), None);
-        for &node in self.nominees.keys() {
-            let passed = trial.get_or_insert_with(|| self.trial()).beside_nominees(node, |trial| trial.results(node));
-            if passed.contains(&false) {
-                for (FilterResult { passing, .. }, passed) in filter_results.iter_mut().zip(passed) {
-                    if passed { passing.insert(node) } else { passing.remove(node) }
-                }
-            }
-        }
-        filter_results
     }
 
     /// The only nodes that the scheduler looks at, if the pod's node affinity names them.

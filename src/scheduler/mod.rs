@@ -10,6 +10,7 @@ mod device_filter;
 pub mod devices;
 mod domain_counts;
 mod eligibility;
+mod filter_results;
 mod message;
 mod new_node;
 mod node_report;

@@ -28,7 +28,9 @@ impl PendingPod {
         if !version.has_pod_level_resources() {
             pod.spec.resources = None;
         }
+        pod.spec.apply_late_defaults(version);
         // A resize is a matter between a pod and the node that it was on.
+        pod.status.resources = None;
         pod.status.container_statuses.clear();
         pod.status.init_container_statuses.clear();
         let (requests, usage) = pod.held_otherwise(version).unwrap_or_else(|| pod.held());

@@ -13,9 +13,12 @@ impl NextPod<'_> {
         let unpinned = self.is_pinned_daemon().then(|| self.unpinned());
         let cycle = unpinned.as_ref().unwrap_or(self.cycle);
         let node = &cycle.new_node_needs();
+        let checked =
+            cycle.pending_pod().requests.iter().filter(|(name, _)| !cycle.context().profile().ignores_resource(name));
+        let requests = &checked.map(|(name, quantity)| (name.clone(), quantity)).collect();
         let request = NodeRequest {
             pod: &cycle.pending_pod().pod,
-            requests: &cycle.pending_pod().requests,
+            requests,
             replicas: self.replicas.max(1),
             is_template: self.is_template() && !self.is_daemon(),
             node,

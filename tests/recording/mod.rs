@@ -50,7 +50,7 @@ pub struct Eviction {
 pub struct Trial {
     pub pod: Value,
     pub verdict: String,
-    /// For `never`: podfit may allow for a driver that has yet to publish its devices.
+    /// For `never`: podfit may allow for a driver that has yet to publish its devices or to label a node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_wait: bool,
     /// Why the API server refused the pod.

@@ -42,8 +42,9 @@ impl Tally {
         coverage.with_claims += usize::from(trial.pod["spec"].get("resourceClaims").is_some());
         coverage.bound_with_claims += usize::from(!trial.claims.is_empty());
         coverage.allocator_errors += usize::from(trial.met_allocator_error());
-        coverage.hopeless_claims += usize::from(trial.may_wait);
-        coverage.denied_claims += usize::from(trial.may_wait && result["verdict"] == "never");
+        let is_hopeless = trial.may_wait && trial.pod["spec"].get("resourceClaims").is_some();
+        coverage.hopeless_claims += usize::from(is_hopeless);
+        coverage.denied_claims += usize::from(is_hopeless && result["verdict"] == "never");
         coverage.with_profiles += usize::from(trial.pod["spec"].get("schedulerName").is_some());
         *coverage.verdicts.entry(trial.verdict.clone()).or_default() += 1;
         let message = trial.message.as_deref().and_then(|message| message.split_once("available: "));

@@ -143,32 +143,39 @@ impl<'c> DeviceRequests<'c> {
     }
 
     fn select(&mut self, alternative: &Alternative) -> Vec<Match> {
-        let index = self.cluster.devices();
-        let devices = || {
-            let slices = index.slices().map(|(_, slice)| slice);
-            slices.flat_map(|it| {
-                it.spec.devices.iter().zip(&it.devices).map(|(device, indexed)| (&*it.spec, device, indexed))
-            })
-        };
-        let mut matches = vec![Match::Selected; index.slices().map(|(_, slice)| slice.devices.len()).sum()];
+        let slices = || self.cluster.devices().slices().map(|(id, slice)| (self.offsets[id.index()], slice));
+        let mut matches = vec![Match::Selected; slices().map(|(_, slice)| slice.devices.len()).sum()];
         for (at, selector) in (0..=u16::MAX).zip(&alternative.selectors) {
             work::charge(matches.len());
             let results = self.results.entry(selector.source.clone()).or_default();
-            for (found, device) in matches.iter_mut().zip(devices()).filter(|(found, _)| **found == Match::Selected) {
-                *found = match run(selector, device, results, &mut self.steps) {
-                    Ok(true) => Match::Selected,
-                    Ok(false) => Match::RuledOut(at),
-                    Err(true) => Match::Error(at),
-                    Err(false) => Match::Undecided(at),
-                };
+            for (offset, slice) in slices() {
+                let (is_uniform, mut last) = (slice.is_uniform(selector.reads.as_deref()), None);
+                let own = matches[offset..][..slice.devices.len()].iter_mut().enumerate();
+                for (index, found) in own.filter(|(_, found)| **found == Match::Selected) {
+                    let device = || (&*slice.spec, &slice.spec.devices[index], &slice.devices[index]);
+                    let result = last
+                        .filter(|_| is_uniform)
+                        .unwrap_or_else(|| run(selector, device(), results, &mut self.steps));
+                    *found = match *last.insert(result) {
+                        Ok(true) => Match::Selected,
+                        Ok(false) => Match::RuledOut(at),
+                        Err(true) => Match::Error(at),
+                        Err(false) => Match::Undecided(at),
+                    };
+                }
             }
         }
         let (spec, rules) = (&alternative.spec, self.cluster.all::<DeviceTaintRule>().collect::<Vec<_>>());
-        for (found, (slice, device, _)) in matches.iter_mut().zip(devices()).filter(|(it, _)| **it == Match::Selected) {
-            if !is_large_enough(spec, device) {
-                *found = Match::TooSmall;
-            } else if taints(rules.iter().copied(), slice, device).any(|taint| taint.repels(&spec.tolerations)) {
-                *found = Match::Tainted;
+        let may_bar_any = !rules.is_empty() || !spec.capacity.requests.is_empty();
+        for (offset, slice) in slices().filter(|(_, slice)| may_bar_any || slice.has_taints) {
+            for (found, device) in
+                matches[offset..].iter_mut().zip(&slice.spec.devices).filter(|(it, _)| **it == Match::Selected)
+            {
+                if !is_large_enough(spec, device) {
+                    *found = Match::TooSmall;
+                } else if taints(rules.iter().copied(), &slice.spec, device).any(|it| it.repels(&spec.tolerations)) {
+                    *found = Match::Tainted;
+                }
             }
         }
         matches

@@ -2,6 +2,9 @@
 //!
 //! Kubernetes 1.34 tries pools and slices in no fixed order, so nothing here lets that order decide whether a pod fits:
 //! a node's GPUs are in one slice, and only they lack attributes or meet `All` with a constraint.
+//!
+//! With consumable capacity on, 1.34.3 looks a device up in its slice by its place in the request, and so checks the wrong
+//! one or crashes. There each NIC has a slice of its own and is asked for singly, and nothing asks for `All`.
 
 use serde_json::{Value, json};
 
@@ -70,7 +73,9 @@ pub fn add(dice: &mut Dice, world: &mut World) {
         }
         let count = dice.pick(&[0, 1, 1, 2]);
         for part in 0..count {
-            let nics = (0..dice.between(1..=2)).map(|index| nic(dice, world, format!("nic-{part}-{index}"))).collect();
+            let nics = (0..dice.between(1..=2 - usize::from(world.is_gated)))
+                .map(|index| nic(dice, world, format!("nic-{part}-{index}")))
+                .collect();
             let announced = count + usize::from(part == 0 && count == 1 && dice.percent(6));
             slices.push(slice(
                 &format!("{node}-nics-{part}"),
@@ -239,7 +244,9 @@ fn claim_spec(dice: &mut Dice, world: &World) -> Value {
 fn request(dice: &mut Dice, world: &World) -> Value {
     let class = dice.pick(&[&["gpu"; 40][..], &["nic"; 18], &["licence"; 6], &["fpga", "absent"]].concat());
     let mut request = json!({ "deviceClassName": class });
-    if dice.percent(8) {
+    if world.is_gated && class == "nic" {
+        request["count"] = json!(1);
+    } else if !world.is_gated && dice.percent(8) {
         request["allocationMode"] = json!("All");
     } else {
         request["count"] = json!(dice.pick(&[&[1; 24][..], &[2; 10], &[3, 3, 3, 4, 5, 33]].concat()));
@@ -266,7 +273,8 @@ pub fn add_claims(dice: &mut Dice, world: &World, pod: &mut Value) {
     }
     if world.is_gated && dice.percent(15) {
         let resource = dice.pick(&[GPU, GPU, "deviceclass.resource.kubernetes.io/nic"]);
-        pod["spec"]["containers"][0]["resources"]["limits"][resource] = json!(dice.pick(&[1, 1, 2]));
+        pod["spec"]["containers"][0]["resources"]["limits"][resource] =
+            json!(if resource == GPU { dice.pick(&[1, 1, 2]) } else { 1 });
     } else if dice.percent(if world.theme == super::world::Theme::Devices { 90 } else { 25 }) {
         let most = dice.pick(&[1, 1, 2]);
         let entries = dice.some(&world.device_claims, most).into_iter().enumerate();

@@ -92,13 +92,20 @@ impl Real {
 
         // A pod with no place now is `never` only if the emptied, healthy cluster has none either.
         let stuck: Vec<_> = probes.iter_mut().chain(&mut bindings).filter(|trial| trial.verdict == "waits").collect();
+        // podfit allows for a node with a temporary taint being new, and so yet to get its storage driver's zone label.
+        let may_gain_zone = self.made.iter().filter(|it| it["kind"] == "Node").any(|node| {
+            let mut taints = node["spec"]["taints"].as_array().into_iter().flatten();
+            node["metadata"]["labels"].get(MIGRATED_ZONE).is_none()
+                && taints.any(|taint| taint["key"].as_str().is_some_and(|key| key.starts_with("node.kubernetes.io/")))
+        });
         self.empty_and_heal();
         let (hopes, _) = self.ask(stuck.iter().map(|trial| with_wishes_granted(&trial.pod)).collect());
         for (trial, hope) in stuck.into_iter().zip(hopes) {
             assert_eq!(hope.refusal, None, "a pod that was admitted before is refused");
             if hope.feasible.is_empty() {
                 trial.verdict = "never".to_owned();
-                trial.may_wait = devices::uses_devices(&trial.pod, self.is_gated);
+                trial.may_wait = devices::uses_devices(&trial.pod, self.is_gated)
+                    || (may_gain_zone && self.has_zonal_volume(&trial.pod));
             }
         }
         Truth { probes, bindings, evictions }
@@ -155,6 +162,20 @@ impl Real {
         self.made.retain(|old| claims.iter().all(|new| address(old) != address(new)));
         self.made.extend(claims.clone());
         claims
+    }
+
+    fn has_zonal_volume(&self, pod: &Value) -> bool {
+        let mut claims =
+            pod["spec"]["volumes"].as_array().into_iter().flatten().map(|it| &it["persistentVolumeClaim"]["claimName"]);
+        // In-tree disks take their zone from that label too.
+        let is_zonal = |volume: &Value| {
+            [MIGRATED_ZONE, "awsElasticBlockStore"].iter().any(|it| volume["spec"].to_string().contains(it))
+        };
+        claims.any(|claim| {
+            self.made
+                .iter()
+                .any(|it| it["kind"] == "PersistentVolume" && it["metadata"]["name"] == *claim && is_zonal(it))
+        })
     }
 
     /// Lets the scheduler bind the pod. If it does, the pod stays.

@@ -230,3 +230,11 @@ fn class_serves_an_extended_resource_beside_a_device_plugin() {
     assert_eq!(world.judge(&deployment(9, &asking(1))).replicas.fit, 7);
     assert_eq!([4, 5].map(|count| world.verdict(&pod(&asking(count)))), [Verdict::Fits, Verdict::Never]);
 }
+
+#[test]
+fn quota_on_devices_is_warned_of() {
+    let quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {gpu.deviceclass.resource.k8s.io/devices: 3}}}";
+    let world = wanting(world(), 2, "").with(quota);
+    assert!(world.finding(&deployment(2, CLAIMING), Verdict::Fits, Rule::Quota).message.contains("4 devices"));
+    assert!(world.judge(&deployment(1, CLAIMING)).findings.iter().all(|finding| finding.rule != Rule::Quota));
+}

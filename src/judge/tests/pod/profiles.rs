@@ -46,3 +46,13 @@ fn constraints_of_the_profile_are_not_blamed_on_the_manifest() {
     assert!(finding.pointer == "/spec/template/spec" && help(&finding).contains("default of the scheduler profile"));
     assert_eq!(world.verdict(&pod("")), Verdict::Fits);
 }
+
+#[test]
+fn selector_that_nothing_can_match_is_no_bar_where_the_filter_is_off() {
+    let object = pod(&format!("affinity: {{nodeAffinity: {{{REQUIRED}: {{nodeSelectorTerms: [{{}}]}}}}}}"));
+    assert_eq!(World::new().verdict(&object), Verdict::Never);
+    assert_eq!(
+        configured("profiles: [{plugins: {filter: {disabled: [{name: NodeAffinity}]}}}]").verdict(&object),
+        Verdict::Fits
+    );
+}
