@@ -5,6 +5,7 @@
 
 mod api;
 mod kubelet;
+mod mutator;
 pub mod objects;
 mod plane;
 mod process;
@@ -14,6 +15,7 @@ mod witness;
 
 pub use api::{Api, Refusal, address, collection};
 pub use kubelet::Kubelet;
+pub use mutator::Mutator;
 pub use plane::Plane;
 pub use process::{Output, Process, free_port, podfit, run};
 pub use programs::{kube_program, tool};

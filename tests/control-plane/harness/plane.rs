@@ -40,6 +40,16 @@ impl Plane {
 
     /// Starts with further flags for kube-apiserver.
     pub fn start_with(flags: &[&str]) -> Self {
+        // No controller makes the default ServiceAccounts that this plugin would wait for.
+        Self::launch(&[&["--disable-admission-plugins=ServiceAccount"], flags].concat())
+    }
+
+    /// A pod is admitted only if its ServiceAccount exists, and the test must create even the default one.
+    pub fn start_with_service_accounts() -> Self {
+        Self::launch(&[])
+    }
+
+    fn launch(flags: &[&str]) -> Self {
         let turn = Turn::take();
         let folder = TempDir::with_prefix("control-plane-").expect("a temporary folder");
         let dir = folder.path().display();
@@ -74,9 +84,9 @@ impl Plane {
             "--service-account-issuer=https://127.0.0.1",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
-            // With no kubelet these would taint every Node as not ready, wait for service accounts
+            // With no kubelet these would taint every Node as not ready,
             // and leave finalizers that nothing removes.
-            "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount,StorageObjectInUseProtection",
+            "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
         ];
         api_server_flags.extend(fixed.iter().chain(flags).map(|flag| (*flag).to_owned()));
 
@@ -140,7 +150,11 @@ impl Plane {
 
     /// With the controller that binds claims, which would undo the states that other tests write by hand.
     pub fn start_controllers_and_binder(&self) {
-        self.start_controllers_of(&format!("{CONTROLLERS},persistentvolume-binder"));
+        self.start_controllers_and("persistentvolume-binder");
+    }
+
+    pub fn start_controllers_and(&self, another: &str) {
+        self.start_controllers_of(&format!("{CONTROLLERS},{another}"));
     }
 
     fn start_controllers_of(&self, names: &str) {
