@@ -33,6 +33,9 @@ pub struct Settings {
 pub struct DeclaredPool {
     /// The pool's name. It replaces a discovered pool or node group of the same name.
     pub name: String,
+    /// Adds to the discovered pool of this name instead of replacing it: `allocatable` and `maxNodes` cap it.
+    #[serde(default)]
+    pub extends: bool,
     /// The labels of its nodes.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
@@ -40,7 +43,7 @@ pub struct DeclaredPool {
     /// The taints of its nodes.
     #[serde(default)]
     pub taints: Vec<DeclaredTaint>,
-    /// What one node allocates. Cpu, memory, ephemeral storage and pods are unbounded if they are left out.
+    /// What one node allocates. Cpu, memory, ephemeral storage and pods may be left out, and a real machine then bounds the first two.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Quantity>")]
     pub allocatable: Resources,

@@ -7,7 +7,6 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use super::pools::NodeClass;
 use super::*;
 use table::kinds;
 

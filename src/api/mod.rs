@@ -47,7 +47,10 @@ pub use labels::{LabelSelector, Labels, Operator, Requirement};
 pub use meta::{Condition, ObjectMeta, OwnerReference, Time, annotation};
 pub use node::{Image, Node};
 pub use pod::{Container, ContainerPort, Pod, PodSpec, PodStatus, PodTemplateSpec, PreemptionPolicy, QosClass};
-pub use pools::{ComputeClass, GroupStatus, MachineGroup, NodeOverlay, NodePool, StatusConfigMap};
+pub use pools::{
+    AutoscalerEvent, ComputeClass, ComputeClassPriority, GroupStatus, MachineGroup, NodeClass, NodeOverlay, NodePool,
+    StatusConfigMap,
+};
 pub use profile::{Profile, Profiles};
 pub use queues::{
     ClusterQueue, Cohort, FlavorQuota, KueueTopology, LocalQueue, PodGroup, ResourceFlavor, ResourceGroup, VolcanoQueue,

@@ -1,11 +1,15 @@
 //! The objects through which autoscalers show what they could add.
 
+mod compute_class;
+mod event;
 mod node_class;
 mod status;
 
 use super::declare::{self, api};
-use super::{Condition, Effect, Labels, ObjectMeta, Requirement, Resources, Str, Taint};
+use super::{Condition, Effect, ObjectMeta, Requirement, Resources, Str, Taint};
 
+pub use compute_class::{ComputeClass, ComputeClassPriority};
+pub use event::AutoscalerEvent;
 pub use node_class::NodeClass;
 pub use status::GroupStatus;
 use status::Status;
@@ -57,28 +61,6 @@ api! {
 
     struct NodeOverlaySpec {
         capacity: Resources,
-    }
-
-    /// GKE's.
-    struct ComputeClass {
-        metadata: ObjectMeta,
-        spec: ComputeClassSpec,
-    }
-
-    struct ComputeClassSpec {
-        priorities: Vec<NodeConfig>,
-        node_pool_config: NodeConfig,
-        node_pool_auto_creation: Enabled,
-        autopilot: Enabled,
-    }
-
-    struct NodeConfig {
-        node_labels: Labels,
-        taints: Vec<Taint>,
-    }
-
-    struct Enabled {
-        enabled: bool,
     }
 
     /// Cluster API's MachineDeployment, MachineSet or MachinePool.

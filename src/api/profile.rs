@@ -114,6 +114,10 @@ impl Profiles {
     }
 
     /// The profile that serves a pod's `schedulerName`.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|profile| profile.scheduler_name.as_str())
+    }
+
     pub fn get(&self, scheduler_name: &str) -> Option<&Arc<Profile>> {
         let name = if scheduler_name.is_empty() { DEFAULT_SCHEDULER } else { scheduler_name };
         self.0.iter().find(|profile| profile.scheduler_name == name)

@@ -1,37 +1,55 @@
 //! Cluster API's MachineDeployments, MachineSets and MachinePools that cluster-autoscaler scales.
 
+use super::environment::Environment;
 use super::labels::Offer;
+use super::machine_types::MachineTypes;
 use super::node_template::NodeTemplate;
 use super::pool::{Pool, Standing};
-use super::template_from_node::TemplateNodes;
+use super::tables::karpenter;
+use super::template_from_node::{TemplateNodes, Zones};
 use crate::api::annotation::{CAPACITY_PREFIX, GROUP_SIZE_PREFIX};
 use crate::api::quantity::Quantity;
-use crate::api::{Kind, Labels, MachineGroup, Resources, Str, Taint, resource};
+use crate::api::{Kind, Labels, MachineGroup, Str, Taint, label, resource};
 use crate::cluster::Cluster;
 
-pub fn pools<'a>(cluster: &'a Cluster, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
+pub fn pools<'a>(environment: &Environment<'a>, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
     let pool = |(kind, group, max_nodes): (Kind, &'a MachineGroup, u32)| {
         let meta = &group.metadata;
-        let shapes: Vec<NodeTemplate> =
-            models.of(&models.machines(&meta.name)).into_iter().chain(shape(group)).collect();
-        let nodes = u32::try_from(group.spec.replicas.unwrap_or(0)).unwrap_or(0);
+        let (members, nodes) = (models.machines(&meta.name), group.spec.replicas.unwrap_or(0));
+        let copy = models.of_group(&members, Zones::Unknown);
+        let described = shape(environment, group, copy.is_some());
+        let source = match (&copy, &described) {
+            (Some(_), Some(_)) => "its nodes and its capacity annotations",
+            (Some(_), None) => "its nodes",
+            (None, Some(_)) => "its capacity annotations",
+            (None, None) => "its size annotations",
+        };
+        let mut shapes: Vec<NodeTemplate> = copy.into_iter().chain(described).collect();
+        // Without annotations the size comes from the infrastructure template, which podfit does not read.
+        let standing = if shapes.is_empty() { Standing::undeclared(&meta.name) } else { Standing::Ready };
+        if shapes.is_empty() {
+            let mut any = NodeTemplate { taints: taints(group).into(), ..NodeTemplate::any(environment) };
+            any.labels.bar(&[karpenter::POOL_LABEL]);
+            shapes.push(any);
+        }
         Pool {
             names: vec![meta.name.clone(), id(kind, group)],
             title: format!("{kind} {}", meta.name),
-            // Without annotations the size comes from the infrastructure template, which podfit does not read.
-            standing: if shapes.is_empty() { Standing::undeclared(&meta.name) } else { Standing::Ready },
+            source: source.to_owned(),
+            standing,
             shapes,
-            nodes,
+            nodes: u32::try_from(nodes).unwrap_or(0),
+            is_growing: usize::try_from(nodes).is_ok_and(|nodes| nodes > members.len()),
             max_nodes: Some(max_nodes),
-            left: Resources::default(),
             ignores_expendable: true,
+            ..Pool::default()
         }
     };
-    scaled(cluster).map(pool).collect()
+    scaled(environment.cluster).map(pool).collect()
 }
 
-pub fn shapes(cluster: &Cluster) -> impl Iterator<Item = NodeTemplate<'_>> {
-    scaled(cluster).filter_map(|(_, group, _)| shape(group))
+pub fn shapes<'a>(environment: &Environment<'a>) -> Vec<NodeTemplate<'a>> {
+    scaled(environment.cluster).filter_map(|(_, group, _)| shape(environment, group, false)).collect()
 }
 
 /// The names under which cluster-autoscaler's status lists these same groups.
@@ -55,28 +73,59 @@ fn scaled(cluster: &Cluster) -> impl Iterator<Item = (Kind, &MachineGroup, u32)>
 }
 
 /// What the scale-from-zero annotations describe. Cpu and memory are the least that they must give.
-fn shape(group: &MachineGroup) -> Option<NodeTemplate<'_>> {
-    let text = |name: &str| group.metadata.annotation(&format!("{CAPACITY_PREFIX}{name}"));
+fn shape<'a>(environment: &Environment<'a>, group: &'a MachineGroup, has_nodes: bool) -> Option<NodeTemplate<'a>> {
+    let text = |name: &str| capacity(group, name);
     let quantity = |name: &str| text(name)?.trim().parse::<Quantity>().ok().filter(|it| *it > Quantity::ZERO);
-    let items = |name: &str| text(name).into_iter().flat_map(|list| list.split(',')).map(str::trim);
+    let gpu = text("gpu-type").unwrap_or(resource::NVIDIA_GPU);
     let sizes = [
         (resource::CPU, Some(quantity("cpu")?)),
         (resource::MEMORY, Some(quantity("memory")?)),
         (resource::EPHEMERAL_STORAGE, quantity("ephemeral-disk")),
         (resource::PODS, quantity("maxPods").or(Some(Quantity::from_units(110)))),
-        (text("gpu-type").unwrap_or(resource::NVIDIA_GPU), quantity("gpu-count")),
+        (gpu, quantity("gpu-count")),
     ];
     let size = sizes.into_iter().filter_map(|(name, quantity)| Some((name, quantity?))).collect();
 
     let template = &group.spec.template;
     let synced = template.metadata.labels.iter().filter(|(key, _)| reaches_the_node(key));
     let synced = synced.map(|(key, value)| (key.as_str(), value.as_str()));
-    let labels: Labels = synced.chain(items("labels").filter_map(|pair| pair.split_once('='))).collect();
+    let labels: Labels = synced.chain(items(group, "labels").filter_map(|pair| pair.split_once('='))).collect();
+    let mut stated = NodeTemplate::described(Offer::described(&labels, &[], []), taints(group), size);
+    let mut likely = stated.clone();
+    likely.labels.allow_only(label::OS, ["linux"]);
+    likely.labels.close(label::ARCH, &["amd64"]);
+    for key in [label::ZONE, label::REGION, label::INSTANCE_TYPE] {
+        match environment.values(key).as_slice() {
+            [] => likely.labels.bar(&[key]),
+            present => likely.labels.close(key, present),
+        }
+    }
+    if has_nodes {
+        return Some(likely);
+    }
+    // cluster-autoscaler adds what the status of the infrastructure template says to the annotations.
+    environment.confine(&mut stated.labels, environment.cloud());
+    let lifted = [resource::CPU, resource::MEMORY].into_iter().chain(quantity("gpu-count").and(Some(gpu))).collect();
+    let cloud = environment.cloud().filter(|_| stated.labels.is_free(label::INSTANCE_TYPE));
+    stated.machines = Some(MachineTypes { lifted, ..MachineTypes::of(cloud) });
+    stated.devices = if quantity("gpu-count").is_some() { vec!["hugepages-*"] } else { vec!["*"] };
+    let help = "they are in its infrastructure template, which podfit does not read; a pool of its name in the policy settles it";
+    Some(likely.guessed_from(stated, vec!["its devices", "its platform", "its zones"], help))
+}
+
+fn capacity<'a>(group: &'a MachineGroup, name: &str) -> Option<&'a str> {
+    group.metadata.annotation(&format!("{CAPACITY_PREFIX}{name}"))
+}
+
+fn items<'a>(group: &'a MachineGroup, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    capacity(group, name).into_iter().flat_map(|list| list.split(',')).map(str::trim)
+}
+
+fn taints(group: &MachineGroup) -> Vec<Taint> {
     // A taint that is set only at initialization is there to be removed.
-    let kept = template.spec.taints.iter().filter(|taint| taint.propagation != "OnInitialization");
+    let kept = group.spec.template.spec.taints.iter().filter(|taint| taint.propagation != "OnInitialization");
     let kept = kept.map(|taint| Taint::new(&taint.key, &taint.value, taint.effect));
-    let taints: Vec<Taint> = kept.chain(items("taints").filter_map(Taint::parse)).collect();
-    Some(NodeTemplate::described(Offer::described(&labels, &[], []), taints, size))
+    kept.chain(items(group, "taints").filter_map(Taint::parse)).collect()
 }
 
 /// Whether Cluster API copies this label of a Machine to its Node.

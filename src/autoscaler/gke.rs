@@ -1,85 +1,78 @@
-//! GKE: node auto-provisioning, Autopilot, compute classes and its scheduler names.
+//! GKE: node auto-provisioning and Autopilot.
 
-use super::labels::Offer;
-use super::node_template::{Daemons, Fit, NodeTemplate, selects};
+use std::sync::LazyLock;
+
+use super::environment::Environment;
+use super::labels::{Offer, WellKnown};
+use super::machine_types::MachineTypes;
+use super::node_template::{Fit, NodeTemplate, TemplateSource, selects};
 use super::pool::{Pool, Standing};
+use super::room::Daemons;
+use super::tables::Cloud;
+use super::tables::gke::{
+    AUTOPILOT_LABEL, BUILT_IN_CLASSES, CLASS_LABEL, DEFAULT_DISK, DEVICES, DISK_LABELS, DOMAINS, GPU_SHARING_LABELS,
+    POOL_LABEL, WELL_KNOWN,
+};
 use super::template_from_node::TemplateNodes;
-use super::{NodeRequest, Outlook, Query};
+use super::{NodeRequest, Outlook, Query, node_class};
 use crate::api::{
     ComputeClass, Kind, Labels, PodSpec, Resources, Taint, Toleration, TolerationOperator, label, resource,
 };
 use crate::cluster::Cluster;
-use crate::settings::Settings;
 
-pub const POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
-const CLASS_LABEL: &str = "cloud.google.com/compute-class";
-/// On a namespace, the class of the pods that select none.
-const DEFAULT_CLASS_LABEL: &str = "cloud.google.com/default-compute-class";
-const BUILT_IN_CLASSES: &[&str] =
-    &["Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot"];
-const WELL_KNOWN: [&str; 2] = ["cloud.google.com/*", "*.gke.io/*"];
-const DEVICES: [&str; 3] = [resource::NVIDIA_GPU, "google.com/tpu", "networking.gke.io.networks/*"];
+pub static NO_POD: LazyLock<PodSpec> = LazyLock::new(PodSpec::default);
 
-/// Whether a pod with this `schedulerName` is placed by kube-scheduler's own filters.
-pub fn is_default_scheduler(name: &str, settings: &Settings) -> bool {
-    matches!(name, "" | "default-scheduler" | "gke.io/default-scheduler" | "gke.io/optimize-utilization-scheduler")
-        || settings.default_schedulers.iter().any(|listed| listed == name)
-}
-
-pub fn pools(Query { cluster, settings, need }: Query<'_>) -> Vec<Pool<'_>> {
-    let spec = &need.pod.spec;
-    let default = cluster.namespace_label(&need.pod.metadata.namespace, DEFAULT_CLASS_LABEL).unwrap_or("default");
-    let serves = |name: &str| name == default || selects(spec, CLASS_LABEL, name);
-    let classes = cluster.all::<ComputeClass>().filter(|class| serves(&class.metadata.name));
-    let mut pools: Vec<Pool> = classes.map(|class| class_pool(class, spec)).collect();
-    let autopilot = is_autopilot(cluster);
-    if !autopilot && cluster.label_values(POOL_LABEL).next().is_none() && cluster.all::<ComputeClass>().next().is_none()
-    {
-        return pools;
+pub fn pools<'a>(Query { cluster, settings, need, environment }: Query<'a>) -> Vec<Pool<'a>> {
+    let (spec, autopilot) = (&need.pod.spec, is_autopilot(cluster));
+    let has_pools = cluster.label_values(POOL_LABEL).next().is_some();
+    if !autopilot && !has_pools && cluster.all::<ComputeClass>().next().is_none() {
+        return Vec::new();
     }
     let title = if autopilot { "GKE Autopilot" } else { "GKE node auto-provisioning" };
     let pool = |shape, standing| Pool {
         title: title.into(),
+        source: "the names and labels of the nodes".into(),
         shapes: vec![shape],
         standing,
-        ignores_expendable: true,
+        // Autopilot sets no cutoff.
+        ignores_expendable: !autopilot,
         ..Pool::default()
     };
-    let is_on = autopilot || cluster.label_values(POOL_LABEL).any(|(name, _)| name.starts_with("nap-"));
-    if is_on {
-        // A pod that names no class suits too, since it then accepts any value.
-        let mut shape = provisioned(&Labels::default(), &[], spec);
-        shape.labels.close(CLASS_LABEL, BUILT_IN_CLASSES);
-        pools.push(pool(shape, Standing::Ready));
+    let mut stated = provisioned(environment, &Labels::default(), &[], spec);
+    // The autoscaler is built in, and only its status tells of the pools that are at zero.
+    let mut any_pool = stated.clone();
+    any_pool.labels.unset(POOL_LABEL);
+    let unread = (!cluster.knows(Kind::StatusConfigMap)).then_some(any_pool);
+    let help = "if it cannot, set `noOtherPools: true` in the policy, and declare any pool that is at zero";
+    if !is_provisioning(cluster) {
+        // Nothing in the cluster says that auto-provisioning is off.
+        let standing = Standing::unreadable("may add a node for it, if that is turned on", help);
+        return Vec::from_iter((!settings.no_other_pools).then(|| pool(unread.unwrap_or(stated), standing)));
     }
-    // Nothing in the cluster says that auto-provisioning is off, or which classes GKE has built in by now.
-    if !settings.no_other_pools {
-        let why = if is_on {
-            "may know the compute class or the pool that it selects"
-        } else {
-            "may add a node for it, if that is turned on"
-        };
-        let help = "if it cannot, set `noOtherPools: true` in the policy, and declare any pool that is at zero".into();
-        let mut shape = provisioned(&Labels::default(), &[], spec);
-        // The autoscaler is built in, and only its status tells of the pools that are at zero.
-        if !cluster.knows(Kind::StatusConfigMap) {
-            shape.labels.unset(POOL_LABEL);
-        }
-        pools.push(pool(shape, Standing::Unsure { why, help }));
+    if settings.no_other_pools {
+        stated.labels.allow_only(CLASS_LABEL, BUILT_IN_CLASSES.iter().copied());
     }
-    pools
+    let mut shape = likely(environment, stated, spec);
+    shape.labels.allow_only(CLASS_LABEL, BUILT_IN_CLASSES.iter().copied());
+    let standing = Standing::unreadable("may know the pool that it selects", help);
+    let others = unread.filter(|_| !settings.no_other_pools).map(|shape| pool(shape, standing));
+    std::iter::once(pool(shape, Standing::Ready)).chain(others).collect()
 }
 
-/// The shapes of every compute class.
-pub fn shapes(cluster: &Cluster) -> impl Iterator<Item = NodeTemplate<'_>> {
-    static NO_POD: std::sync::LazyLock<PodSpec> = std::sync::LazyLock::new(PodSpec::default);
-    cluster.all::<ComputeClass>().flat_map(|class| class_pool(class, &NO_POD).shapes)
+/// What GKE makes for a pod that asks for nothing, if it is known to make nodes to order.
+pub fn shape<'a>(environment: &Environment<'a>) -> Option<NodeTemplate<'a>> {
+    let stated = || provisioned(environment, &Labels::default(), &[], &NO_POD);
+    is_provisioning(environment.cluster).then(|| likely(environment, stated(), &NO_POD))
 }
 
-fn is_autopilot(cluster: &Cluster) -> bool {
+fn is_provisioning(cluster: &Cluster) -> bool {
+    is_autopilot(cluster) || cluster.label_values(POOL_LABEL).any(|(name, _)| name.starts_with("nap-"))
+}
+
+pub fn is_autopilot(cluster: &Cluster) -> bool {
     // Every node of an Autopilot cluster is named so, and one is enough to tell.
     cluster.nodes().next().is_some_and(|(_, node)| node.metadata.name.starts_with("gk3-"))
-        || cluster.label_values("cloud.google.com/autopilot-managed-node").next().is_some()
+        || cluster.label_values(AUTOPILOT_LABEL).next().is_some()
 }
 
 /// GKE lets a Pod that selects Arm or a compute class tolerate the taint of that name. Its template shows none of that.
@@ -102,36 +95,55 @@ pub fn tolerated_at_admission(query: Query, daemons: &Daemons) -> Option<Outlook
     })
 }
 
-fn class_pool<'a>(class: &'a ComputeClass, spec: &'a PodSpec) -> Pool<'a> {
-    let (name, common) = (&class.metadata.name, &class.spec.node_pool_config);
-    let priorities =
-        if class.spec.priorities.is_empty() { std::slice::from_ref(common) } else { &class.spec.priorities };
-    let shapes = priorities.iter().map(|priority| {
-        let labels = common.node_labels.iter().chain(priority.node_labels.iter());
-        let mut labels: Labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
-        labels.insert(CLASS_LABEL, name.clone());
-        provisioned(&labels, &[common.taints.as_slice(), &priority.taints].concat(), spec)
-    });
-    let creates = class.spec.node_pool_auto_creation.enabled || class.spec.autopilot.enabled;
-    Pool {
-        names: vec![name.clone()],
-        title: format!("ComputeClass {name}"),
-        shapes: shapes.collect(),
-        standing: if creates { Standing::Ready } else { Standing::undeclared(name) },
-        ignores_expendable: true,
-        ..Pool::default()
-    }
-}
-
 /// A node of a pool that GKE makes for the pod. It gets any custom label that the pod both selects and tolerates.
-fn provisioned<'a>(labels: &Labels, taints: &[Taint], spec: &'a PodSpec) -> NodeTemplate<'a> {
+pub fn provisioned<'a>(
+    environment: &Environment<'a>,
+    labels: &Labels,
+    taints: &[Taint],
+    spec: &'a PodSpec,
+) -> NodeTemplate<'a> {
     let agrees = |key: &str, value: &str| spec.node_selector.get(key).is_none_or(|selected| selected == value);
     let tolerated =
         spec.tolerations.iter().filter(|it| it.operator != TolerationOperator::Equal || agrees(&it.key, &it.value));
     // A toleration with no key tolerates whichever taint goes with the label.
     let separated = tolerated.map(|toleration| if toleration.key.is_empty() { "*" } else { toleration.key.as_str() });
-    let mut labels = Offer::described(labels, &[], WELL_KNOWN.into_iter().chain(separated));
+    let mut labels = Offer::described(labels, &[], DOMAINS.iter().copied().chain(separated));
     // The new pool's name is GKE's to choose.
     labels.set(POOL_LABEL, "nap-*");
-    NodeTemplate { devices: DEVICES.to_vec(), ..NodeTemplate::described(labels, taints.to_vec(), Resources::default()) }
+    environment.confine(&mut labels, Some(Cloud::Google));
+    let lifted = Vec::from_iter(mentions(spec, &GPU_SHARING_LABELS).then_some(resource::NVIDIA_GPU));
+    NodeTemplate {
+        devices: DEVICES.to_vec(),
+        machines: Some(MachineTypes { is_picked: true, lifted, ..MachineTypes::of(Some(Cloud::Google)) }),
+        origin: TemplateSource::Machine,
+        ..NodeTemplate::described(labels, taints.to_vec(), Resources::default())
+    }
+}
+
+/// Narrows a [`provisioned`] node to what GKE makes with its usual settings, which the cluster does not show.
+pub fn likely<'a>(environment: &Environment<'a>, stated: NodeTemplate<'a>, spec: &PodSpec) -> NodeTemplate<'a> {
+    let (mut likely, cluster) = (stated.clone(), environment.cluster);
+    let mut guesses = vec!["the labels and compute classes that GKE has by now"];
+    likely.labels.keep_to(WellKnown { domains: DOMAINS, names: WELL_KNOWN, cluster });
+    likely.labels.allow_only(label::OS, ["linux"]);
+    if likely.labels.is_free(label::ZONE) {
+        environment.guess_zones(&mut likely.labels, Some(Cloud::Google));
+        guesses.push("its zones");
+    }
+    if !mentions(spec, &DISK_LABELS) {
+        node_class::guess_disk(cluster, &mut likely, cluster.present(), DEFAULT_DISK);
+        guesses.push("its disk");
+    }
+    likely.guessed_from(
+        stated,
+        guesses,
+        "the settings of auto-provisioning are in Google's API, and not in the cluster",
+    )
+}
+
+/// Whether the node selector or the required node affinity speaks of one of these labels.
+fn mentions(spec: &PodSpec, keys: &[&str]) -> bool {
+    let terms = spec.affinity.node_affinity.required.iter().flat_map(|required| &required.terms);
+    let required = terms.flat_map(|term| &term.match_expressions).map(|it| &it.key);
+    spec.node_selector.iter().map(|(key, _)| key).chain(required).any(|key| keys.contains(&key.as_str()))
 }

@@ -2,89 +2,44 @@
 
 use std::cmp::Reverse;
 
-use super::labels::Offer;
+use super::environment::Environment;
+use super::labels::{Offer, WellKnown};
+use super::machine_types::MachineTypes;
+use super::node_class::ClassBounds;
 use super::node_template::{NodeTemplate, SizeLabel, TemplateSource};
 use super::pool::{Pool, Standing};
+use super::tables::karpenter::{
+    CAPACITY_TYPE, CAPACITY_TYPES, GPUS, MANAGED_POOL_LABELS, POOL_LABEL, PROVIDERS, Provider,
+};
 use crate::api::quantity::{Quantity, show};
-use crate::api::{Condition, NodeOverlay, NodePool, Resources, resource};
-use crate::cluster::Cluster;
+use crate::api::{Condition, Kind, NodeOverlay, NodePool, Resources, resource};
+use crate::text::wildcard;
 
-pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
-const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 /// The key under which `limits` and `status.resources` count nodes.
 const NODES: &str = "nodes";
-const GPUS: [&str; 2] = [resource::NVIDIA_GPU, "amd.com/gpu"];
-/// They are in a provider's domain, but only the nodes of the cloud's own managed pools have them.
-const MANAGED_POOL_LABELS: [&str; 3] =
-    ["eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType", "kubernetes.azure.com/agentpool"];
-
-/// What a cloud's provider adds to Karpenter.
-struct Provider {
-    /// The API group of its NodeClass.
-    group: &'static str,
-    /// The labels that a pod may select although the pool does not mention them.
-    well_known: &'static [&'static str],
-    /// The labels that count cpus, MiB of memory and GPUs.
-    size_labels: [&'static str; 3],
-    devices: &'static [&'static str],
-}
-
-const AWS_DEVICES: &[&str] = &["aws.amazon.com/neuron*", "habana.ai/gaudi", "vpc.amazonaws.com/*"];
-
-const PROVIDERS: [Provider; 3] = [
-    Provider {
-        group: "karpenter.k8s.aws",
-        well_known: &["karpenter.k8s.aws/*", "topology.k8s.aws/*", "nvidia.com/gpu.present"],
-        size_labels: [
-            "karpenter.k8s.aws/instance-cpu",
-            "karpenter.k8s.aws/instance-memory",
-            "karpenter.k8s.aws/instance-gpu-count",
-        ],
-        devices: AWS_DEVICES,
-    },
-    Provider {
-        group: "eks.amazonaws.com",
-        well_known: &["eks.amazonaws.com/*", "topology.k8s.aws/*", "nvidia.com/gpu.present"],
-        size_labels: [
-            "eks.amazonaws.com/instance-cpu",
-            "eks.amazonaws.com/instance-memory",
-            "eks.amazonaws.com/instance-gpu-count",
-        ],
-        devices: AWS_DEVICES,
-    },
-    Provider {
-        group: "karpenter.azure.com",
-        well_known: &[
-            "karpenter.azure.com/*",
-            "kubernetes.azure.com/*",
-            "storageprofile",
-            "storagetier",
-            "accelerator",
-        ],
-        size_labels: [
-            "karpenter.azure.com/sku-cpu",
-            "karpenter.azure.com/sku-memory",
-            "karpenter.azure.com/sku-gpu-count",
-        ],
-        devices: &[],
-    },
-];
 
 /// In the order in which Karpenter tries them.
-pub fn pools(cluster: &Cluster) -> Vec<Pool<'_>> {
-    let mut objects: Vec<&NodePool> = cluster.all::<NodePool>().collect();
+pub fn pools<'a>(environment: &Environment<'a>) -> Vec<Pool<'a>> {
+    let mut objects: Vec<&NodePool> = environment.cluster.all::<NodePool>().collect();
     objects.sort_by_key(|object| (Reverse(object.spec.weight), &object.metadata.name));
-    objects.into_iter().map(|object| pool(cluster, object)).collect()
+    objects.into_iter().map(|object| pool(environment, object)).collect()
 }
 
-fn pool<'a>(cluster: &'a Cluster, object: &'a NodePool) -> Pool<'a> {
+fn pool<'a>(environment: &Environment<'a>, object: &'a NodePool) -> Pool<'a> {
+    let cluster = environment.cluster;
     let (name, spec, status) = (&object.metadata.name, &object.spec, &object.status);
     let present = cluster.label_values(POOL_LABEL).find(|(value, _)| value == name).map_or(0, |(_, count)| count);
     let present = u32::try_from(present).unwrap_or(u32::MAX);
     let count = |amount: i64| u32::try_from(amount.max(0)).unwrap_or(u32::MAX);
     let limits = spec.limits.iter().filter(|(name, _)| *name != NODES);
     let left = limits.map(|(name, limit)| (name.clone(), limit.minus(status.resources.get(name).unwrap_or_default())));
-    let (left, shape) = (left.collect::<Resources>(), shape(cluster, object));
+    let left: Resources = left.collect();
+    let class = provider(object).map(|own| ClassBounds::read(cluster, own, &spec.template.spec.node_class_ref.name));
+    let stated = stated_shape(environment, object, &left);
+    let shape = match &class {
+        Some(class) => with_class(environment, stated, class, name),
+        None => stated,
+    };
     let not_ready = Condition::find(&status.conditions, "Ready").filter(|ready| ready.status == "False");
     let standing = match (spec.replicas, not_ready) {
         _ if object.metadata.is_deleting() => Standing::Closed("is being deleted"),
@@ -101,12 +56,14 @@ fn pool<'a>(cluster: &'a Cluster, object: &'a NodePool) -> Pool<'a> {
     Pool {
         names: vec![name.clone()],
         title: format!("NodePool {name}"),
+        source: class.and_then(|it| it.title).map_or("its NodePool".to_owned(), |it| format!("its NodePool and {it}")),
         nodes: count(status.nodes.unwrap_or(0).max(status.resources.amount(NODES))).max(present),
+        is_growing: count(status.nodes.unwrap_or(0).max(status.resources.amount(NODES))) > present,
         max_nodes: spec.limits.has(NODES).then(|| count(spec.limits.amount(NODES))),
         shapes: vec![shape],
         standing,
         left,
-        ignores_expendable: false,
+        ..Pool::default()
     }
 }
 
@@ -120,27 +77,39 @@ fn exhausted<'a>(shape: &NodeTemplate, left: &'a Resources) -> Option<&'a str> {
     left.iter().find(|(name, left)| *left < smallest(name)).map(|(name, _)| name.as_str())
 }
 
-fn shape<'a>(cluster: &'a Cluster, object: &'a NodePool) -> NodeTemplate<'a> {
-    let template = &object.spec.template;
+/// By the group of the pool's NodeClass, or in `v1beta1`, which has none, by the labels that the pool asks for.
+fn provider(object: &NodePool) -> Option<&'static Provider> {
+    let spec = &object.spec.template.spec;
+    PROVIDERS.iter().find(|provider| match spec.node_class_ref.group.as_str() {
+        "" => spec.requirements.iter().any(|it| wildcard::matches(provider.domains[0], &it.key)),
+        group => provider.class.group() == group,
+    })
+}
+
+/// All that the NodePool itself, its cloud and its region allow.
+fn stated_shape<'a>(environment: &Environment<'a>, object: &'a NodePool, left: &Resources) -> NodeTemplate<'a> {
+    let (cluster, template) = (environment.cluster, &object.spec.template);
     let class = &template.spec.node_class_ref;
     // A pool that names no NodeClass, or that of another cloud, may be like any of the known ones.
-    let own = PROVIDERS.iter().find(|provider| provider.group == class.group);
+    let own = provider(object);
     let providers = own.map_or(PROVIDERS.as_slice(), std::slice::from_ref);
-    let well_known = providers.iter().flat_map(|provider| provider.well_known).copied();
-    let mut labels = Offer::described(&template.metadata.labels, &template.spec.requirements, well_known);
+    let domains = providers.iter().flat_map(|provider| provider.domains).copied();
+    let mut labels = Offer::described(&template.metadata.labels, &template.spec.requirements, domains);
     labels.set(POOL_LABEL, object.metadata.name.clone());
     labels.set("karpenter.sh/registered", "true");
     labels.set("karpenter.sh/initialized", "true");
-    labels.close(CAPACITY_TYPE, &["on-demand", "spot", "reserved"]);
-    MANAGED_POOL_LABELS.iter().for_each(|key| labels.forbid(key));
+    labels.close(CAPACITY_TYPE, CAPACITY_TYPES);
+    labels.bar(&MANAGED_POOL_LABELS);
     if !class.group.is_empty() && !class.kind.is_empty() {
         labels.set(format!("{}/{}", class.group, class.kind.to_lowercase()), class.name.clone());
     }
-    match own.map(|provider| provider.group) {
-        Some("eks.amazonaws.com") => labels.set("eks.amazonaws.com/compute-type", "auto"),
+    match own.map(|provider| provider.class) {
+        Some(Kind::AutoModeNodeClass) => labels.set("eks.amazonaws.com/compute-type", "auto"),
         Some(_) => {}
         None => labels.open_domain(&class.group),
     }
+    let cloud = own.map(|provider| provider.cloud);
+    environment.confine(&mut labels, cloud);
 
     // An overlay may apply to any instance type, and so lifts the bound on what it names.
     let overlaid = cluster.all::<NodeOverlay>().flat_map(|overlay| overlay.spec.capacity.iter());
@@ -151,9 +120,30 @@ fn shape<'a>(cluster: &'a Cluster, object: &'a NodePool) -> NodeTemplate<'a> {
     let size = bounded.collect();
     let limited = object.spec.limits.iter().map(|(name, _)| name.as_str()).filter(|name| resource::is_extended(name));
     let provided = providers.iter().flat_map(|provider| provider.devices).copied();
-    let devices = GPUS.into_iter().chain(provided).chain(limited).chain(overlaid).collect();
+    let devices = GPUS.into_iter().chain(provided).chain(limited).chain(overlaid.iter().copied()).collect();
+    let machines = MachineTypes { is_picked: true, lifted: overlaid, left: left.clone(), ..MachineTypes::of(cloud) };
     let described = NodeTemplate::described(labels, template.spec.taints.as_slice(), size);
-    NodeTemplate { devices, size_labels, origin: TemplateSource::Machine, ..described }
+    NodeTemplate { devices, size_labels, machines: Some(machines), origin: TemplateSource::Machine, ..described }
+}
+
+/// Narrows a shape to what its NodeClass states, and guesses at what that leaves open.
+fn with_class<'a>(
+    environment: &Environment<'a>,
+    mut stated: NodeTemplate<'a>,
+    class: &ClassBounds,
+    pool: &str,
+) -> NodeTemplate<'a> {
+    class.apply(&mut stated);
+    let (mut likely, provider) = (stated.clone(), class.provider);
+    let mut guesses = class.guess(environment, &mut likely, pool);
+    let help = match class.title {
+        None => "let it read the pool's NodeClass, as `podfit snapshot` does",
+        Some(_) => "the NodeClass leaves that to the provider, which may be newer than podfit",
+    };
+    let cluster = environment.cluster;
+    likely.labels.keep_to(WellKnown { domains: provider.domains, names: provider.well_known, cluster });
+    guesses.push("the labels that its provider sets");
+    likely.guessed_from(stated, guesses, help)
 }
 
 fn size_labels(provider: &Provider) -> [SizeLabel; 4] {

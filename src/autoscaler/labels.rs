@@ -1,36 +1,69 @@
-//! The labels that a node which does not exist yet could have, and whether any choice of them suits a pod.
+//! The labels that a node which does not exist yet could have.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 
-use crate::api::{Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, Str, label};
+use super::tables::{ARCHITECTURES, karpenter};
+use crate::api::{Labels, Operator, Requirement, Str, label};
+use crate::cluster::Cluster;
 use crate::text::wildcard;
 
 /// The name of a node that is yet to come, and a value that no selector lists: neither can be a valid one.
-const UNNAMED: &str = "<new>";
+pub const UNNAMED: &str = "<new>";
 
 /// What the kubelet and the cloud give every node, whatever its pool says.
 const STANDARD: &[&str] = &[label::OS, label::ARCH, label::ZONE, label::REGION, label::INSTANCE_TYPE];
 
-/// How many comparisons one search may make. Alternatives multiply, so past this the pod is taken to fit.
-const EFFORT: usize = 200_000;
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Offer<'a> {
     name: &'a str,
     fixed: Cow<'a, Labels>,
     /// Limits on the labels whose value is chosen for the pod.
     rules: Vec<Requirement>,
-    /// Patterns for the further keys that may take any value. `None` if `fixed` is all that the node has.
-    open: Option<Vec<&'a str>>,
+    /// For some keys, the patterns of which a value must match one. Unlike a rule, that does not make the label present.
+    forms: Vec<(&'static str, Vec<Str>)>,
+    /// Patterns for the further keys that may take any value.
+    open: Vec<&'a str>,
     /// A domain whose keys are all open too.
     domain: Option<&'a str>,
+    /// Patterns for the keys that are not open after all.
+    barred: Vec<&'a str>,
+    well_known: Option<WellKnown<'a>>,
+    /// The older spellings of a key, and the storage drivers' copies of the zone, stand for the key itself.
+    has_aliases: bool,
+}
+
+/// Of the open keys in `domains`, a node has only those that `names` or a present node vouch for.
+#[derive(Clone, Copy, Debug)]
+pub struct WellKnown<'a> {
+    pub domains: &'a [&'a str],
+    /// Patterns for a whole key, or for the part after its domain.
+    pub names: &'a [&'a str],
+    pub cluster: &'a Cluster,
+}
+
+impl WellKnown<'_> {
+    fn lacks(&self, key: &str) -> bool {
+        let is_named =
+            wildcard::any(self.names, key) || wildcard::any(self.names, key.rsplit('/').next().unwrap_or(key));
+        wildcard::any(self.domains, key) && !is_named && self.cluster.label_values(key).next().is_none()
+    }
 }
 
 impl<'a> Offer<'a> {
     /// A new node that is labelled like an existing one.
     pub fn like(labels: &'a Labels) -> Self {
-        Self { name: UNNAMED, fixed: Cow::Borrowed(labels), rules: Vec::new(), open: None, domain: None }
+        Self { name: UNNAMED, fixed: Cow::Borrowed(labels), ..Self::default() }
+    }
+
+    /// As [`Self::like`], but in `zone`, or else in any zone.
+    pub fn like_but_in(labels: &'a Labels, zone: Option<&str>) -> Self {
+        let mut offer = Self::like(labels);
+        for (key, _) in labels.iter().filter(|(key, _)| canonical(key) == label::ZONE || *key == karpenter::ZONE_ID) {
+            offer.unset(key);
+            offer.open.push(key);
+            zone.iter().for_each(|&zone| offer.set(key.clone(), zone));
+        }
+        offer
     }
 
     /// The very node `name`, should it come back.
@@ -40,21 +73,28 @@ impl<'a> Offer<'a> {
 
     /// The node `name`, once it has the `late` labels and each storage driver has copied its zone.
     pub fn unfinished(name: &'a str, labels: &Labels, late: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { name, rules: Vec::new(), open: Some(late.into_iter().collect()), ..Self::described(labels, &[], []) }
+        Self { name, rules: Vec::new(), open: late.into_iter().collect(), ..Self::described(labels, &[], []) }
     }
 
     /// A node of which a pool tells only part: it has these labels, and the standard ones at any sensible value.
     pub fn described(labels: &Labels, rules: &[Requirement], open: impl IntoIterator<Item = &'a str>) -> Self {
         let fixed = labels.iter().map(|(key, value)| (canonical(key), value.clone())).collect();
         let rules = rules.iter().map(|rule| Requirement { key: canonical(&rule.key).into(), ..rule.clone() }).collect();
-        let open = Some(STANDARD.iter().copied().chain(["node.kubernetes.io/windows-build"]).chain(open).collect());
-        let mut offer = Self { name: UNNAMED, fixed: Cow::Owned(fixed), rules, open, domain: None };
+        let open = STANDARD.iter().copied().chain(["node.kubernetes.io/windows-build"]).chain(open).collect();
+        let mut offer =
+            Self { name: UNNAMED, fixed: Cow::Owned(fixed), rules, open, has_aliases: true, ..Self::default() };
         offer.close(label::OS, &["linux", "windows"]);
-        offer.close(label::ARCH, &["amd64", "arm64"]);
+        offer.allow_only(label::ARCH, ARCHITECTURES.iter().copied());
         offer
     }
 
+    pub fn name(&self) -> &str {
+        self.name
+    }
+
     pub fn set(&mut self, key: impl Into<Str>, value: impl Into<Str>) {
+        let key: Str = key.into();
+        let key = Str::new(self.key(&key));
         self.fixed.to_mut().insert(key, value);
     }
 
@@ -66,24 +106,64 @@ impl<'a> Offer<'a> {
         self.domain = Some(domain);
     }
 
-    /// Closes one key of an open pattern, unless the pool speaks of it.
-    pub fn forbid(&mut self, key: &str) {
-        if self.rules_on(key).next().is_none() {
-            self.rules.push(Requirement::absent(key));
-        }
+    /// Closes the open keys that match these patterns, but for those that the pool speaks of.
+    pub fn bar(&mut self, patterns: &[&'a str]) {
+        self.barred.extend(patterns);
+    }
+
+    pub fn keep_to(&mut self, well_known: WellKnown<'a>) {
+        self.well_known = Some(well_known);
+    }
+
+    pub fn require(&mut self, rule: Requirement) {
+        self.rules.push(rule);
+    }
+
+    pub fn allow_only(&mut self, key: &'static str, patterns: impl IntoIterator<Item = impl Into<Str>>) {
+        self.forms.push((key, patterns.into_iter().map(Into::into).collect()));
+    }
+
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        self.forms_of(key).all(|patterns| wildcard::any(patterns, value))
+    }
+
+    fn forms_of(&self, key: &str) -> impl Iterator<Item = &Vec<Str>> {
+        let key = canonical(key);
+        self.forms.iter().filter(move |(own, _)| *own == key).map(|(_, patterns)| patterns)
+    }
+
+    /// Whether the label's value is chosen for the pod, and from no list.
+    pub fn is_free(&self, key: &str) -> bool {
+        self.settled(key).is_none() && !self.is_listed(key)
+    }
+
+    fn is_listed(&self, key: &str) -> bool {
+        self.rules_on(key).any(|rule| matches!(rule.operator, Operator::In | Operator::DoesNotExist))
     }
 
     /// Holds `key` to the only values that it is known to take, unless the pool lists its own.
-    pub fn close(&mut self, key: &str, values: &[&str]) {
-        if !self.rules_on(key).any(|rule| matches!(rule.operator, Operator::In | Operator::DoesNotExist)) {
-            self.rules.push(Requirement::new(key, Operator::In, values.iter().copied()));
+    pub fn close(&mut self, key: &str, values: &[impl AsRef<str>]) {
+        if !self.is_listed(key) && !self.fixed.has(key) {
+            self.rules.push(Requirement::new(key, Operator::In, values.iter().map(AsRef::as_ref)));
         }
     }
 
     pub fn keys(&self) -> Vec<Str> {
         let ruled = self.rules.iter().filter(|rule| rule.operator != Operator::DoesNotExist).map(|rule| &rule.key);
-        let open = self.open.iter().flatten().filter(|pattern| !pattern.contains('*')).map(Str::new);
+        let open = self.open.iter().filter(|pattern| !pattern.contains('*')).map(Str::new);
         self.fixed.iter().map(|(key, _)| key).chain(ruled).cloned().chain(open).collect()
+    }
+
+    /// What the pool says of the labels for which `is_wanted` holds.
+    pub fn requirements(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Requirement> {
+        let fixed = self.fixed.iter().filter(|(key, _)| is_wanted(key));
+        let rules = self.rules.iter().filter(|rule| is_wanted(&rule.key) && !self.fixed.has(&rule.key)).cloned();
+        fixed.map(|(key, value)| Requirement::equals(key.clone(), value.clone())).chain(rules).collect()
+    }
+
+    /// Whether it may have any label at all.
+    pub fn is_unknown(&self) -> bool {
+        self.open.contains(&"*")
     }
 
     /// The labels that all its nodes have, but for the standard ones.
@@ -139,27 +219,41 @@ impl<'a> Offer<'a> {
             Some(Some(UNNAMED)) => Some("a new node has a new name".to_owned()),
             Some(value) => Some(format!("its nodes have {key}={}", value?)),
             None => {
-                let rules: Vec<_> = self.rules_on(key).map(Requirement::to_string).collect();
+                // Beside a pattern, the exact values are only the odd ones out.
+                let forms = self.forms_of(key).last().map(|forms| {
+                    let has_pattern = forms.iter().any(|it| it.ends_with('*'));
+                    let mut forms: Vec<Str> =
+                        forms.iter().filter(|it| it.ends_with('*') == has_pattern).cloned().collect();
+                    forms.sort_unstable();
+                    forms.dedup();
+                    forms
+                });
+                let values = Some(self.values(key)).filter(|values| !values.is_empty()).or(forms);
+                let rules: Vec<String> = match values {
+                    Some(values) => vec![Requirement::new(key, Operator::In, values).to_string()],
+                    None => self.rules_on(key).map(Requirement::to_string).collect(),
+                };
                 (!rules.is_empty()).then(|| format!("its nodes have {}", rules.join(" and ")))
             }
         }
     }
 
-    fn key<'k>(&self, key: &'k str) -> &'k str {
-        if self.open.is_some() { canonical(key) } else { key }
+    pub fn key<'k>(&self, key: &'k str) -> &'k str {
+        if self.has_aliases { canonical(key) } else { key }
     }
 
-    fn rules_on(&self, key: &str) -> impl Iterator<Item = &Requirement> + Clone {
+    pub fn rules_on(&self, key: &str) -> impl Iterator<Item = &Requirement> + Clone {
         self.rules.iter().filter(move |rule| rule.key == key)
     }
 
     /// The label's value or its absence, unless it is chosen for the pod.
-    fn settled(&self, key: &str) -> Option<Option<&str>> {
+    pub fn settled(&self, key: &str) -> Option<Option<&str>> {
         if key == label::HOSTNAME && (self.name == UNNAMED || !self.fixed.has(key)) {
             return Some(Some(self.name));
         }
         let in_domain = || key.split_once('/').is_some_and(|(domain, _)| Some(domain) == self.domain);
-        let is_open = || self.open.as_ref().is_some_and(|open| wildcard::any(open, key)) || in_domain();
+        let is_barred = || wildcard::any(&self.barred, key) || self.well_known.is_some_and(|known| known.lacks(key));
+        let is_open = || (wildcard::any(&self.open, key) || in_domain()) && !is_barred();
         match self.fixed.get(key) {
             None if self.rules_on(key).next().is_some() || is_open() => None,
             value => Some(value),
@@ -183,7 +277,7 @@ pub fn is_driver_zone(key: &str) -> bool {
 }
 
 /// The lowest and the highest number that the numeric comparisons allow.
-fn bounds<'r>(requirements: impl Iterator<Item = &'r Requirement> + Clone) -> (Option<i64>, Option<i64>) {
+pub fn bounds<'r>(requirements: impl Iterator<Item = &'r Requirement> + Clone) -> (Option<i64>, Option<i64>) {
     let bounds = requirements.filter_map(|requirement| Some((requirement.operator, requirement.bound()?)));
     let lows = bounds.clone().filter_map(|(operator, bound)| match operator {
         Operator::Gt => Some(bound.saturating_add(1)),
@@ -196,82 +290,4 @@ fn bounds<'r>(requirements: impl Iterator<Item = &'r Requirement> + Clone) -> (O
         _ => None,
     });
     (lows.max(), highs.min())
-}
-
-/// A search for labels that meet several requirements and selectors at once.
-pub struct Search<'a> {
-    offer: &'a Offer<'a>,
-    chosen: Vec<&'a Requirement>,
-    /// The first requirement that could not be met.
-    unmet: Option<&'a Requirement>,
-    effort: Cell<usize>,
-}
-
-impl<'a> Search<'a> {
-    /// Finds labels that meet all of `required` and one term of each selector, or else a requirement in the way.
-    pub fn run(
-        offer: &'a Offer<'a>,
-        required: impl IntoIterator<Item = &'a Requirement>,
-        selectors: &[&'a NodeSelector],
-    ) -> Result<(), Option<&'a Requirement>> {
-        let mut search = Self { offer, chosen: Vec::new(), unmet: None, effort: Cell::new(0) };
-        let found = required.into_iter().all(|requirement| search.choose(requirement)) && search.descend(selectors);
-        if found { Ok(()) } else { Err(search.unmet) }
-    }
-
-    fn descend(&mut self, selectors: &[&'a NodeSelector]) -> bool {
-        let Some((selector, rest)) = selectors.split_first().filter(|_| !self.spend(100)) else { return true };
-        selector.terms.iter().any(|term| {
-            let depth = self.chosen.len();
-            let found = self.choose_term(term) && self.descend(rest);
-            self.chosen.truncate(depth);
-            found
-        })
-    }
-
-    fn choose_term(&mut self, term: &'a NodeSelectorTerm) -> bool {
-        let other_name = term.match_fields.iter().find(|requirement| !requirement.accepts(Some(self.offer.name)));
-        self.unmet = self.unmet.or(other_name);
-        !term.is_empty() && other_name.is_none() && term.match_expressions.iter().all(|it| self.choose(it))
-    }
-
-    fn choose(&mut self, requirement: &'a Requirement) -> bool {
-        let key = self.offer.key(&requirement.key);
-        let possible = match self.offer.settled(key) {
-            Some(value) => requirement.accepts(value),
-            None => {
-                self.chosen.push(requirement);
-                self.spend(self.chosen.len()) || self.has_value(key)
-            }
-        };
-        if !possible {
-            self.unmet.get_or_insert(requirement);
-        }
-        possible
-    }
-
-    /// Whether some value of `key`, or its absence, meets both the pool's rules and what has been chosen.
-    fn has_value(&self, key: &str) -> bool {
-        let chosen = self.chosen.iter().copied().filter(|chosen| self.offer.key(&chosen.key) == key);
-        let all: Vec<&Requirement> = self.offer.rules_on(key).chain(chosen).collect();
-        let size = all.iter().map(|requirement| requirement.values.len() + 1).sum();
-        let accepted = |value: Option<&str>| self.spend(size) || all.iter().all(|it| it.accepts(value));
-        let lists = all.iter().filter(|requirement| requirement.operator == Operator::In);
-        if let Some(shortest) = lists.min_by_key(|requirement| requirement.values.len()) {
-            return shortest.values.iter().any(|value| accepted(Some(value)));
-        }
-        // Exclusions rule out fewer than `size` numbers, so one of that many in a row is free if any is.
-        let mut steps = 0..i64::try_from(size).unwrap_or(i64::MAX);
-        match bounds(all.iter().copied()) {
-            (None, None) => accepted(Some(UNNAMED)) || (!STANDARD.contains(&key) && accepted(None)),
-            (_, Some(high)) => steps.any(|step| accepted(Some(&high.saturating_sub(step).to_string()))),
-            (Some(low), None) => steps.any(|step| accepted(Some(&low.saturating_add(step).to_string()))),
-        }
-    }
-
-    /// Counts work, and says whether the search has done all that it may.
-    fn spend(&self, work: usize) -> bool {
-        self.effort.set(self.effort.get().saturating_add(work));
-        self.effort.get() > EFFORT
-    }
 }

@@ -1,33 +1,50 @@
 //! The nodes that a cluster could add, and the states of its present nodes that pass by themselves.
 //!
-//! Each source of nodes has a file that turns what it shows into [`pool::Pool`]s, and one check holds a pod
-//! against any pool. Where a source leaves something unsaid, the guess is the one that lets the pod run.
+//! Each source of nodes has a file that turns what it shows into [`pool::Pool`]s, and one check, in `fit`, holds a pod
+//! against any pool. Only what is stated, or what age cannot make wrong, rules a pool out. Where a source leaves
+//! something unsaid, the pool has a guess and a wider template, and a pod that suits only the second is `unknown`.
 
+mod catalogue;
 mod cluster_api;
+mod compute_class;
 mod declared;
+mod environment;
+mod fit;
 mod gke;
 mod karpenter;
 mod labels;
+mod machine_types;
+mod node_class;
 mod node_groups;
 mod node_template;
 mod pool;
+mod room;
+mod scheduler_names;
+mod search;
 mod serverless;
 mod starting;
+mod summary;
+mod tables;
 mod template_from_node;
 #[cfg(test)]
 mod tests;
+mod unreadable;
 
-use crate::api::{Kind, NodeSelector, Pod, PodSpec, Resources, Str, Taint};
+use crate::api::{NodeSelector, Pod, PodSpec, Resources, Str, Taint};
 use crate::cluster::Cluster;
 use crate::scheduler::NewNodeNeeds;
 use crate::settings::Settings;
 use crate::text::words::list;
-use node_template::{Daemons, Fit, NodeTemplate};
+use environment::Environment;
+use node_template::{Fit, NodeTemplate};
 use pool::{Answer, Pool};
+use room::Daemons;
+use tables::Attribute;
 use template_from_node::TemplateNodes;
 
-pub use gke::is_default_scheduler;
+pub use scheduler_names::{is_default_scheduler, meant_scheduler};
 pub use serverless::{no_spare_room, virtual_nodes};
+pub use summary::{NodeSummary, PoolSummary, summaries};
 
 /// What pods that fit no present node ask of a new one.
 pub struct NodeRequest<'a> {
@@ -49,10 +66,17 @@ pub enum Outlook {
     Later { message: String },
     /// A pool could add a node that suits the pod, but that would not get it placed.
     NoHelp { message: String },
-    /// Nodes may come whose shape podfit cannot read.
+    /// A suitable node may come, but podfit cannot read the pool or tell from what it has read.
     Unreadable { message: String, help: String },
     /// Why each pool cannot run the pod. Empty if there are no pools.
     RuledOut(Vec<String>),
+}
+
+/// Why podfit cannot tell whether a pool adds a node, as a predicate whose subject is the pool, and what would settle it.
+#[derive(Clone, Debug)]
+struct Doubt {
+    why: String,
+    help: String,
 }
 
 /// Everything that a source of pools may read.
@@ -61,6 +85,7 @@ struct Query<'a> {
     cluster: &'a Cluster,
     settings: &'a Settings,
     need: &'a NodeRequest<'a>,
+    environment: &'a Environment<'a>,
 }
 
 /// The best that any pool offers the pod.
@@ -69,35 +94,34 @@ pub fn outlook(cluster: &Cluster, settings: &Settings, need: &NodeRequest) -> Ou
     if !need.pod.spec.node_name.is_empty() {
         return Outlook::RuledOut(Vec::new());
     }
-    let query = Query { cluster, settings, need };
+    let query = Query { cluster, settings, need, environment: &Environment::new(cluster) };
     let (pools, daemons) = (pools(query), Daemons::default());
-    let (mut adding, mut covered, mut later, mut unreadable, mut misses) = (Vec::new(), 0_u32, None, None, Vec::new());
+    let (mut adding, mut covered, mut example, mut misses) = (Vec::new(), 0_u32, None, Vec::new());
+    let (mut later, mut unsure, mut unreadable) = (None, None, None);
     for pool in &pools {
+        let doubting = |Doubt { why, help }| Outlook::Unreadable { message: format!("{} {why}", pool.title), help };
         match pool.answer(query, &daemons) {
-            Answer::Adds(replicas) => {
+            Answer::Adds { replicas, machine } => {
                 adding.push(pool.title.as_str());
-                covered = covered.saturating_add(replicas);
+                (covered, example) = (covered.saturating_add(replicas), example.or(machine));
                 if covered >= need.replicas {
                     break;
                 }
             }
             Answer::Later(why) => later = later.or_else(|| Some(format!("{} {why}", pool.title))),
-            Answer::Unreadable { why, help } if !settings.no_other_pools => {
-                let message = || format!("{} {why}", pool.title);
-                unreadable = unreadable.or_else(|| Some(Outlook::Unreadable { message: message(), help }));
-            }
-            Answer::Unreadable { .. } => misses.push(format!("{} is not among the policy's pools", pool.title)),
+            Answer::Unsure(doubt) => unsure = unsure.or_else(|| Some(doubting(doubt))),
+            Answer::Unreadable(doubt) => unreadable = unreadable.or_else(|| Some(doubting(doubt))),
             Answer::MaybeTolerated(taint) => {
-                let message = format!("{} can add a node if admission adds a toleration for {taint}", pool.title);
-                unreadable =
-                    Some(Outlook::Unreadable { message, help: format!("tolerate {} in the template", taint.key) });
+                let why = format!("can add a node if admission adds a toleration for {taint}");
+                unsure = Some(doubting(Doubt { why, help: format!("tolerate {} in the template", taint.key) }));
             }
             Answer::RuledOut(why) => misses.push(format!("{} {why}", pool.title)),
         }
     }
     if !adding.is_empty() {
         let nodes = if need.replicas > 1 { "nodes" } else { "a node" };
-        let message = format!("{} can add {nodes}", list(adding, 3));
+        let example = example.map(|machine| format!(" (such as {machine})")).unwrap_or_default();
+        let message = format!("{} can add {nodes}{example}", list(adding, 3));
         return Outlook::Adds { message, replicas: covered.min(need.replicas) };
     }
     misses.dedup();
@@ -106,20 +130,33 @@ pub fn outlook(cluster: &Cluster, settings: &Settings, need: &NodeRequest) -> Ou
         .or_else(|| starting::node(query, &daemons, !pools.is_empty()))
         .map(|message| Outlook::Later { message })
         .or_else(|| gke::tolerated_at_admission(query, &daemons))
+        .or(unsure)
         .or(unreadable)
-        .or_else(|| lost(query))
         .or_else(|| serverless::fargate(query))
         .unwrap_or(Outlook::RuledOut(misses))
 }
 
-/// Every pool, the declared ones first, in a fixed order.
+/// Whether a pool that suits the pod has asked for a node that has not joined yet.
+pub fn is_node_on_its_way(cluster: &Cluster, settings: &Settings, need: &NodeRequest) -> bool {
+    let (query, daemons) =
+        (Query { cluster, settings, need, environment: &Environment::new(cluster) }, Daemons::default());
+    pools(query).iter().any(|pool| pool.is_growing && !matches!(pool.answer(query, &daemons), Answer::RuledOut(_)))
+}
+
+/// Every pool that the pod could use, the declared ones first, in a fixed order.
 fn pools(query: Query<'_>) -> Vec<Pool<'_>> {
-    let models = TemplateNodes::new(query);
-    let mut found = karpenter::pools(query.cluster);
-    found.extend(cluster_api::pools(query.cluster, &models));
-    found.extend(node_groups::pools(query.cluster, &models));
+    declared::over(query, discovered(query, compute_class::pools(query.environment, query.need.pod)))
+}
+
+fn discovered<'a>(query: Query<'a>, compute_classes: Vec<Pool<'a>>) -> Vec<Pool<'a>> {
+    let (environment, models) = (query.environment, TemplateNodes::new(query));
+    let mut found = karpenter::pools(environment);
+    found.extend(cluster_api::pools(environment, &models));
+    found.extend(node_groups::pools(environment, &models));
+    found.extend(compute_classes);
     found.extend(gke::pools(query));
-    declared::replacing(query, found)
+    found.extend(unreadable::pools(environment, query.settings));
+    found
 }
 
 /// A pool that is being replaced, or that has shrunk to nothing, may bring such a node back.
@@ -130,40 +167,41 @@ fn remembered(query: Query, daemons: &Daemons) -> Option<String> {
     Some(format!("node {} could run it and left only lately, so one like it may come back", node.metadata.name))
 }
 
-fn lost(query: Query) -> Option<Outlook> {
-    let kinds = Kind::ALL.iter().filter(|kind| kind.describes_pools());
-    let mut lost = kinds.filter_map(|&kind| Some((kind, query.cluster.lost(kind)?)));
-    let (kind, why) = lost.next().filter(|_| !query.settings.no_other_pools)?;
-    let what = kind.only_name().map_or(kind.plural().to_owned(), |name| format!("the ConfigMap {name}"));
-    Some(Outlook::Unreadable {
-        message: format!("an autoscaler may add a node for it, but podfit cannot read {what}: {why}"),
-        help: format!("let podfit read {what}, or declare `pools` and set `noOtherPools: true` in the policy"),
-    })
-}
-
 /// The values that a pool could give the label `key`, for "did you mean".
 pub fn offered_values(cluster: &Cluster, settings: &Settings, key: &str) -> Vec<Str> {
-    offered(cluster, settings, |shape| shape.labels.values(key))
+    offered(cluster, settings, |shape, environment| match Attribute::of(key).filter(|_| shape.labels.is_free(key)) {
+        Some(attribute) => {
+            shape.allowed_machines(environment).iter().filter_map(|it| it.label(attribute)).map(Str::new).collect()
+        }
+        None => shape.labels.values(key),
+    })
 }
 
 /// The label keys that a pool could give a node, for "did you mean".
 pub fn offered_keys(cluster: &Cluster, settings: &Settings) -> Vec<Str> {
-    offered(cluster, settings, |shape| shape.labels.keys())
+    offered(cluster, settings, |shape, _| shape.labels.keys())
 }
 
 /// For each pool that the pod is plainly meant for, the taints that keep it out.
 pub fn untolerated(cluster: &Cluster, settings: &Settings, spec: &PodSpec, requests: &Resources) -> Vec<Vec<Taint>> {
-    offered(cluster, settings, |shape| {
+    offered(cluster, settings, |shape, _| {
         let repelling: Vec<Taint> = shape.taints.iter().filter(|it| it.repels(&spec.tolerations)).cloned().collect();
         let is_meant = !repelling.is_empty() && shape.is_sought_by(spec, requests);
         is_meant.then_some(repelling).into_iter().collect()
     })
 }
 
-fn offered<T: Ord>(cluster: &Cluster, settings: &Settings, read: impl Fn(&NodeTemplate) -> Vec<T>) -> Vec<T> {
-    let pools = karpenter::pools(cluster).into_iter().flat_map(|pool| pool.shapes);
-    let shapes = pools.chain(cluster_api::shapes(cluster)).chain(gke::shapes(cluster));
-    let mut found: Vec<T> = shapes.chain(settings.pools.iter().map(declared::shape)).flat_map(|it| read(&it)).collect();
+fn offered<T: Ord>(
+    cluster: &Cluster,
+    settings: &Settings,
+    read: impl Fn(&NodeTemplate, &Environment) -> Vec<T>,
+) -> Vec<T> {
+    let environment = &Environment::new(cluster);
+    let pools = karpenter::pools(environment).into_iter().chain(compute_class::all(environment));
+    let shapes =
+        pools.flat_map(|pool| pool.shapes).chain(cluster_api::shapes(environment)).chain(gke::shape(environment));
+    let shapes = shapes.chain(settings.pools.iter().map(declared::shape));
+    let mut found: Vec<T> = shapes.flat_map(|shape| read(&shape, environment)).collect();
     found.sort_unstable();
     found.dedup();
     found

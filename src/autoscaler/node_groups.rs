@@ -4,33 +4,26 @@
 
 use foldhash::HashMap;
 
+use super::environment::Environment;
+use super::node_template::NodeTemplate;
 use super::pool::{Pool, Standing};
-use super::template_from_node::TemplateNodes;
-use super::{cluster_api, gke, karpenter, serverless};
-use crate::api::{GroupStatus, Requirement, StatusConfigMap, Str};
+use super::tables::{AKS_POOL_LABELS, EKS_POOL_LABEL, POOL_LABELS, gke, karpenter};
+use super::template_from_node::{TemplateNodes, Zones};
+use super::{cluster_api, serverless};
+use crate::api::{GroupStatus, Operator, Requirement, StatusConfigMap, Str};
 use crate::cluster::{Cluster, NodeSet};
 
-/// The labels in which providers and installers put the name of a node's pool.
-pub const POOL_LABELS: [&str; 11] = [
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "kops.k8s.io/instancegroup",
-    "kubernetes.azure.com/agentpool",
-    "agentpool",
-    gke::POOL_LABEL,
-    "doks.digitalocean.com/node-pool-id",
-    "lke.linode.com/pool-id",
-    "k8s.scaleway.com/pool",
-    "hcloud/node-group",
-    "worker.gardener.cloud/pool",
-];
+const SOURCE: &str = "cluster-autoscaler's status";
+/// GKE shortens the names of a cluster and a pool to make a group's name, which then has a stem this long or longer.
+const SHORTENED_STEM: usize = 32;
 
-pub fn pools<'a>(cluster: &'a Cluster, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
+pub fn pools<'a>(environment: &Environment<'a>, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
+    let cluster = environment.cluster;
     let (mut pools, mut groups) = (Vec::new(), Vec::new());
     for map in cluster.all::<StatusConfigMap>() {
         match &map.data.status.groups {
             Some(listed) => groups.extend(listed),
-            None => pools.push(unreadable_status()),
+            None => pools.push(unreadable_status(environment)),
         }
     }
     if groups.is_empty() {
@@ -47,22 +40,35 @@ pub fn pools<'a>(cluster: &'a Cluster, models: &TemplateNodes<'a>) -> Vec<Pool<'
     if others.len() < groups.iter().zip(&members).filter(|(group, members)| is_unmatched(group, members)).count() {
         others = NodeSet::default();
     }
-    for (group, members) in groups.into_iter().zip(&members) {
-        let shapes = models.of(if is_unmatched(group, members) { &others } else { members });
+    for (group, own) in groups.iter().zip(&members) {
         let name = short_name(&group.name);
+        // A pool of GKE has a group in each of its zones, so one at zero is like the others.
+        let stem = gke_stem(name).filter(|stem| stem.len() < SHORTENED_STEM && !has_nodes(group));
+        let is_sibling = |other: &GroupStatus| stem.is_some() && gke_stem(short_name(&other.name)) == stem;
+        let sibling = groups.iter().zip(&members).find(|(other, nodes)| !nodes.is_empty() && is_sibling(other));
+        let zone = group.name.split_once("/zones/").and_then(|(_, rest)| Some(rest.split_once('/')?.0));
+        let shape = match sibling {
+            Some((_, nodes)) => models.of_group(nodes, zone.map_or(Zones::Unknown, Zones::Only)),
+            None => {
+                let zones = if name.ends_with("-grp") { Zones::Present } else { Zones::Unknown };
+                models.of_group(if is_unmatched(group, own) { &others } else { own }, zones)
+            }
+        };
         let standing = match (group.health.as_str(), group.scale_up.as_str()) {
-            _ if shapes.is_none() => Standing::undeclared(pool_name(name).unwrap_or(name)),
+            _ if shape.is_none() => Standing::undeclared(pool_name(name).unwrap_or(name)),
             ("Unhealthy", _) => Standing::Later("is unhealthy".into()),
             (_, "Backoff") => Standing::Later("is backing off after a failed scale-up".into()),
             _ => Standing::Ready,
         };
         pools.push(Pool {
-            names: [&group.name, name].into_iter().chain(pool_name(name)).map(Str::new).collect(),
+            names: pool_name(name).into_iter().chain([name, &group.name]).map(Str::new).collect(),
             title: format!("node group {name}"),
-            shapes: shapes.into_iter().collect(),
+            source: if shape.is_some() { format!("{SOURCE} and its nodes") } else { SOURCE.to_owned() },
+            shapes: vec![shape.unwrap_or_else(|| any_node_of(environment, name))],
             standing,
             nodes: group.target,
             max_nodes: group.max_size,
+            is_growing: group.scale_up == "InProgress" || group.registered.is_some_and(|count| count < group.target),
             ignores_expendable: true,
             ..Pool::default()
         });
@@ -74,12 +80,39 @@ fn has_nodes(group: &GroupStatus) -> bool {
     group.registered.unwrap_or(group.target) > 0
 }
 
-fn unreadable_status() -> Pool<'static> {
-    let standing = Standing::Unsure {
-        why: "may add a node for it, but its status lists no node groups that podfit can read",
-        help: "if that lasts, declare `pools` and set `noOtherPools: true` in the policy".into(),
-    };
-    Pool { title: "cluster-autoscaler".into(), standing, ..Pool::default() }
+fn unreadable_status<'a>(environment: &Environment<'a>) -> Pool<'a> {
+    let standing = Standing::unreadable(
+        "may add a node for it, but its status lists no node groups that podfit can read",
+        "if that lasts, declare `pools` and set `noOtherPools: true` in the policy",
+    );
+    let shapes = vec![NodeTemplate::any(environment)];
+    Pool { title: "cluster-autoscaler".into(), source: SOURCE.into(), shapes, standing, ..Pool::default() }
+}
+
+/// A node of a group that has none to show. It cannot have the name of another pool.
+pub fn any_node_of<'a>(environment: &Environment<'a>, group: &str) -> NodeTemplate<'a> {
+    let mut shape = NodeTemplate::any(environment);
+    let labels = &mut shape.labels;
+    labels.bar(&[karpenter::POOL_LABEL]);
+    match (pool_name(group), gke_stem(group)) {
+        (Some(pool), _) if group.starts_with("aks-") => AKS_POOL_LABELS.iter().for_each(|&key| labels.set(key, pool)),
+        (Some(pool), _) => labels.set(EKS_POOL_LABEL, pool),
+        (None, Some(stem)) => {
+            // The names of the cluster and the pool may both have dashes, so any of them may be the one between.
+            let more = if stem.len() < SHORTENED_STEM { "" } else { "*" };
+            let endings = stem.match_indices('-').skip(1).map(|(at, _)| format!("{}{more}", &stem[at + 1..]));
+            labels.allow_only(gke::POOL_LABEL, endings);
+        }
+        (None, None) => {
+            for key in POOL_LABELS {
+                let others: Vec<&str> = environment.values(key).into_iter().filter(|it| !group.contains(it)).collect();
+                if !others.is_empty() {
+                    labels.require(Requirement::new(key, Operator::NotIn, others));
+                }
+            }
+        }
+    }
+    shape
 }
 
 /// The nodes that no other kind of autoscaler has made.
@@ -134,6 +167,12 @@ fn pool_name(group: &str) -> Option<&str> {
     let rest = group.strip_prefix("eks-")?;
     let (pool, uuid) = rest.split_at_checked(rest.len().checked_sub(36)?)?;
     pool.strip_suffix('-').filter(|_| uuid.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit()))
+}
+
+/// `gke-<cluster>-<pool>-<hash>-grp` without its hash and ending. On Autopilot it starts with `gk3-`.
+fn gke_stem(group: &str) -> Option<&str> {
+    let stem = group.strip_suffix("-grp")?.rsplit_once('-')?.0;
+    (stem.starts_with("gke-") || stem.starts_with("gk3-")).then_some(stem)
 }
 
 /// Whether `part` stands in `name` with a dash, a dot or nothing on each side.

@@ -1,7 +1,8 @@
 //! A source of new nodes, whichever autoscaler runs it.
 
-use super::Query;
-use super::node_template::{Daemons, Fit, NodeTemplate};
+use super::node_template::{Fit, NodeTemplate};
+use super::room::Daemons;
+use super::{Doubt, Query};
 use crate::api::quantity::show;
 use crate::api::{Resources, Str, Taint};
 use crate::text::words::count;
@@ -15,15 +16,21 @@ pub struct Pool<'a> {
     pub names: Vec<Str>,
     /// How a message names it.
     pub title: String,
-    /// The kinds of node that it makes. With none, they cannot be read.
+    /// Where podfit learned of it.
+    pub source: String,
+    /// The kinds of node that it makes.
     pub shapes: Vec<NodeTemplate<'a>>,
     pub standing: Standing,
     pub nodes: u32,
     pub max_nodes: Option<u32>,
+    /// It has asked for a node that has not joined yet.
+    pub is_growing: bool,
     /// What its limits on resources leave for new nodes.
     pub left: Resources,
     /// It adds no node for a pod of very low priority.
     pub ignores_expendable: bool,
+    /// The policy has an entry for it, so `noOtherPools` leaves it be.
+    pub is_declared: bool,
 }
 
 /// Whether the pool grows for a pod that suits it. Each reason is a predicate whose subject is the pool.
@@ -32,63 +39,72 @@ pub enum Standing {
     #[default]
     Ready,
     Later(String),
-    /// There is no telling, and `help` says how an operator can settle it.
-    Unsure {
-        why: &'static str,
-        help: String,
-    },
+    /// podfit cannot read the pool, and its shapes are only the bounds of what it could be.
+    Unreadable(Doubt),
     Closed(&'static str),
 }
 
 pub enum Answer {
-    Adds(u32),
-    Later(String),
-    Unreadable {
-        why: &'static str,
-        help: String,
+    Adds {
+        replicas: u32,
+        machine: Option<Str>,
     },
+    Later(String),
+    /// The pool could be read, but the answer rests on a guess or on the age of the catalogue.
+    Unsure(Doubt),
+    Unreadable(Doubt),
     /// The pool suits the pod if admission adds a toleration for this taint.
     MaybeTolerated(Taint),
     RuledOut(String),
 }
 
 impl Standing {
+    pub fn unreadable(why: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Unreadable(Doubt { why: why.into(), help: help.into() })
+    }
+
     pub fn undeclared(name: &str) -> Self {
-        Self::Unsure {
-            why: "may add a node for it, but has no node or description from which to read its labels, taints and size",
-            help: format!("declare a pool named {name} under `pools` in the policy, or set `noOtherPools: true` there"),
-        }
+        Self::unreadable(
+            "may add a node for it, but has no node or description from which to read its labels, taints and size",
+            format!("declare a pool named {name} under `pools` in the policy, or set `noOtherPools: true` there"),
+        )
     }
 }
 
 impl Pool<'_> {
     pub fn answer(&self, query: Query, daemons: &Daemons) -> Answer {
-        if let Standing::Closed(why) = self.standing {
-            return Answer::RuledOut(why.to_owned());
-        }
-        if self.max_nodes == Some(0) && self.shapes.is_empty() {
-            return Answer::RuledOut("has a maximum of 0 nodes".to_owned());
+        match self.standing {
+            Standing::Closed(why) => return Answer::RuledOut(why.to_owned()),
+            Standing::Unreadable(_) if self.max_nodes == Some(0) => {
+                return Answer::RuledOut("has a maximum of 0 nodes".to_owned());
+            }
+            Standing::Unreadable(_) if query.settings.no_other_pools && !self.is_declared => {
+                return Answer::RuledOut("is not among the policy's pools".to_owned());
+            }
+            _ => {}
         }
         let fits = self.shapes.iter().map(|shape| shape.fit(query, daemons));
         let best = fits.min_by_key(|fit| match fit {
-            Fit::Holds(count) => (0, u32::MAX - count),
+            Fit::Holds { replicas, .. } => (0, u32::MAX - replicas),
             Fit::Later(_) => (1, 0),
             Fit::DeviceTaint(_) => (2, 0),
-            Fit::RuledOut(_) => (3, 0),
+            Fit::Unsure(_) => (3, 0),
+            Fit::RuledOut(_) => (4, 0),
         });
         match (best, &self.standing) {
-            (Some(Fit::RuledOut(why)), _) => Answer::RuledOut(why),
-            (_, Standing::Unsure { why, help }) => Answer::Unreadable { why, help: help.clone() },
-            (Some(Fit::DeviceTaint(taint)), _) => Answer::MaybeTolerated(taint),
-            (Some(Fit::Later(why)), _) => Answer::Later(why),
-            (_, Standing::Later(why)) => Answer::Later(format!("could add a node for it, but {why}")),
-            (Some(Fit::Holds(each)), _) => self.grow(query, each),
             (None, _) => Answer::RuledOut("makes no nodes".to_owned()),
+            (Some(Fit::RuledOut(why)), _) => Answer::RuledOut(why),
+            (Some(Fit::Unsure(doubt)), _) => Answer::Unsure(doubt),
+            (_, Standing::Unreadable(doubt)) => Answer::Unreadable(doubt.clone()),
+            (Some(Fit::DeviceTaint(taint)), _) => Answer::MaybeTolerated(taint),
+            (_, Standing::Later(why)) => Answer::Later(format!("could add a node for it, but {why}")),
+            (Some(Fit::Later(why)), _) => Answer::Later(why),
+            (Some(Fit::Holds { replicas, machine }), _) => self.grow(query, replicas, machine),
         }
     }
 
     /// How many replicas the pool's limits let it add nodes for, at `each` to a node.
-    fn grow(&self, Query { need, .. }: Query, each: u32) -> Answer {
+    fn grow(&self, Query { need, .. }: Query, each: u32, machine: Option<Str>) -> Answer {
         if self.ignores_expendable && need.pod.spec.priority.is_some_and(|priority| priority < EXPENDABLE_BELOW) {
             return Answer::Later(format!("suits it, but adds no node for a priority below {EXPENDABLE_BELOW}"));
         }
@@ -104,6 +120,6 @@ impl Pool<'_> {
                 return Answer::Later(format!("suits it, but its limit on {name} leaves only {left}"));
             }
         }
-        Answer::Adds(replicas)
+        Answer::Adds { replicas, machine }
     }
 }

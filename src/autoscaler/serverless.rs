@@ -18,7 +18,7 @@ pub fn virtual_nodes(cluster: &Cluster) -> NodeSet {
 }
 
 /// Fargate profiles live in the AWS API and claim a Pod as it is created, so a manifest shows nothing of them.
-pub fn fargate(Query { cluster, settings, need }: Query) -> Option<Outlook> {
+pub fn fargate(Query { cluster, settings, need, .. }: Query) -> Option<Outlook> {
     let namespace = &need.pod.metadata.namespace;
     let (message, help) = match &settings.fargate_namespaces {
         _ if need.pod.metadata.controller().is_some_and(OwnerReference::is_daemon_set) => return None,

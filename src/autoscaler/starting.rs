@@ -1,7 +1,8 @@
 //! Nodes that have joined, but are yet to get some of their labels or their device.
 
 use super::labels::{Offer, is_driver_zone};
-use super::node_template::{Daemons, Fit, NodeTemplate};
+use super::node_template::{Fit, NodeTemplate};
+use super::room::Daemons;
 use super::{NodeRequest, Query};
 use crate::api::{Node, Str, label, resource};
 use crate::cluster::{Cluster, NodeId, NodeSet};
@@ -41,7 +42,7 @@ const GPU_LABELS: [&str; 4] = [
 /// A device plugin can take minutes to start and sets no taint. So where an autoscaler adds nodes (`is_growing`),
 /// any node that is marked as having a device may be new.
 pub fn node(query: Query, daemons: &Daemons, is_growing: bool) -> Option<String> {
-    let Query { cluster, settings, need } = query;
+    let Query { cluster, settings, need, .. } = query;
     let unsettled = cluster.nodes_repelling(|taint| is_temporary(taint, cluster, settings));
     let mut unlabelled = NodeSet::default();
     for key in keys(need) {

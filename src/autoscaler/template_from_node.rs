@@ -5,10 +5,21 @@ use std::cell::OnceCell;
 use foldhash::HashMap;
 
 use super::Query;
-use super::node_template::NodeTemplate;
-use crate::api::{NodeSelector, annotation, resource};
+use super::labels::Offer;
+use super::node_template::{NodeTemplate, TemplateSource};
+use crate::api::{NodeSelector, Taint, annotation, label, resource};
 use crate::cluster::NodeSet;
 use crate::scheduler::is_temporary;
+
+/// The zones in which a group can add a node.
+#[derive(Clone, Copy)]
+pub enum Zones<'z> {
+    /// Those of its nodes.
+    Present,
+    Only(&'z str),
+    /// It may span zones in which it has no node now.
+    Unknown,
+}
 
 /// What is worked out once for all groups, and only if there is one.
 pub struct TemplateNodes<'a> {
@@ -35,6 +46,32 @@ impl<'a> TemplateNodes<'a> {
         Some(NodeTemplate::of_present(self.query.cluster, model))
     }
 
+    /// As [`Self::of`], with what a new node need not share with the present ones.
+    pub fn of_group(&self, members: &NodeSet, zones: Zones) -> Option<NodeTemplate<'a>> {
+        let Query { cluster, environment, .. } = self.query;
+        let mut copy = self.of(members)?;
+        let TemplateSource::Copy(model) = copy.origin else { return Some(copy) };
+        let labels = &cluster.node(model).metadata.labels;
+        if let Zones::Only(zone) = zones {
+            copy.labels = Offer::like_but_in(labels, Some(zone));
+        }
+        let (mut wider, mut guesses) = (copy.clone(), Vec::new());
+        if matches!(zones, Zones::Unknown) && labels.has(label::ZONE) {
+            wider.labels = Offer::like_but_in(labels, None);
+            environment.confine(&mut wider.labels, environment.cloud());
+            guesses.push("the zones in which it has no node");
+        }
+        // cluster-autoscaler copies no such node while the cloud has a template, and its taints may have been set by hand.
+        let is_down =
+            |taint: &Taint| [Taint::UNSCHEDULABLE, Taint::NOT_READY, Taint::UNREACHABLE].contains(&&*taint.key);
+        if members.clone().minus(cluster.cordoned()).minus(&cluster.nodes_repelling(is_down)).is_empty() {
+            wider.taints = Vec::new().into();
+            guesses.push("its taints while no node of it is schedulable");
+        }
+        let help = "the group's template is in the cloud's API, and a pool of its name in the policy can stand for it";
+        Some(copy.guessed_from(wider, guesses, help))
+    }
+
     /// The nodes whose Machines belong to the Cluster API group `name`, or to one of its MachineSets.
     pub fn machines(&self, name: &str) -> NodeSet {
         let by_owner = self.by_owner.get_or_init(|| {
@@ -54,7 +91,7 @@ impl<'a> TemplateNodes<'a> {
 }
 
 /// The nodes that pass each of the pod's constraints, the lasting ones first.
-fn preferences(Query { cluster, settings, need }: Query) -> Vec<NodeSet> {
+fn preferences(Query { cluster, settings, need, .. }: Query) -> Vec<NodeSet> {
     let spec = &need.pod.spec;
     let mut tolerated = cluster.present().clone();
     tolerated

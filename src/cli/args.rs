@@ -10,13 +10,13 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::console::{print, tell};
 use super::{FINDINGS, TROUBLE, scheduler_flags};
-use crate::api::{Profiles, Version};
+use crate::api::{AutoscalerEvent, Profiles, Version};
 use crate::cluster::Cluster;
 use crate::finding::Severity;
 use crate::policy::Policy;
 use crate::report::{Format, Options, Report};
 use crate::snapshot;
-use crate::text::{duration, words};
+use crate::text::duration;
 use crate::watch::{Connection, Session};
 
 const POLICY_FILE: &str = ".podfit.yaml";
@@ -45,9 +45,14 @@ pub struct ClusterArgs {
 }
 
 /// A cluster, and the connection that it came over if it is live.
+#[derive(Default)]
 pub struct Target {
     pub cluster: Cluster,
     pub session: Option<Session>,
+    /// When its snapshot was taken, if it comes from one.
+    pub taken_at: Option<Timestamp>,
+    /// Those that its files hold.
+    pub events: Vec<AutoscalerEvent>,
 }
 
 impl Target {
@@ -75,34 +80,36 @@ impl ClusterArgs {
         }
         let mut cluster = Cluster::absent();
         scheduler_flags::assume_version(&mut cluster, self.kube_version);
-        Ok(Target { cluster, session: None })
+        Ok(Target { cluster, ..Target::default() })
     }
 
     /// Reads the files, or the live cluster if there are none.
     pub fn load_or_connect(&self) -> Result<Target> {
-        let mut cluster = Cluster::default();
         if !self.files.is_empty() {
-            self.read_files(&mut cluster)?;
-            return Ok(Target { cluster, session: None });
+            return self.read_files();
         }
+        let mut cluster = Cluster::default();
         let session = Session::open(&self.connection)?;
         session.load(&mut cluster)?.iter().for_each(|gap| tell("warning", gap));
         scheduler_flags::warn_of_unknown_version(&cluster);
-        Ok(Target { cluster, session: Some(session) })
+        Ok(Target { cluster, session: Some(session), ..Target::default() })
     }
 
-    fn read_files(&self, cluster: &mut Cluster) -> Result<()> {
-        let (mut is_dated, mut has_version) = (false, false);
+    fn read_files(&self) -> Result<Target> {
+        let (mut target, mut has_version) = (Target::default(), false);
+        let cluster = &mut target.cluster;
         for path in &self.files {
             let loaded = snapshot::load(path, cluster)?;
             loaded.warnings.iter().for_each(|warning| tell("warning", warning));
+            target.events.extend(loaded.events);
             let Some(header) = loaded.header else { continue };
-            is_dated = true;
+            target.taken_at = target.taken_at.max(Some(header.taken_at));
             has_version |= header.server_version.is_some();
             let age = Timestamp::now().duration_since(header.taken_at);
-            let taken = format!("the snapshot {} was taken {} ago", path.display(), roughly(age));
+            let taken = format!("the snapshot {} was taken {} ago", path.display(), duration::roughly(age.as_secs()));
             if let Some(most) = self.max_age.filter(|most| age > *most) {
-                bail!("{taken}, and --max-age is {}; take a new one with podfit snapshot", roughly(most));
+                let most = duration::roughly(most.as_secs());
+                bail!("{taken}, and --max-age is {most}; take a new one with podfit snapshot");
             }
             tell("note", &taken);
         }
@@ -112,22 +119,15 @@ impl ClusterArgs {
             tell("note", format!("--kube-version is not used, since the snapshot says {}", cluster.version()).as_str());
         }
         scheduler_flags::warn_of_unknown_version(cluster);
-        if self.max_age.is_some() && !is_dated {
+        if self.max_age.is_some() && target.taken_at.is_none() {
             bail!("--max-age needs a file made by podfit snapshot, since no other says when it was taken");
         }
-        Ok(())
+        Ok(target)
     }
 }
 
 fn age(text: &str) -> Result<SignedDuration, &'static str> {
     duration::parse(text).ok_or("write a length of time such as 30m, 12h or 7d")
-}
-
-fn roughly(age: SignedDuration) -> String {
-    let seconds = usize::try_from(age.as_secs()).unwrap_or(0);
-    let units = [("day", 86_400), ("hour", 3600), ("minute", 60)];
-    let (unit, length) = units.into_iter().find(|(_, length)| seconds >= 2 * length).unwrap_or(("second", 1));
-    words::count(seconds / length, unit)
 }
 
 #[derive(Args, Clone)]

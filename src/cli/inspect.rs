@@ -5,14 +5,16 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
+use jiff::Timestamp;
 
 use super::args::{ClusterArgs, OutputArgs, PolicyArgs, Target};
 use super::console::tell;
 use super::input::InputArgs;
 use super::parallel;
 use super::release::Release;
+use crate::api::Time;
 use crate::cluster::NodeSet;
-use crate::inspect::{self, Detail, Drain, NodeSelection, Scope};
+use crate::inspect::{self, Detail, Drain, History, NodeSelection, Scope};
 use crate::judge::Judge;
 use crate::report::Report;
 use crate::text::words::{agree, count};
@@ -77,7 +79,15 @@ impl Why {
         let scope = namespace.as_deref().map_or(Scope::All, Scope::Only);
         scope.doubt(&target.cluster).iter().for_each(|doubt| tell("warning", doubt));
         let judge = Judge { nodes: self.common.output.nodes, ..Judge::new(policy.settings()) };
-        let answers = inspect::why(&target.cluster, &judge, scope, self.target.as_ref()).map_err(|why| anyhow!(why))?;
+        let live = target.session.as_ref().filter(|_| target.cluster.pending().next().is_some());
+        let listed = live.map(|session| session.autoscaler_events(namespace.as_deref())).transpose();
+        let listed =
+            listed.inspect_err(|failure| tell("note", &format!("no autoscaler's Events are shown: {failure}")));
+        let listed = listed.ok().flatten();
+        let now = Time(target.taken_at.unwrap_or_else(Timestamp::now).as_second());
+        let history = History { now, events: listed.as_ref().unwrap_or(&target.events) };
+        let answers =
+            inspect::why(&target.cluster, &judge, scope, self.target.as_ref(), history).map_err(|why| anyhow!(why))?;
 
         let elsewhere = inspect::pending_elsewhere(&target.cluster, scope);
         if elsewhere > 0 && self.target.is_none() {

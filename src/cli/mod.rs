@@ -9,6 +9,7 @@ mod kinds;
 mod kustomize;
 mod lint;
 mod parallel;
+mod pools;
 mod release;
 mod rules;
 mod scheduler_flags;
@@ -41,6 +42,8 @@ enum Command {
     Audit(inspect::Audit),
     /// Count how many more replicas fit, and name what runs out
     Capacity(inspect::Capacity),
+    /// Show what podfit believes that each node pool can make
+    Pools(pools::Pools),
     /// Save what scheduling needs from a cluster, for commands that have no access to it
     Snapshot(snapshot::Snapshot),
     /// Run the admission webhook
@@ -70,6 +73,7 @@ pub fn run() -> ExitCode {
         Command::Why(why) => why.run(),
         Command::Audit(audit) => audit.run(),
         Command::Capacity(capacity) => capacity.run(),
+        Command::Pools(pools) => pools.run(),
         Command::Snapshot(snapshot) => snapshot.run(),
         Command::Serve(serve) => serve.run(),
         Command::Rules(rules) => rules.run(),

@@ -1,7 +1,7 @@
 //! What the autoscalers can do for a pod that no present node takes.
 
 use super::unmodelled::cannot_tell;
-use super::{Explainer, warning};
+use super::{Explainer, note, warning};
 use crate::api::resource;
 use crate::autoscaler::{Outlook, untolerated};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
@@ -17,9 +17,17 @@ impl Explainer<'_> {
             Outlook::Adds { .. } if verdict == Verdict::Unknown => return None,
             Outlook::Adds { message, .. } if verdict == Verdict::ScalesUp => {
                 let message = format!("no present node can take it, but {message}");
-                // A pool with no bound on size takes even `cpu: 500`, which no cloud will.
-                let help = self.meant_millis(resource::CPU, 0).map(|(help, _)| help);
-                Finding { help, ..Finding::new(Rule::ScaleUp, Severity::Note, pointer, message) }
+                // Machines with 500 cpus exist, but a pod that is meant for one asks for memory to match.
+                let requests = &self.cycle.pending_pod().requests;
+                let is_lopsided = requests.amount(resource::MEMORY) >> 28 < requests.amount(resource::CPU) / 1000;
+                match self.meant_millis(resource::CPU, 0) {
+                    Some((help, fix)) if is_lopsided => {
+                        warning(Rule::ScaleUp, self.request_pointer(resource::CPU), message)
+                            .with_help(help)
+                            .proposing([fix])
+                    }
+                    meant => Finding { help: meant.map(|(help, _)| help), ..note(Rule::ScaleUp, pointer, message) },
+                }
             }
             Outlook::Adds { message, replicas } => {
                 let message = format!("{message} for only {replicas} of the {} replicas that are left", self.replicas);

@@ -2,9 +2,10 @@
 
 use jsonptr::PointerBuf;
 
-use super::{Explainer, note};
+use super::{Explainer, note, warning};
 use crate::api::Kind;
-use crate::finding::{Finding, Rule, Severity, at};
+use crate::autoscaler::meant_scheduler;
+use crate::finding::{Finding, Fix, Rule, Severity, at};
 use crate::simulate::{Decision, Unmodelled};
 use crate::text::words::{agree, list};
 
@@ -28,6 +29,13 @@ impl Explainer<'_> {
         match unmodelled {
             Unmodelled::OtherScheduler => {
                 let message = format!("the scheduler {} places it, by rules of its own", spec.scheduler_name);
+                if let Some(meant) = meant_scheduler(&spec.scheduler_name, self.settings) {
+                    let message =
+                        format!("its pods stay Pending unless a scheduler named {} runs", spec.scheduler_name);
+                    let fix = Fix::new(format!("set schedulerName to {meant}")).replace(field("schedulerName"), meant);
+                    let finding = warning(Rule::CannotTell, field("schedulerName"), message);
+                    return finding.with_help(format!("did you mean {meant}?")).proposing([fix]);
+                }
                 let help = "if it is a profile of kube-scheduler, pass --scheduler-config; if it filters as the default one does, list it under `defaultSchedulers` in the policy";
                 cannot_tell(field("schedulerName"), message).with_help(help)
             }

@@ -42,7 +42,15 @@ fn capacity_of(world: &World, object: &Value) -> Judgement {
 }
 
 fn asked_why(world: &World) -> (Judgement, Vec<Stall>) {
-    why(&world.cluster, &Judge::new(&world.settings), Scope::All, None).unwrap().remove(0)
+    why(
+        &world.cluster,
+        &Judge::new(&world.settings),
+        Scope::All,
+        None,
+        History { now: crate::api::Time(0), events: &[] },
+    )
+    .unwrap()
+    .remove(0)
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::existing_pods::{self, ExistingPods};
 use super::funnel::{Step, funnel};
 use super::nearest_nodes::{self, Miss};
 use super::not_started::{not_started, unplaced, waiting};
+use super::overdue::History;
 use super::owners::PodOwner;
 use super::target::{Target, without_pending_pods};
 use crate::api::{Pod, Str, label};
@@ -42,6 +43,7 @@ pub fn why(
     judge: &Judge,
     scope: Scope,
     target: Option<&Target>,
+    history: History,
 ) -> Result<Vec<(Judgement, Vec<Stall>)>, String> {
     let mut owners = BTreeMap::<PodOwner, Vec<Pod>>::new();
     for pod in pending(cluster).filter(|pod| scope.has(&pod.metadata.namespace)) {
@@ -54,7 +56,10 @@ pub fn why(
         Some(target) if owners.is_empty() => {
             Ok(without_pending_pods(cluster, judge, scope, target)?.into_iter().map(|it| (it, Vec::new())).collect())
         }
-        _ => Ok(owners.into_iter().filter_map(|(pod_owner, pods)| explain(cluster, judge, &pod_owner, pods)).collect()),
+        _ => Ok(owners
+            .into_iter()
+            .filter_map(|(pod_owner, pods)| explain(cluster, judge, &pod_owner, pods, history))
+            .collect()),
     }
 }
 
@@ -63,6 +68,7 @@ fn explain(
     judge: &Judge,
     pod_owner: &PodOwner,
     mut pods: Vec<Pod>,
+    history: History,
 ) -> Option<(Judgement, Vec<Stall>)> {
     pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
     let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
@@ -86,6 +92,7 @@ fn explain(
                     nearest_nodes::nearest(&cycle, &filter_results, &cycle.eligibility(judge.settings));
             }
             judgement.findings.splice(..0, unplaced(pod, judgement.verdict, feasible));
+            history.amend(&mut judgement, &group, &cycle, judge.settings);
             judgements.push(judgement);
         } else {
             judgements.push(not_started(cluster, judge, pod_owner, &group)?);

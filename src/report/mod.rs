@@ -7,6 +7,7 @@ mod github;
 mod json;
 mod junit;
 mod nodes;
+pub mod pools;
 mod sarif;
 mod text;
 

@@ -7,7 +7,7 @@ use jsonptr::PointerBuf;
 use serde_json::Value;
 
 use super::header::Header;
-use crate::api::{Kind, Object};
+use crate::api::{AutoscalerEvent, Kind, Object};
 use crate::finding::pointer_to;
 use crate::text::serde_error::plain;
 
@@ -20,6 +20,8 @@ pub struct Loaded {
     pub header: Option<Header>,
     /// What was dropped, or is unlikely to be meant. Each names its place.
     pub warnings: Vec<String>,
+    /// They are no part of the cluster's state, and only `why` reads them.
+    pub events: Vec<AutoscalerEvent>,
 }
 
 /// Where a parser puts what it finds.
@@ -45,6 +47,10 @@ impl Found {
         if self.batch.len() == BATCH {
             self.flush();
         }
+    }
+
+    pub fn put_event(&mut self, event: &Value) {
+        self.loaded.events.extend(AutoscalerEvent::read(event));
     }
 
     pub fn flush(&mut self) {

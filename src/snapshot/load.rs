@@ -111,6 +111,7 @@ fn documents(source: &Source, found: &mut Found) -> Result<(), LoadError> {
         };
         for entry in entries {
             match entry {
+                Ok(manifest) if manifest.kind == "Event" => found.put_event(&manifest.value()),
                 Ok(manifest) => {
                     let Some(kind) = Kind::of(&manifest.api_version, &manifest.kind) else {
                         let warning = mistyped(&manifest).map(|message| error(Some(manifest.node.span()), message));

@@ -85,6 +85,9 @@ impl<R: Read> Stream<'_, R> {
         if own.kind.ends_with("List") {
             return self.list_or_object(depth + 1);
         }
+        if own.kind == "Event" {
+            return self.window.value().map(|(_, event)| self.found.put_event(&event));
+        }
         let Some(kind) = own.held().map_err(|message| self.window.place().failure(message))? else {
             return self.window.value::<IgnoredAny>().map(drop);
         };
@@ -106,6 +109,8 @@ impl<R: Read> Stream<'_, R> {
     fn put(&mut self, place: Place, own: &Type, value: &Value) -> Result<(), Failure> {
         if let Some(kind) = own.held().map_err(|message| place.failure(message))? {
             self.found.put(convert(kind, value).map_err(|(_, message)| place.failure(message))?);
+        } else if own.kind == "Event" {
+            self.found.put_event(value);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Reads a cluster once, for a command that then ends.
 
 use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Event};
 use kube::Client;
 use kube::api::ListParams;
 use serde_json::value::RawValue;
@@ -11,7 +11,7 @@ use super::api::{self, Api, Start};
 use super::connection::{Connection, ObjectName};
 use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::state_format::State;
-use crate::api::{Kind, Version};
+use crate::api::{AutoscalerEvent, Kind, Version};
 use crate::cluster::{Change, Cluster, Removal};
 
 /// What the manifests call the ConfigMap of `--state-configmap`.
@@ -135,6 +135,24 @@ impl Session {
             removals.extend(State::read(&map).map_err(|why| problem(why.to_string()))?.current(now));
         }
         Ok(removals)
+    }
+
+    /// What autoscalers have said of the pods of one namespace, or of all.
+    pub fn autoscaler_events(&self, namespace: Option<&str>) -> Result<Vec<AutoscalerEvent>, Failure> {
+        let all = || kube::Api::<Event>::all(self.client.clone());
+        let events = namespace.map_or_else(all, |namespace| kube::Api::namespaced(self.client.clone(), namespace));
+        let (mut page, mut found) = (ListParams::default().fields("involvedObject.kind=Pod").limit(500), Vec::new());
+        self.runtime.block_on(async {
+            loop {
+                let list = tokio::time::timeout(REQUEST_TIMEOUT, events.list(&page)).await??;
+                let values = list.items.iter().filter_map(|event| serde_json::to_value(event).ok());
+                found.extend(values.filter_map(|event| AutoscalerEvent::read(&event)));
+                match list.metadata.continue_.filter(|token| !token.is_empty()) {
+                    Some(token) => page = page.continue_token(&token),
+                    None => return Ok(found),
+                }
+            }
+        })
     }
 
     /// The inner error is that of `each`.

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::objects::{deployment, namespace, node, pod, pod_spec};
-use crate::harness::{address, until};
+use crate::harness::objects::{deployment, namespace, node, pod, pod_spec, with};
+use crate::harness::{Plane, address, until};
 use crate::installed::{Installed, Reply, crd, labelled, selecting};
 
 fn pool(name: &str, template: Value) -> Value {
@@ -141,4 +141,51 @@ fn nothing_that_ran_is_denied_while_every_node_is_cordoned_not_ready_or_gone() {
 
     installed.set_policy("rememberNodesFor: 1s\n");
     installed.wait_for(&ran[2], "denied once the nodes are forgotten", Reply::is_denied);
+}
+
+#[test]
+fn node_class_that_the_manifests_let_podfit_read_bounds_its_pool() {
+    let installed = Installed::new();
+    let api = &installed.plane.api;
+    api.create(&node("general", "4", "8Gi"));
+    api.create(&crd("karpenter.sh", "NodePool", "Cluster"));
+    until("the pool is taken", || api.try_create(&pool_for("research")).is_ok());
+    let _replica = installed.serve(&["--stale-after=24s"]);
+    let mut spec = selecting("team", "research");
+    spec["containers"][0]["resources"]["requests"]["ephemeral-storage"] = json!("200Gi");
+    let wanted = pod("reindex", spec);
+    installed.wait_for(&wanted, "warned", Reply::is_warned).assert_warned("[cannot-tell]");
+
+    let names = json!({ "metadata": { "name": "ec2nodeclasses.karpenter.k8s.aws" }, "spec": { "names": { "plural": "ec2nodeclasses" } } });
+    api.create(&with(crd("karpenter.k8s.aws", "EC2NodeClass", "Cluster"), names));
+    let disk = |size: &str| json!({ "spec": { "blockDeviceMappings": [{ "ebs": { "volumeSize": size } }] } });
+    let class =
+        json!({ "apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": { "name": "default" } });
+    let classes = "/apis/karpenter.k8s.aws/v1/ec2nodeclasses";
+    until("the class is taken", || api.call("POST", classes, Some(&with(class.clone(), disk("80Gi")))).is_ok());
+    installed.wait_for(&wanted, "denied", Reply::is_denied).assert_denied("ephemeral-storage");
+    let snapshot = installed.plane.podfit(&["snapshot"], "").json();
+    let recorded = snapshot["items"].as_array().unwrap().iter().find(|item| item["kind"] == "EC2NodeClass");
+    assert_eq!(recorded, Some(&with(class.clone(), disk("80Gi"))));
+    api.patch(&format!("{classes}/default"), &disk("300Gi"));
+    installed.wait_for(&wanted, "allowed", |reply| *reply == Reply::Allowed);
+}
+
+#[test]
+fn why_passes_on_the_event_that_an_autoscaler_wrote() {
+    let plane = Plane::start();
+    plane.api.create(&node("general", "4", "8Gi"));
+    let made = plane.api.create(&pod("train", pod_spec("8", "1Gi")));
+    plane.api.create(&json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": { "name": "train.1" },
+        "involvedObject": { "kind": "Pod", "namespace": "default", "name": "train" },
+        "source": { "component": "cluster-autoscaler" },
+        "reason": "NotTriggerScaleUp",
+        "message": "pod didn't trigger scale-up: 1 max node group size reached",
+        "lastTimestamp": made["metadata"]["creationTimestamp"],
+    }));
+    let report = plane.podfit(&["why", "--format", "json"], "").json().to_string();
+    assert!(report.contains("cluster-autoscaler said of train") && report.contains("max node group size"), "{report}");
 }

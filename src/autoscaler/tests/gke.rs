@@ -100,3 +100,63 @@ fn template_that_selects_arm_or_a_class_gets_its_toleration_from_gke() {
         world("").judge(&deployment(1, "cpu: 1", &selecting)).is(Never);
     }
 }
+
+#[test]
+fn priorities_of_a_compute_class_choose_its_machines() {
+    let pages = "nodeSystemConfig: {linuxNodeConfig: {hugepageConfig: {hugepage_size2m: 1024}}}";
+    let priorities = format!(
+        "priorities: [{{machineType: n2-custom-8-32768, spot: true, storage: {{bootDiskSize: 500}}, {pages}}}, \
+         {{gpu: {{type: nvidia-l4, count: 2}}, spot: false, location: {{zones: [europe-west1-b]}}}}]"
+    );
+    let world = |fallback| {
+        let spec = format!("nodePoolAutoCreation: {{enabled: true}}, whenUnsatisfiable: {fallback}, {priorities}");
+        standard().with(&class(&spec)).under("noOtherPools: true")
+    };
+    let selecting = |labels| format!("nodeSelector: {{cloud.google.com/compute-class: frugal, {labels}}}");
+    for (requests, labels, verdict) in [
+        ("memory: 1Gi, hugepages-2Mi: 1Gi", "", ScalesUp),
+        ("memory: 1Gi, hugepages-2Mi: 3Gi", "", Never),
+        ("ephemeral-storage: 400Gi", "", ScalesUp),
+        ("nvidia.com/gpu: 2", "", ScalesUp),
+        ("nvidia.com/gpu: 4", "", Never),
+        ("cpu: 9", "cloud.google.com/gke-spot: 'true'", Never),
+        ("nvidia.com/gpu: 1", "topology.kubernetes.io/zone: europe-west1-c", Never),
+    ] {
+        world("DoNotScaleUp").asking(requests, &selecting(labels)).is(verdict);
+    }
+    world("ScaleUpAnyway").asking("nvidia.com/gpu: 4", &selecting("")).is(ScalesUp);
+    world("null").asking("nvidia.com/gpu: 4", &selecting("")).is(Unknown);
+}
+
+#[test]
+fn autopilot_has_the_labels_and_resources_of_its_autoscaler() {
+    let world = gke("gk3-shop-pool-1", "pool-1");
+    let performance =
+        "nodeSelector: {cloud.google.com/compute-class: Performance, cloud.google.com/machine-family: c3}";
+    world.asking("cpu: 1, cloud.google.com/pod-slots: 1", performance).is(ScalesUp).saying("such as c3-");
+    world.asking("google.com/tpu: 4", "nodeSelector: {cloud.google.com/gke-tpu-topology: 2x2}").is(ScalesUp);
+    for labels in ["supported-cpu-platform.cloud.google.com/Intel_Ice_Lake: 'true'", "sandbox.gke.io/runtime: gvisor"] {
+        world.selecting(labels).is(ScalesUp);
+    }
+    world.selecting("cloud.google.com/gke-spott: 'true'").is(Unknown);
+    let shared = "nodeSelector: {cloud.google.com/gke-gpu-partition-size: 1g.5gb}";
+    world.asking("nvidia.com/gpu: 28", shared).is(ScalesUp);
+}
+
+#[test]
+fn scheduler_name_that_is_nearly_a_known_one_is_warned_of() {
+    let world = World::new().under("defaultSchedulers: [bin-packer]");
+    let named = |name| world.asking("cpu: 1", &format!("schedulerName: {name}")).is(Unknown);
+    for (name, meant) in [
+        ("default-schedular", "default-scheduler"),
+        ("default", "default-scheduler"),
+        ("kube-scheduler", "default-scheduler"),
+        ("gke.io/optimise-utilisation-scheduler", "gke.io/optimize-utilization-scheduler"),
+        ("binpacker", "bin-packer"),
+    ] {
+        assert!(named(name).saying(&format!("did you mean {meant}?")).warns, "{name}");
+    }
+    for name in ["my-scheduler", "batch-scheduler", "default-scheduler-2"] {
+        assert!(!named(name).warns, "{name}");
+    }
+}

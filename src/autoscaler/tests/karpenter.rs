@@ -55,11 +55,11 @@ fn ranges_of_the_pod_and_the_pool_must_share_a_number() {
 
 #[test]
 fn well_known_label_that_the_pool_omits_is_free() {
-    let world = on_aws("");
+    let world = on_aws("").with(&clouds::node_class(clouds::EC2, "", clouds::SUBNETS));
     for labels in [
         "topology.kubernetes.io/zone: eu-west-1c",
         "failure-domain.beta.kubernetes.io/zone: eu-west-1c",
-        "node.kubernetes.io/instance-type: z99.future",
+        "node.kubernetes.io/instance-type: c7g.large",
         "kubernetes.io/arch: arm64",
         "karpenter.sh/capacity-type: spot",
         "karpenter.sh/nodepool: batch",
@@ -109,9 +109,9 @@ fn taints_must_be_tolerated_but_startup_taints_need_not() {
 }
 
 #[test]
-fn unbounded_pool_makes_any_size_but_not_any_device() {
+fn unbounded_pool_makes_any_real_size_but_not_any_device() {
     let world = on_aws("");
-    world.asking("cpu: 900, memory: 30Ti, nvidia.com/gpu: 16", "").is(ScalesUp);
+    world.asking("cpu: 180, memory: 1Ti, nvidia.com/gpu: 8", "").is(ScalesUp);
     world.asking("nvidia.com/gpus: 1", "").is(Never).saying("makes no node with nvidia.com/gpus");
 }
 
@@ -129,7 +129,7 @@ fn size_labels_of_each_provider_bound_the_requests() {
              {{key: {group}/{gpus}, operator: Lte, values: ['2']}}]"
         );
         let world = World::new().with(&pool(&node, "", ""));
-        world.asking("cpu: 15, memory: 60Gi, nvidia.com/gpu: 2", "").is(ScalesUp);
+        world.asking("cpu: 7, memory: 20Gi, nvidia.com/gpu: 1", "").is(ScalesUp);
         world.asking("cpu: 17", "").is(Never).saying("at most 16 cpu");
         world.asking("memory: 65Gi", "").is(Never).saying("at most 64Gi memory");
         world.asking("nvidia.com/gpu: 3", "").is(Never);

@@ -1,20 +1,24 @@
 //! Each source of nodes, from its objects to the verdict that a pod gets.
 
+mod clouds;
 mod cluster_api;
 mod declared;
 mod gke;
 mod karpenter;
+mod machine_types;
+mod mistakes;
 mod node_groups;
 mod properties;
 mod serverless;
 mod starting;
 mod transient_taints;
+mod unreadable;
 
 use serde_json::Value;
 
 use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
-use crate::finding::Verdict;
+use crate::finding::{Severity, Verdict};
 use crate::judge::Judge;
 use crate::manifest::Source;
 use crate::policy::{Action, Mode, Policy};
@@ -141,6 +145,7 @@ impl World {
         Said {
             verdict: judgement.verdict,
             is_denied: self.policy.action(&subject, &judgement, Mode::Enforce) == Action::Deny,
+            warns: judgement.findings.iter().any(|it| it.severity >= Severity::Warning),
             text: lines.flatten().collect::<Vec<_>>().join("\n"),
             about: yaml.to_owned(),
         }
@@ -158,6 +163,8 @@ impl World {
 struct Said {
     verdict: Verdict,
     is_denied: bool,
+    /// It has a warning or an error.
+    warns: bool,
     text: String,
     about: String,
 }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::finding::Verdict::{Never, Waits};
 
-pub const PASSING_TAINTS: [&str; 22] = [
+pub const PASSING_TAINTS: [&str; 26] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/unschedulable",
@@ -18,6 +18,10 @@ pub const PASSING_TAINTS: [&str; 22] = [
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOfClusterAutoscaler",
     "startup-taint.cluster-autoscaler.kubernetes.io/driver",
+    "NodeWithImpairedVolumes",
+    "autoscaling.gke.io/defrag-candidate",
+    "node.gke.io/balloon-pod-resize",
+    "buffer.gke.io/standby-capacity-node-suspended",
     "karpenter.sh/disrupted",
     "karpenter.sh/unregistered",
     "node.cilium.io/agent-not-ready",

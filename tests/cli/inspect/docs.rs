@@ -9,8 +9,13 @@ const OPENING: &str = "```console\n$ podfit ";
 
 #[test]
 fn manual_shows_what_each_command_prints() {
+    assert_real("docs/operators.md", &["why", "audit", "capacity"]);
+    assert_real("docs/autoscalers.md", &["pools"]);
+}
+
+fn assert_real(name: &str, commands: &[&str]) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let page = root.join("docs/operators.md");
+    let page = root.join(name);
     let written = fs::read_to_string(&page).unwrap();
     let mut parts = written.split(OPENING);
     let mut real = parts.next().unwrap().to_owned();
@@ -21,12 +26,12 @@ fn manual_shows_what_each_command_prints() {
         assert_ne!(run.code, 2, "{run:#?}");
         real += &format!("{OPENING}{command}\n{}{}```\n{rest}", run.stderr, run.stdout);
     }
-    for command in ["why", "audit", "capacity"] {
+    for command in commands {
         assert!(written.contains(&format!("{OPENING}{command} ")), "the manual does not show {command}");
     }
     if std::env::var_os("PODFIT_BLESS").is_some() {
         fs::write(page, real).unwrap();
     } else {
-        assert!(real == written, "docs/operators.md is out of date; run this test with PODFIT_BLESS=1 to get:\n{real}");
+        assert!(real == written, "{name} is out of date; run this test with PODFIT_BLESS=1 to get:\n{real}");
     }
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod capacity;
 mod docs;
+mod pools;
 mod why;
 
 use serde_json::{Value, json};

@@ -1,0 +1,208 @@
+//! The machine types of AWS, Azure and Google Cloud. `scripts/machine_types.py` writes the tables beside this file.
+
+mod names;
+
+use std::sync::OnceLock;
+
+use smol_str::ToSmolStr;
+
+use super::tables::{Attribute, Cloud, DEVICE_RESOURCES};
+use crate::api::{Node, Requirement, Str, resource};
+
+const MIB: i64 = 1 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    /// The value of each [`Attribute`]'s label, if its nodes have one.
+    labels: [Option<Str>; Attribute::COUNT],
+    /// Millicores and bytes of memory: the whole machine's, and what a node of it allocates.
+    capacity: [i64; 2],
+    allocatable: [i64; 2],
+    /// The bytes of its local NVMe disks.
+    pub local_disk: i64,
+    pub devices: Vec<(&'static str, i64)>,
+    /// The cluster has a node of it, which shows that the region offers it.
+    pub is_seen: bool,
+    /// Only a node tells of it, so a label that the node lacks may be one that an autoscaler would set.
+    is_partial: bool,
+}
+
+fn text(cloud: Cloud) -> &'static str {
+    match cloud {
+        Cloud::Aws => include_str!("aws.tsv"),
+        Cloud::Azure => include_str!("azure.tsv"),
+        Cloud::Google => include_str!("google.tsv"),
+    }
+}
+
+/// Sorted by name. A type to which GPUs are attached at will stands once without any, then once for each model.
+pub fn machines(cloud: Cloud) -> &'static [Machine] {
+    static PARSED: [OnceLock<Vec<Machine>>; Cloud::ALL.len()] = [const { OnceLock::new() }; Cloud::ALL.len()];
+    let rows = || text(cloud).lines().filter(|line| !line.starts_with('#'));
+    PARSED[cloud as usize].get_or_init(|| rows().map(|row| Machine::parse(cloud, row)).collect())
+}
+
+pub fn named(cloud: Cloud, name: &str) -> &'static [Machine] {
+    let all = machines(cloud);
+    &all[all.partition_point(|it| it.name() < name)..all.partition_point(|it| it.name() <= name)]
+}
+
+/// The day of the table's first source.
+pub fn date(cloud: Cloud) -> &'static str {
+    let source = text(cloud).lines().find(|line| line.starts_with("# Source:"));
+    source.and_then(|line| line.split_once(", ")?.1.split(' ').next()).unwrap_or_default()
+}
+
+/// The machines that the name of a custom type of Google's spells out, as `n2-custom-8-16384` does.
+pub fn custom(name: &str) -> Vec<Machine> {
+    let Some((family, cpus, memory)) = names::custom(name) else { return Vec::new() };
+    let mut kin: Vec<_> =
+        machines(Cloud::Google).iter().filter(|it| it.label(Attribute::Family) == Some(family)).collect();
+    // The name does not say how many GPUs it has, so it gets the most of each model that its family takes.
+    kin.sort_by_key(|it| (it.label(Attribute::GpuName), -it.capacity(resource::NVIDIA_GPU)));
+    kin.dedup_by_key(|it| it.label(Attribute::GpuName));
+    kin.into_iter().map(|model| model.clone().sized(Cloud::Google, name, cpus, memory)).collect()
+}
+
+impl Machine {
+    fn parse(cloud: Cloud, row: &str) -> Self {
+        let mut cells = row.split('\t');
+        let [name, cpus, memory, arch, cpu_maker, nvme, maker, model, devices] =
+            std::array::from_fn(|_| cells.next().unwrap_or_default());
+        let number = |cell: &str| cell.parse::<i64>().unwrap_or(0);
+        let mut machine = Self::default().sized(cloud, name, number(cpus), number(memory));
+        machine.local_disk = number(nvme) * 1_000_000_000;
+        let provided = DEVICE_RESOURCES.iter().filter(|(own, ..)| *own == maker);
+        machine.devices = provided.map(|&(_, name, each)| (name, each * number(devices))).collect();
+        let of_devices = match maker {
+            "aws" | "google" => [Attribute::AcceleratorMaker, Attribute::AcceleratorName, Attribute::AcceleratorCount],
+            _ => [Attribute::GpuMaker, Attribute::GpuName, Attribute::GpuCount],
+        };
+        let devices = if cloud == Cloud::Azure && devices.is_empty() { "0" } else { devices };
+        let own = [(Attribute::Arch, arch), (Attribute::CpuMaker, cpu_maker), (Attribute::LocalNvmeGb, nvme)];
+        for (attribute, value) in own.into_iter().chain(of_devices.into_iter().zip([maker, model, devices])) {
+            machine.labels[attribute as usize] = (!value.is_empty()).then(|| value.into());
+        }
+        machine
+    }
+
+    fn sized(mut self, cloud: Cloud, name: &str, cpus: i64, memory_mib: i64) -> Self {
+        let figures = [(Attribute::Cpus, cpus.to_smolstr()), (Attribute::MemoryMib, memory_mib.to_smolstr())];
+        for (attribute, value) in names::labels(cloud, name).into_iter().chain(figures) {
+            self.labels[attribute as usize] = Some(value);
+        }
+        let (cpu, memory) = (cpus.saturating_mul(1000), memory_mib.saturating_mul(MIB));
+        self.capacity = [cpu, memory];
+        // Close to what Karpenter reckons that the hypervisor, the system and the kubelet keep.
+        self.allocatable = [cpu - 70 - cpu / 400, (memory / 100 * 91 - 600 * MIB).max(0)];
+        self
+    }
+
+    /// The type `name` as `node` shows it. `listed` is what the catalogue has of it.
+    pub fn seen(cloud: Cloud, name: &str, listed: Option<&Self>, node: &Node) -> Self {
+        let has = |name: &str| node.status.capacity.amount(name).max(node.allocatable().amount(name));
+        let unlisted = || {
+            let cpus = has(resource::CPU).saturating_add(999) / 1000;
+            let mut machine = Self { is_partial: true, ..Self::default() }.sized(cloud, name, cpus, 0);
+            // A node reports less memory than its type is sold with.
+            machine.labels[Attribute::MemoryMib as usize] = None;
+            machine
+        };
+        let mut machine = Self { is_seen: true, ..listed.cloned().unwrap_or_else(unlisted) };
+        for (key, value) in node.metadata.labels.iter() {
+            if let Some(attribute) = Attribute::of(key).filter(|it| *it != Attribute::Name) {
+                machine.labels[attribute as usize] = Some(value.clone());
+            }
+        }
+        for (index, name) in [resource::CPU, resource::MEMORY].into_iter().enumerate() {
+            machine.capacity[index] = machine.capacity[index].max(has(name));
+            machine.allocatable[index] = node.allocatable().amount(name);
+        }
+        // A device plugin may not have started, so a node can only add devices.
+        for &(_, name, _) in DEVICE_RESOURCES.iter() {
+            if has(name) > machine.capacity(name) {
+                machine.devices.retain(|(other, _)| *other != name);
+                machine.devices.push((name, has(name)));
+            }
+        }
+        machine
+    }
+
+    pub fn name(&self) -> &str {
+        self.label(Attribute::Name).unwrap_or_default()
+    }
+
+    pub fn label(&self, attribute: Attribute) -> Option<&str> {
+        self.labels[attribute as usize].as_deref()
+    }
+
+    pub fn meets(&self, attribute: Attribute, requirement: &Requirement) -> bool {
+        let value = self.label(attribute);
+        let is_open = || self.is_partial && value.is_none() && !(attribute.is_of_devices() && self.devices.is_empty());
+        requirement.accepts(value) || is_open()
+    }
+
+    /// Whether the machine type settles how much of the resource a node has.
+    pub fn decides(name: &str) -> bool {
+        matches!(name, resource::CPU | resource::MEMORY) || DEVICE_RESOURCES.iter().any(|(_, own, _)| *own == name)
+    }
+
+    pub fn capacity(&self, name: &str) -> i64 {
+        self.amount(name, self.capacity)
+    }
+
+    pub fn allocatable(&self, name: &str) -> i64 {
+        self.amount(name, self.allocatable)
+    }
+
+    fn amount(&self, name: &str, [cpu, memory]: [i64; 2]) -> i64 {
+        match name {
+            resource::CPU => cpu,
+            resource::MEMORY => memory,
+            resource::EPHEMERAL_STORAGE => self.local_disk,
+            _ => self.devices.iter().find(|(own, _)| *own == name).map_or(0, |&(_, count)| count),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_whole_and_in_order() {
+        for cloud in Cloud::ALL {
+            assert!(machines(cloud).is_sorted_by_key(Machine::name), "{cloud:?}");
+            assert!(date(cloud).parse::<jiff::civil::Date>().is_ok(), "{cloud:?}");
+            for machine in machines(cloud) {
+                let is_labelled = [Attribute::Arch, Attribute::Family].iter().all(|&it| machine.label(it).is_some());
+                assert!(is_labelled && machine.capacity.iter().all(|&it| it > 0), "{machine:?}");
+                let maker = machine.label(Attribute::GpuMaker).or(machine.label(Attribute::AcceleratorMaker));
+                assert_eq!(maker.is_none(), machine.devices.is_empty(), "{machine:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn figures_are_those_that_the_clouds_publish() {
+        for (cloud, name, cpus, gib, gpus) in [
+            (Cloud::Aws, "m6i.2xlarge", 8, 32, 0),
+            (Cloud::Aws, "g5.12xlarge", 48, 192, 4),
+            (Cloud::Azure, "Standard_E16ds_v5", 16, 128, 0),
+            (Cloud::Azure, "Standard_NC48ads_A100_v4", 48, 440, 2),
+            (Cloud::Google, "n1-standard-8", 8, 30, 0),
+            (Cloud::Google, "g2-standard-24", 24, 96, 2),
+        ] {
+            let has =
+                [resource::CPU, resource::MEMORY, resource::NVIDIA_GPU].map(|it| named(cloud, name)[0].capacity(it));
+            assert_eq!(has, [cpus * 1000, gib << 30, gpus], "{name}");
+        }
+    }
+
+    #[test]
+    fn custom_type_has_the_size_that_its_name_gives() {
+        assert_eq!(custom("n2-custom-6-20480-ext")[0].capacity, [6000, 20 << 30]);
+        assert!(custom("custom-4-8192").iter().any(|it| it.capacity(resource::NVIDIA_GPU) > 0));
+        assert!(custom("zz-custom-4-8192").is_empty());
+    }
+}

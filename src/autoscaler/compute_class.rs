@@ -1,0 +1,109 @@
+//! GKE's ComputeClasses. Each priority of a class is a kind of node.
+
+use super::environment::Environment;
+use super::gke::{NO_POD, is_autopilot, likely, provisioned};
+use super::node_template::{NodeTemplate, selects};
+use super::pool::{Pool, Standing};
+use super::tables::gke::{CLASS_LABEL, DEFAULT_CLASS_LABEL, FAMILY_LABEL, GPU_LABEL, SPOT_LABEL, TPU_LABEL};
+use crate::api::quantity::Quantity;
+use crate::api::{ComputeClass, ComputeClassPriority, Labels, Operator, Pod, PodSpec, Requirement, label, resource};
+
+/// The classes that the pod selects, or that its namespace gives it.
+pub fn pools<'a>(environment: &Environment<'a>, pod: &'a Pod) -> Vec<Pool<'a>> {
+    let cluster = environment.cluster;
+    let default = cluster.namespace_label(&pod.metadata.namespace, DEFAULT_CLASS_LABEL).unwrap_or("default");
+    let serves = |name: &str| name == default || selects(&pod.spec, CLASS_LABEL, name);
+    let classes = cluster.all::<ComputeClass>().filter(|class| serves(&class.metadata.name));
+    classes.map(|class| pool(environment, class, &pod.spec)).collect()
+}
+
+/// Every class, as a pod that asks for nothing would find it.
+pub fn all<'a>(environment: &Environment<'a>) -> Vec<Pool<'a>> {
+    environment.cluster.all::<ComputeClass>().map(|class| pool(environment, class, &NO_POD)).collect()
+}
+
+fn pool<'a>(environment: &Environment<'a>, class: &'a ComputeClass, pod: &'a PodSpec) -> Pool<'a> {
+    let (name, spec) = (&class.metadata.name, &class.spec);
+    let is_autopilot = spec.autopilot.enabled || is_autopilot(environment.cluster);
+    let (shapes, standing) = if spec.node_pool_auto_creation.enabled || is_autopilot {
+        let anything = ComputeClassPriority::default();
+        // A rule that names pools adds nothing to them, and the autoscaler's status has those.
+        let rules = spec.priorities.iter().filter(|priority| priority.nodepools.is_empty());
+        let falls_back = spec.priorities.is_empty() || spec.when_unsatisfiable == "ScaleUpAnyway";
+        let mut shapes: Vec<_> =
+            rules.chain(falls_back.then_some(&anything)).map(|it| shape(environment, class, it, pod)).collect();
+        // The default has changed between versions of the CRD, and a pool that was made by hand may have any machine.
+        let is_open = spec.when_unsatisfiable.is_empty() || spec.priorities.iter().any(|it| !it.nodepools.is_empty());
+        if is_open && !falls_back {
+            let wider = shape(environment, class, &anything, pod).widest().clone();
+            let mut nothing = wider.clone();
+            nothing.labels.require(Requirement::absent(label::OS));
+            let help = "`whenUnsatisfiable` is not set, or a priority names pools that were made by hand";
+            shapes.push(shapes.first().cloned().unwrap_or(nothing).guessed_from(wider, vec!["its machines"], help));
+        }
+        (shapes, Standing::Ready)
+    } else {
+        let mut any = NodeTemplate::any(environment);
+        any.labels.set(CLASS_LABEL, name.clone());
+        (vec![any], Standing::undeclared(name))
+    };
+    Pool {
+        names: vec![name.clone()],
+        title: format!("ComputeClass {name}"),
+        source: "its priorities".into(),
+        shapes,
+        standing,
+        ignores_expendable: !is_autopilot,
+        ..Pool::default()
+    }
+}
+
+fn shape<'a>(
+    environment: &Environment<'a>,
+    class: &'a ComputeClass,
+    priority: &ComputeClassPriority,
+    pod: &'a PodSpec,
+) -> NodeTemplate<'a> {
+    let (common, defaults) = (&class.spec.node_pool_config, &class.spec.priority_defaults);
+    let own = common.node_labels.iter().chain(priority.node_labels.iter());
+    let mut labels: Labels = own.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let chosen = [
+        (CLASS_LABEL, &class.metadata.name),
+        (FAMILY_LABEL, &priority.machine_family),
+        (label::INSTANCE_TYPE, &priority.machine_type),
+        (GPU_LABEL, &priority.gpu.r#type),
+        (TPU_LABEL, &priority.tpu.r#type),
+    ];
+    chosen
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .for_each(|(key, value)| labels.insert(key, value.clone()));
+    let mut stated = provisioned(environment, &labels, &[common.taints.as_slice(), &priority.taints].concat(), pod);
+    match priority.spot {
+        Some(true) => stated.labels.set(SPOT_LABEL, "true"),
+        Some(false) => stated.labels.bar(&[SPOT_LABEL]),
+        None => {}
+    }
+    if let Some(zones) = [priority, defaults].map(|it| &it.location.zones).into_iter().find(|it| !it.is_empty()) {
+        stated.labels.require(Requirement::new(label::ZONE, Operator::In, zones.iter().cloned()));
+    }
+    let is_shared = priority.gpu.gpu_sharing.is_some();
+    stated.machines.iter_mut().filter(|_| is_shared).for_each(|it| it.lifted.push(resource::NVIDIA_GPU));
+    let pages = [priority, defaults].map(|it| &it.node_system_config.linux_node_config.hugepage_config);
+    let sizes = [
+        (resource::NVIDIA_GPU, if is_shared { 0 } else { priority.gpu.count }, 1),
+        (resource::PODS, priority.max_pods_per_node, 1),
+        ("hugepages-1Gi", pages[0].size_1g.max(pages[1].size_1g), 1 << 30),
+        ("hugepages-2Mi", pages[0].size_2m.max(pages[1].size_2m), 2 << 20),
+    ];
+    for (name, count, unit) in sizes.into_iter().filter(|(_, count, _)| *count > 0) {
+        stated.size.to_mut().set(name, Quantity::from_units(unit).times(count));
+    }
+    let mut shape = likely(environment, stated, pod);
+    // Each local SSD has 375 GiB. Some machines come with their own, so neither figure is a bound.
+    let disk = priority.storage.boot_disk_size.max(priority.storage.local_ssd_count.saturating_mul(375));
+    if disk > 0 {
+        shape.size.to_mut().set(resource::EPHEMERAL_STORAGE, Quantity::from_units(1 << 30).times(disk));
+    }
+    shape
+}

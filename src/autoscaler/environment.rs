@@ -1,0 +1,148 @@
+//! Where the cluster runs, as its nodes show: the cloud, the region and the machine types. Every new node shares that.
+
+use std::cell::OnceCell;
+
+use smol_str::format_smolstr;
+
+use super::catalogue::{self, Machine};
+use super::labels::Offer;
+use super::tables::{Attribute, CLOUD_ARCHITECTURES, Cloud, DEVICE_RESOURCES, LABEL_VALUES, REGION_ZONES};
+use crate::api::{Requirement, Str, label, resource};
+use crate::cluster::Cluster;
+use crate::text::wildcard;
+
+/// Each part is worked out once for all pools, and only if one needs it.
+pub struct Environment<'a> {
+    pub cluster: &'a Cluster,
+    /// Whether nodes have labels of each cloud.
+    marked: OnceCell<[bool; Cloud::ALL.len()]>,
+    cloud: OnceCell<Option<Cloud>>,
+    seen: [OnceCell<SeenMachines>; Cloud::ALL.len()],
+}
+
+struct SeenMachines {
+    machines: Vec<Machine>,
+    /// For each row of the catalogue, whether one of `machines` stands in its place.
+    replaced: Vec<bool>,
+}
+
+impl<'a> Environment<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        Self { cluster, marked: OnceCell::new(), cloud: OnceCell::new(), seen: Default::default() }
+    }
+
+    fn is_marked(&self, cloud: Cloud) -> bool {
+        let has_labels = |cloud: Cloud| self.cluster.label_keys().any(|key| wildcard::any(cloud.facts().domains, key));
+        self.marked.get_or_init(|| Cloud::ALL.map(has_labels))[cloud as usize]
+    }
+
+    /// The one cloud that the nodes are on, by its labels or else by their types.
+    pub fn cloud(&self) -> Option<Cloud> {
+        let only = |is_on: &dyn Fn(Cloud) -> bool| {
+            let mut clouds = Cloud::ALL.into_iter().filter(|&cloud| is_on(cloud));
+            clouds.next().filter(|_| clouds.next().is_none())
+        };
+        // Private clouds borrow EC2's names for their flavours, but not its zones.
+        let has_types = |cloud: Cloud| {
+            let is_zoned = self.values(label::ZONE).iter().any(|zone| region_of(cloud, zone).is_some());
+            is_zoned && self.values(label::INSTANCE_TYPE).iter().any(|name| !catalogue::named(cloud, name).is_empty())
+        };
+        *self.cloud.get_or_init(|| only(&|cloud| self.is_marked(cloud)).or_else(|| only(&has_types)))
+    }
+
+    /// The values that the present nodes have for a label, sorted.
+    pub fn values(&self, key: &str) -> Vec<&'a str> {
+        let mut values: Vec<&str> = self.cluster.label_values(key).map(|(value, _)| value).collect();
+        values.sort_unstable();
+        values
+    }
+
+    fn regions(&self, cloud: Cloud) -> Vec<&'a str> {
+        let regions = self.values(label::REGION);
+        if !regions.is_empty() {
+            return regions;
+        }
+        let mut regions: Vec<_> = self.values(label::ZONE).into_iter().filter_map(|it| region_of(cloud, it)).collect();
+        regions.dedup();
+        regions
+    }
+
+    /// Holds a node to what the cloud and the region allow, whatever its pool is like.
+    pub fn confine(&self, labels: &mut Offer<'a>, cloud: Option<Cloud>) {
+        for (key, values) in LABEL_VALUES {
+            if labels.is_free(key) {
+                labels.allow_only(key, values.iter().copied().chain(self.values(key)));
+            }
+        }
+        let Some(cloud) = cloud else { return };
+        labels.close(label::ARCH, CLOUD_ARCHITECTURES);
+        let foreign = Cloud::ALL.into_iter().filter(|&other| other != cloud && !self.is_marked(other));
+        foreign.for_each(|other| labels.bar(other.facts().domains));
+        let (facts, regions) = (cloud.facts(), self.regions(cloud));
+        if regions.is_empty() {
+            return;
+        }
+        let zones = regions.iter().map(|region| format_smolstr!("{region}{}*", facts.zone_separator));
+        let is_outside = |zone: &&str| !regions.iter().any(|region| zone.starts_with(region));
+        let others = self.values(label::ZONE).into_iter().filter(is_outside);
+        labels.allow_only(label::ZONE, zones.chain(others.chain(facts.fault_domains.iter().copied()).map(Str::new)));
+        labels.allow_only(label::REGION, regions);
+    }
+
+    /// Holds a node to the zones that have nodes, and those that the cloud is likely to offer beside them.
+    pub fn guess_zones(&self, labels: &mut Offer, cloud: Option<Cloud>) {
+        let mut zones: Vec<Str> = self.values(label::ZONE).into_iter().map(Str::new).collect();
+        let Some(cloud) = cloud.filter(|_| !zones.is_empty()) else { return };
+        for region in self.regions(cloud) {
+            let facts = cloud.facts();
+            let endings = REGION_ZONES.iter().find(|(own, _)| *own == region).map_or(facts.usual_zones, |it| it.1);
+            if zones.iter().any(|zone| zone.starts_with(region)) {
+                zones.extend(endings.iter().map(|ending| format_smolstr!("{region}{}{ending}", facts.zone_separator)));
+            }
+        }
+        zones.sort_unstable();
+        zones.dedup();
+        labels.close(label::ZONE, &zones);
+    }
+
+    /// The catalogue, with the types of the present nodes as those show them.
+    pub fn machines(&self, cloud: Cloud) -> impl Iterator<Item = &Machine> + Clone {
+        let seen = self.seen[cloud as usize].get_or_init(|| self.seen_machines(cloud));
+        let listed = catalogue::machines(cloud).iter().zip(&seen.replaced).filter(|(_, is_replaced)| !**is_replaced);
+        seen.machines.iter().chain(listed.map(|(machine, _)| machine))
+    }
+
+    fn seen_machines(&self, cloud: Cloud) -> SeenMachines {
+        let (cluster, all) = (self.cluster, catalogue::machines(cloud));
+        let mut seen = SeenMachines { machines: Vec::new(), replaced: vec![false; all.len()] };
+        for name in self.values(label::INSTANCE_TYPE) {
+            let members = cluster.nodes_meeting(&Requirement::equals(label::INSTANCE_TYPE, name));
+            let reported = members.iter().filter(|&id| cluster.allocatable(resource::CPU, id) > 0);
+            let listed = catalogue::named(cloud, name);
+            // One node is enough where the catalogue has the devices. Otherwise some may still lack their plugin.
+            let devices = |&id: &_| DEVICE_RESOURCES.iter().filter(|it| cluster.allocatable(it.1, id) > 0).count();
+            let Some(id) = reported.take(if listed.is_empty() { 32 } else { 1 }).max_by_key(devices) else { continue };
+            let node = cluster.node(id);
+            let mut models = node.metadata.labels.iter().filter(|it| Attribute::of(it.0) == Some(Attribute::GpuName));
+            let model = models.next().map(|(_, model)| model.as_str());
+            let row = listed.iter().position(|it| it.label(Attribute::GpuName) == model).unwrap_or(0);
+            if !listed.is_empty() {
+                seen.replaced[all.partition_point(|it| it.name() < name) + row] = true;
+            }
+            seen.machines.push(Machine::seen(cloud, name, listed.get(row), node));
+        }
+        seen
+    }
+}
+
+/// The region in `eu-west-1a`, `westeurope-1` or `europe-west1-b`.
+fn region_of(cloud: Cloud, zone: &str) -> Option<&str> {
+    let is_numbered = |region: &&str| region.contains('-') && region.ends_with(|it: char| it.is_ascii_digit());
+    let lettered = zone.strip_suffix(|it: char| it.is_ascii_lowercase());
+    match cloud {
+        // A Local Zone has more parts, and does not say where its region's name ends.
+        Cloud::Aws => lettered.filter(is_numbered).filter(|it| it.matches(|it: char| it.is_ascii_digit()).count() == 1),
+        Cloud::Azure => zone.strip_suffix(|it: char| it.is_ascii_digit())?.strip_suffix('-'),
+        Cloud::Google => lettered?.strip_suffix('-').filter(is_numbered),
+    }
+}

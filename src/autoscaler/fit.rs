@@ -1,0 +1,140 @@
+//! Whether a pod would run on a kind of node that could be added.
+
+use super::catalogue::Machine;
+use super::machine_types::{Choice, Wanted};
+use super::node_template::{Fit, NodeTemplate, SizeLabel, TemplateSource};
+use super::room::Daemons;
+use super::search::{Unmet, search};
+use super::tables::Attribute;
+use super::{Doubt, Query};
+use crate::api::quantity::show;
+use crate::api::{NodeSelector, Operator, Requirement, Resources, Taint, resource};
+use crate::scheduler::{is_temporary, is_temporary_anywhere};
+use crate::text::wildcard;
+
+impl NodeTemplate<'_> {
+    pub fn fit(&self, query: Query, daemons: &Daemons) -> Fit {
+        match (self.fit_as_guessed(query, daemons), &self.wider) {
+            (Fit::RuledOut(why), Some(wider)) => match wider.template.fit(query, daemons) {
+                fit @ (Fit::RuledOut(_) | Fit::Unsure(_)) => fit,
+                _ => Fit::Unsure(Doubt {
+                    why: format!("{why}, as far as podfit can tell"),
+                    help: format!("{}: {}", wider.guessed(), wider.help),
+                }),
+            },
+            (fit, _) => fit,
+        }
+    }
+
+    /// Lasting obstacles are looked for first, so that a passing one never hides them.
+    fn fit_as_guessed(&self, query: Query, daemons: &Daemons) -> Fit {
+        let Query { need, .. } = query;
+        let spec = &need.pod.spec;
+        let mut selectors: Vec<&NodeSelector> = need.node.selectors.iter().collect();
+        if let Err(unmet) = search(&self.labels, &need.node.labels, &selectors, |_| true) {
+            return Fit::RuledOut(self.explain(unmet));
+        }
+        let is_device = |taint: &&Taint| {
+            need.is_template && resource::is_extended(&taint.key) && need.requests.amount(&taint.key) > 0
+        };
+        let repelling = self.taints.iter().filter(|taint| taint.repels(&spec.tolerations) && self.lasts(taint, query));
+        let (device_taints, taints): (Vec<_>, Vec<_>) = repelling.partition(is_device);
+        if let Some(taint) = taints.first() {
+            return Fit::RuledOut(format!("has the taint {taint}, which the pod does not tolerate"));
+        }
+        if let Some(why) = self.too_small(need.requests).or_else(|| self.selected_too_small(query, &selectors)) {
+            return Fit::RuledOut(why);
+        }
+        let serving = match self.serving(query, &selectors) {
+            Ok(serving) => serving,
+            Err(fit) => return fit,
+        };
+        if let Some(&taint) = device_taints.first() {
+            return Fit::DeviceTaint(taint.clone());
+        }
+        selectors.extend(need.for_now);
+        if !need.for_now.is_empty() && search(&self.labels, &need.node.labels, &selectors, |_| true).is_err() {
+            return Fit::Later("adds no node where the pod's affinity, spread or claims let it go now".to_owned());
+        }
+        self.room(query, &serving, daemons)
+    }
+
+    /// Why the size that the pod selects by a label is less than it requests.
+    fn selected_too_small(&self, Query { need, .. }: Query, selectors: &[&NodeSelector]) -> Option<String> {
+        let mut required = need.node.labels.clone();
+        self.size_labels.iter().filter(|label| need.requests.amount(label.resource) > 0).find_map(|label| {
+            let SizeLabel { key, resource, unit } = *label;
+            let asked = need.requests.amount(resource);
+            let steps = asked.unsigned_abs().div_ceil(unit.amount(resource).unsigned_abs());
+            required.push(Requirement::new(key, Operator::Gte, [steps.to_string()]));
+            let is_short = search(&self.labels, &required, selectors, |_| true).is_err();
+            is_short.then(|| {
+                format!("makes no node with {} {resource} at the {key} that the pod selects", show(resource, asked))
+            })
+        })
+    }
+
+    /// The machines that serve the first choice of labels which any does. There are none if no catalogue bounds the node.
+    fn serving<'q>(&self, query: Query<'q>, selectors: &[&NodeSelector]) -> Result<Vec<&'q Machine>, Fit> {
+        let Some(types) = &self.machines else { return Ok(Vec::new()) };
+        let own = self.labels.requirements(|key| Attribute::of(key).is_some());
+        let (mut serving, mut doubt, mut why) = (Vec::new(), None, None);
+        let found = search(&self.labels, &query.need.node.labels, selectors, |chosen| {
+            let all = chosen.iter().copied().chain(&own);
+            let wanted: Vec<Wanted> = all.filter_map(|it| Some((Attribute::of(&it.key)?, it))).collect();
+            match types.choose(query.environment, &wanted, query.need.requests) {
+                Choice::Serving(machines) => serving = machines,
+                Choice::Unbounded => return true,
+                Choice::Unsure(unsure) => _ = doubt.get_or_insert(unsure),
+                Choice::RuledOut(reason) => _ = why.get_or_insert(reason),
+            }
+            !serving.is_empty()
+        });
+        match found {
+            Ok(()) => Ok(serving),
+            Err(unmet) => {
+                Err(doubt.map_or_else(|| Fit::RuledOut(why.unwrap_or_else(|| self.explain(unmet))), Fit::Unsure))
+            }
+        }
+    }
+
+    fn lasts(&self, taint: &Taint, Query { cluster, settings, .. }: Query) -> bool {
+        match self.origin {
+            TemplateSource::Described | TemplateSource::Machine => !is_temporary_anywhere(taint, settings),
+            TemplateSource::Copy(_) | TemplateSource::Same => !is_temporary(taint, cluster, settings),
+        }
+    }
+
+    fn explain(&self, unmet: Option<Unmet>) -> String {
+        if let Some(Unmet { requirement, beside: Some(other) }) = unmet {
+            return format!("cannot add a node with both {other} and {requirement}");
+        }
+        match unmet.map(|unmet| unmet.requirement) {
+            None => "cannot match a node selector that has no terms".to_owned(),
+            Some(unmet) if unmet.key == Requirement::NODE_NAME => format!("cannot add a node with {unmet}"),
+            Some(unmet) => match self.labels.instead_of(&unmet.key) {
+                Some(instead) => format!("cannot add a node with {unmet}: {instead}"),
+                None if unmet.accepts(None) => format!("cannot add a node with {unmet}"),
+                None => format!("does not set the label {}", unmet.key),
+            },
+        }
+    }
+
+    fn too_small(&self, requests: &Resources) -> Option<String> {
+        let asked = requests.iter().filter(|(name, _)| resource::is_scheduled(name) && requests.amount(name) > 0);
+        let is_copy = matches!(self.origin, TemplateSource::Copy(_) | TemplateSource::Same);
+        asked.map(|(name, _)| name.as_str()).find_map(|name| match self.size.get(name).map(|has| has.amount(name)) {
+            Some(has) if has >= requests.amount(name) => None,
+            // A device plugin that restarts lists its device at 0.
+            Some(0) if is_copy && resource::is_extended(name) => None,
+            Some(has @ 1..) => Some(format!(
+                "makes nodes with at most {} {name}, and the pod requests {}",
+                show(name, has),
+                show(name, requests.amount(name))
+            )),
+            None if !is_copy && matches!(name, resource::CPU | resource::MEMORY | resource::EPHEMERAL_STORAGE) => None,
+            None if wildcard::any(&self.devices, name) => None,
+            _ => Some(format!("makes no node with {name}")),
+        })
+    }
+}

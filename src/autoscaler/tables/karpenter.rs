@@ -1,0 +1,138 @@
+//! Karpenter's providers. From `pkg/apis/v1/labels.go` and `pkg/providers/amifamily` of aws/karpenter-provider-aws, and
+//! `pkg/apis/v1beta1` of Azure/karpenter-provider-azure. EKS Auto Mode is from the Amazon EKS user guide.
+
+use super::Cloud;
+use crate::api::{Kind, resource};
+
+pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+pub const CAPACITY_TYPES: &[&str] = &["on-demand", "spot", "reserved"];
+pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
+pub const GPUS: [&str; 2] = [resource::NVIDIA_GPU, "amd.com/gpu"];
+
+/// They are in a provider's domain, but only the nodes of the cloud's own managed pools have them.
+pub const MANAGED_POOL_LABELS: [&str; 3] =
+    [super::EKS_POOL_LABEL, "eks.amazonaws.com/capacityType", super::AKS_POOL_LABELS[0]];
+
+/// The GiB of the disk that EC2NodeClass gives a Linux and a Windows node if it maps none.
+pub const EC2_DEFAULT_DISKS: [i64; 2] = [20, 50];
+
+/// What a cloud's provider adds to Karpenter.
+pub struct Provider {
+    pub cloud: Cloud,
+    pub class: Kind,
+    /// The key patterns within which it may set labels that the pool does not mention.
+    pub domains: &'static [&'static str],
+    /// The names that it is known to set there, and its labels elsewhere.
+    pub well_known: &'static [&'static str],
+    /// The labels that count cpus, MiB of memory and GPUs.
+    pub size_labels: [&'static str; 3],
+    pub devices: &'static [&'static str],
+    /// The GiB of disk that a node has if its class does not say.
+    pub default_disk: i64,
+}
+
+const AWS_DEVICES: &[&str] =
+    &["aws.amazon.com/neuron", "aws.amazon.com/neuroncore", "habana.ai/gaudi", "vpc.amazonaws.com/*"];
+
+const AWS_LABELS: &[&str] = &[
+    "capacity-reservation-id",
+    "capacity-reservation-interruptible",
+    "capacity-reservation-type",
+    "instance-accelerator-count",
+    "instance-accelerator-manufacturer",
+    "instance-accelerator-name",
+    "instance-capability-flex",
+    "instance-category",
+    "instance-cpu",
+    "instance-cpu-manufacturer",
+    "instance-cpu-sustained-clock-speed-mhz",
+    "instance-ebs-bandwidth",
+    "instance-encryption-in-transit-supported",
+    "instance-family",
+    "instance-generation",
+    "instance-gpu-count",
+    "instance-gpu-manufacturer",
+    "instance-gpu-memory",
+    "instance-gpu-name",
+    "instance-hypervisor",
+    "instance-local-nvme",
+    "instance-memory",
+    "instance-network-bandwidth",
+    "instance-size",
+    "instance-tenancy",
+    "nitro-sandbox",
+    "placement-group-id",
+    "placement-group-partition",
+    "zone-id",
+    "nvidia.com/gpu.present",
+];
+
+const AZURE_LABELS: &[&str] = &[
+    "cluster",
+    "fips_enabled",
+    "mode",
+    "os-sku",
+    "placement-scope",
+    "priority",
+    "scalesetpriority",
+    "sku-cpu",
+    "sku-family",
+    "sku-gpu-count",
+    "sku-gpu-manufacturer",
+    "sku-gpu-name",
+    "sku-hyperv-generation",
+    "sku-memory",
+    "sku-name",
+    "sku-networking-accelerated",
+    "sku-series",
+    "sku-storage-ephemeralos-maxsize",
+    "sku-storage-premium-capable",
+    "sku-storage-ultra-ssd",
+    "sku-version",
+    "accelerator",
+    "storageprofile",
+    "storagetier",
+];
+
+pub static PROVIDERS: [Provider; 3] = [
+    Provider {
+        cloud: Cloud::Aws,
+        class: Kind::Ec2NodeClass,
+        domains: &["karpenter.k8s.aws/*", "topology.k8s.aws/*", "nvidia.com/gpu.present"],
+        well_known: AWS_LABELS,
+        size_labels: [
+            "karpenter.k8s.aws/instance-cpu",
+            "karpenter.k8s.aws/instance-memory",
+            "karpenter.k8s.aws/instance-gpu-count",
+        ],
+        devices: AWS_DEVICES,
+        default_disk: EC2_DEFAULT_DISKS[0],
+    },
+    Provider {
+        cloud: Cloud::Aws,
+        class: Kind::AutoModeNodeClass,
+        domains: &["eks.amazonaws.com/*", "topology.k8s.aws/*", "nvidia.com/gpu.present"],
+        well_known: AWS_LABELS,
+        size_labels: [
+            "eks.amazonaws.com/instance-cpu",
+            "eks.amazonaws.com/instance-memory",
+            "eks.amazonaws.com/instance-gpu-count",
+        ],
+        devices: AWS_DEVICES,
+        default_disk: 80,
+    },
+    Provider {
+        cloud: Cloud::Azure,
+        class: Kind::AksNodeClass,
+        domains: &["karpenter.azure.com/*", "kubernetes.azure.com/*", "accelerator", "storageprofile", "storagetier"],
+        well_known: AZURE_LABELS,
+        size_labels: [
+            "karpenter.azure.com/sku-cpu",
+            "karpenter.azure.com/sku-memory",
+            "karpenter.azure.com/sku-gpu-count",
+        ],
+        devices: &[],
+        default_disk: 128,
+    },
+];

@@ -1,0 +1,197 @@
+//! What podfit knows of clouds and autoscalers without asking the cluster, as of August 2026. Each table names its source.
+//!
+//! A list that an upstream release could lengthen only makes podfit unsure of what it lacks. The machine types are
+//! in [`super::catalogue`], and the taints that autoscalers strip are with the scheduler's other transient ones.
+
+pub mod gke;
+pub mod karpenter;
+
+use crate::api::{label, resource};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cloud {
+    Aws,
+    Azure,
+    Google,
+}
+
+pub struct CloudFacts {
+    pub name: &'static str,
+    /// The label keys that only its nodes have.
+    pub domains: &'static [&'static str],
+    /// What stands between the region and the rest of a zone's name.
+    pub zone_separator: &'static str,
+    /// The zones of nodes that are in none.
+    pub fault_domains: &'static [&'static str],
+    /// The zones in which nodes are made to order, unless [`REGION_ZONES`] has others. On AWS the subnets decide.
+    pub usual_zones: &'static [&'static str],
+}
+
+impl Cloud {
+    pub const ALL: [Self; 3] = [Self::Aws, Self::Azure, Self::Google];
+
+    pub fn facts(self) -> &'static CloudFacts {
+        match self {
+            Self::Aws => &CloudFacts {
+                name: "AWS",
+                domains: &["eks.amazonaws.com/*", "*.k8s.aws/*", "*.csi.aws.com/*", "k8s.io/cloud-provider-aws"],
+                zone_separator: "",
+                fault_domains: &[],
+                usual_zones: &[],
+            },
+            Self::Azure => &CloudFacts {
+                name: "Azure",
+                domains: &["*.azure.com/*"],
+                zone_separator: "-",
+                fault_domains: &["0", "1", "2", "3", "4"],
+                usual_zones: &["1", "2", "3"],
+            },
+            Self::Google => &CloudFacts {
+                name: "Google Cloud",
+                domains: &["cloud.google.com/*", "*.gke.io/*"],
+                zone_separator: "-",
+                fault_domains: &[],
+                usual_zones: &["a", "b", "c"],
+            },
+        }
+    }
+}
+
+/// The regions whose zones are not the usual ones of their cloud.
+pub const REGION_ZONES: [(&str, &[&str]); 3] =
+    [("europe-west1", &["b", "c", "d"]), ("us-central1", &["a", "b", "c", "f"]), ("us-east1", &["b", "c", "d"])];
+
+/// The values of Go's `GOARCH` for which a kubelet is built, by Kubernetes or by a distribution.
+pub const ARCHITECTURES: &[&str] = &["amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64", "loong64", "mips64le"];
+pub const CLOUD_ARCHITECTURES: &[&str] = &["amd64", "arm64"];
+
+/// The resources that come with a machine's devices, by their maker, each with the most that one device gives.
+/// From `pkg/providers/instancetype/types.go` of aws/karpenter-provider-aws.
+pub const DEVICE_RESOURCES: [(&str, &str, i64); 8] = [
+    ("nvidia", resource::NVIDIA_GPU, 1),
+    ("amd", "amd.com/gpu", 1),
+    ("habana", "habana.ai/gaudi", 1),
+    ("google", "google.com/tpu", 1),
+    ("aws", "aws.amazon.com/neuron", 1),
+    ("aws", "aws.amazon.com/neuroncore", 8),
+    ("annapurna", "aws.amazon.com/neuron", 1),
+    ("annapurna", "aws.amazon.com/neuroncore", 8),
+];
+
+/// The labels that take a few values only. From `pkg/apis/v1beta1/labels.go` of Azure/karpenter-provider-azure, and
+/// from the APIs of Karpenter, EKS and GKE.
+pub const LABEL_VALUES: [(&str, &[&str]); 7] = [
+    (karpenter::CAPACITY_TYPE, karpenter::CAPACITY_TYPES),
+    ("eks.amazonaws.com/capacityType", &["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"]),
+    ("kubernetes.azure.com/scalesetpriority", &["spot", "regular"]),
+    ("kubernetes.azure.com/priority", &["spot", "regular"]),
+    ("kubernetes.azure.com/mode", &["system", "user"]),
+    (gke::SPOT_LABEL, &["true", "false"]),
+    ("cloud.google.com/gke-preemptible", &["true", "false"]),
+];
+
+pub const EKS_POOL_LABEL: &str = "eks.amazonaws.com/nodegroup";
+pub const AKS_POOL_LABELS: [&str; 2] = ["kubernetes.azure.com/agentpool", "agentpool"];
+
+/// The labels in which providers and installers put the name of a node's pool.
+pub const POOL_LABELS: [&str; 11] = [
+    EKS_POOL_LABEL,
+    "alpha.eksctl.io/nodegroup-name",
+    "kops.k8s.io/instancegroup",
+    AKS_POOL_LABELS[0],
+    AKS_POOL_LABELS[1],
+    gke::POOL_LABEL,
+    "doks.digitalocean.com/node-pool-id",
+    "lke.linode.com/pool-id",
+    "k8s.scaleway.com/pool",
+    "hcloud/node-group",
+    "worker.gardener.cloud/pool",
+];
+
+/// The autoscalers whose pools podfit cannot read, each with the label keys that its nodes have.
+pub const OTHER_AUTOSCALERS: [(&str, &[&str]); 3] = [
+    ("CAST AI", &["provisioner.cast.ai/*"]),
+    ("Spot Ocean", &["spotinst.io/*"]),
+    ("Karpenter before v0.32", &["karpenter.sh/provisioner-name"]),
+];
+
+/// The storage driver's label that is empty where a node's own zone is `0`.
+/// From `pkg/utils/zones/normalization.go` of Azure/karpenter-provider-azure.
+pub const AZURE_DISK_ZONE: &str = "topology.disk.csi.azure.com/zone";
+
+/// What a label says of a machine type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    Name,
+    Arch,
+    Category,
+    Family,
+    Generation,
+    CpuMaker,
+    Size,
+    Cpus,
+    MemoryMib,
+    LocalNvmeGb,
+    GpuMaker,
+    GpuName,
+    GpuCount,
+    AcceleratorMaker,
+    AcceleratorName,
+    AcceleratorCount,
+}
+
+impl Attribute {
+    pub const COUNT: usize = Self::AcceleratorCount as usize + 1;
+
+    /// From the `labels.go` of Karpenter's providers for AWS and Azure, and `system_labels.go` of GKE's autoscaler.
+    /// EKS Auto Mode has Karpenter's names in a domain of its own.
+    pub fn of(key: &str) -> Option<Self> {
+        if label::successor(key).unwrap_or(key) == label::INSTANCE_TYPE {
+            return Some(Self::Name);
+        }
+        Some(match key.split_once('/')? {
+            ("kubernetes.io" | "beta.kubernetes.io", "arch") => Self::Arch,
+            ("karpenter.k8s.aws" | "eks.amazonaws.com", name) => match name.strip_prefix("instance-")? {
+                "category" => Self::Category,
+                "family" => Self::Family,
+                "generation" => Self::Generation,
+                "size" => Self::Size,
+                "cpu" => Self::Cpus,
+                "memory" => Self::MemoryMib,
+                "cpu-manufacturer" => Self::CpuMaker,
+                "local-nvme" => Self::LocalNvmeGb,
+                "gpu-manufacturer" => Self::GpuMaker,
+                "gpu-name" => Self::GpuName,
+                "gpu-count" => Self::GpuCount,
+                "accelerator-manufacturer" => Self::AcceleratorMaker,
+                "accelerator-name" => Self::AcceleratorName,
+                "accelerator-count" => Self::AcceleratorCount,
+                _ => return None,
+            },
+            ("karpenter.azure.com" | "kubernetes.azure.com", name) => match name.strip_prefix("sku-")? {
+                "name" => Self::Name,
+                "family" => Self::Category,
+                "series" => Self::Family,
+                "version" => Self::Generation,
+                "cpu" => Self::Cpus,
+                "memory" => Self::MemoryMib,
+                "gpu-manufacturer" => Self::GpuMaker,
+                "gpu-name" => Self::GpuName,
+                "gpu-count" => Self::GpuCount,
+                _ => return None,
+            },
+            ("cloud.google.com", "machine-family") => Self::Family,
+            ("cloud.google.com", "gke-accelerator") => Self::GpuName,
+            _ => return None,
+        })
+    }
+
+    /// Whether all the types of a family share it, those to come included.
+    pub fn holds_for_family(self) -> bool {
+        matches!(self, Self::Arch | Self::Category | Self::Family | Self::Generation | Self::CpuMaker)
+    }
+
+    pub fn is_of_devices(self) -> bool {
+        self as usize >= Self::GpuMaker as usize
+    }
+}

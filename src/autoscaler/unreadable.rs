@@ -1,0 +1,74 @@
+//! The autoscalers that the cluster shows a sign of, and whose pools podfit cannot read.
+
+use super::environment::Environment;
+use super::node_template::NodeTemplate;
+use super::pool::{Pool, Standing};
+use super::tables::OTHER_AUTOSCALERS;
+use super::tables::karpenter::{MANAGED_POOL_LABELS, POOL_LABEL};
+use crate::api::{Kind, NodePool, Operator, Requirement};
+use crate::settings::Settings;
+use crate::text::wildcard;
+
+pub fn pools<'a>(environment: &Environment<'a>, settings: &Settings) -> Vec<Pool<'a>> {
+    let mut pools = Vec::from_iter(lost(environment).filter(|_| !settings.no_other_pools));
+    if environment.cluster.lost(Kind::NodePool).is_none() {
+        pools.extend(karpenter(environment, settings));
+    }
+    for (title, patterns) in OTHER_AUTOSCALERS {
+        let Some(key) = environment.cluster.label_keys().filter(|key| wildcard::any(patterns, key)).min() else {
+            continue;
+        };
+        let standing = Standing::unreadable(
+            "may add a node for it, but keeps its pools where podfit cannot read them",
+            "declare what it can make under `pools` in the policy, and set `noOtherPools: true` there",
+        );
+        pools.push(any(environment, title.into(), format!("nodes with the label {key}"), standing));
+    }
+    pools
+}
+
+fn any<'a>(environment: &Environment<'a>, title: String, source: String, standing: Standing) -> Pool<'a> {
+    Pool { title, source, standing, shapes: vec![NodeTemplate::any(environment)], ..Pool::default() }
+}
+
+fn lost<'a>(environment: &Environment<'a>) -> Option<Pool<'a>> {
+    let mut kinds = Kind::ALL.iter().filter(|kind| kind.describes_pools());
+    let (kind, why) = kinds.find_map(|&kind| Some((kind, environment.cluster.lost(kind)?)))?;
+    let what = kind.only_name().map_or(kind.plural().to_owned(), |name| format!("the ConfigMap {name}"));
+    let standing = Standing::unreadable(
+        format!("may add a node for it, but podfit cannot read {what}: {why}"),
+        format!("let podfit read {what}, or declare `pools` and set `noOtherPools: true` in the policy"),
+    );
+    Some(any(environment, "an autoscaler".into(), format!("the failure to read {what}"), standing))
+}
+
+/// The NodePools that nodes name and that are not in sight, as in the output of `kubectl get nodes,pods`.
+fn karpenter<'a>(environment: &Environment<'a>, settings: &Settings) -> Vec<Pool<'a>> {
+    let cluster = environment.cluster;
+    let pool = |title: String| {
+        let standing = Standing::unreadable(
+            "may add a node for it, but podfit was not given its description",
+            "add the NodePools to the cluster's files, as `podfit snapshot` does, or declare `pools` in the policy",
+        );
+        let mut pool = any(environment, title, format!("nodes with the label {POOL_LABEL}"), standing);
+        pool.shapes.iter_mut().for_each(|shape| shape.labels.bar(&MANAGED_POOL_LABELS));
+        pool
+    };
+    let mut missing = environment.values(POOL_LABEL);
+    missing.retain(|name| cluster.get::<NodePool>("", name).is_none());
+    let is_declared = |name: &&str| settings.pools.iter().any(|it| it.name == *name && !it.extends);
+    // Those that have no nodes are not in sight either.
+    let has_others = !cluster.knows(Kind::NodePool) && !missing.iter().all(is_declared);
+    let named = missing.iter().map(|&name| {
+        let mut pool = Pool { names: vec![name.into()], ..pool(format!("NodePool {name}")) };
+        pool.shapes.iter_mut().for_each(|shape| shape.labels.set(POOL_LABEL, name));
+        pool
+    });
+    let others = has_others.then(|| {
+        let mut pool = pool("a NodePool that has no nodes".into());
+        let taken = Requirement::new(POOL_LABEL, Operator::NotIn, environment.values(POOL_LABEL));
+        pool.shapes.iter_mut().for_each(|shape| shape.labels.require(taken.clone()));
+        pool
+    });
+    named.chain(others).collect()
+}
