@@ -7,11 +7,11 @@ use super::{Explainer, warning};
 use crate::api::quantity::show;
 use crate::api::{Container, ResourceRequirements, resource};
 use crate::cluster::{NodeId, NodeSet};
-use crate::finding::{Finding, Rule, at};
+use crate::finding::{Cause, Finding, Rule, at};
 use crate::text::words::{agree, count, list};
 
-/// A request is not offered at less than this fraction of itself just to use what is left over.
-const LEAST_SHARE: i64 = 10;
+/// A request is not offered at less than this fraction of itself just to use what is left over: the pods would starve.
+const LEAST_SHARE: i64 = 2;
 
 /// One of the requests that add up to the pod's.
 pub(super) struct Part<'a> {
@@ -209,7 +209,14 @@ impl<'a> Explainer<'a> {
         };
         let message = format!("{}, but {} {left}", self.request(name), among.part_has(blocked));
         let room = self.size_for_all(name, blocked).filter(|&room| room >= self.amount(name) / LEAST_SHARE);
-        let finding = warning(Rule::NoRoom, self.request_pointer(name), message);
+        let mut finding = warning(Rule::NoRoom, self.request_pointer(name), message);
+        let (pods, each) = (self.replicas.max(1), self.amount(name));
+        finding.cause = Some(Cause::Shortage { resource: name.to_owned(), pods, each });
+        if room.is_none() && pods > 1 {
+            let total = show(name, each.saturating_mul(pods.into()));
+            finding.help =
+                Some(format!("the {pods} pods that do not fit need {total} {name} in all; add nodes, or run fewer"));
+        }
         finding.proposing(room.and_then(|target| self.lowering(name, target)))
     }
 }

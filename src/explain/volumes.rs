@@ -91,7 +91,8 @@ impl Explainer<'_> {
             (None, None | Some("")) => finding("it has no StorageClass to make a volume for it".to_owned())
                 .with_help("it needs a storageClassName, or a PersistentVolume that matches it"),
             (None, Some(named)) => {
-                let mut finding = finding(format!("its StorageClass {named} does not exist"));
+                let mut finding = finding(format!("its StorageClass {named} does not exist"))
+                    .caused_by(format!("their claims name the StorageClass {named}, which does not exist"));
                 let mut classes: Vec<&str> =
                     self.cluster().all::<StorageClass>().map(|it| it.metadata.name.as_str()).collect();
                 classes.sort_unstable();
