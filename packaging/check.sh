@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
 # Installs podfit in each way that the docs give, and has each copy judge a manifest outside the checkout.
-# It installs the last commit, in the debug profile. It needs Python 3.11 and curl.
+# It builds in the debug profile, and needs git, curl and Python 3.11.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cp examples/cluster.yaml examples/typo.yaml "$scratch"
@@ -14,8 +13,14 @@ judges() {
     [ "$status" = 1 ] && grep 'checked fix: set disktype to ssd' "$scratch/report"
 }
 
+mkdir "$scratch/source"
+tar -c --exclude=./target --exclude=./.git . | tar -x -C "$scratch/source"
+git -C "$scratch/source" init --quiet
+git -C "$scratch/source" add --all
+git -C "$scratch/source" -c user.name=check -c user.email=check@example.com commit --quiet --message check
+
 # With no package named, as the GitLab recipe has it. The checkout's build folder has the dependencies already.
-cargo install --debug --locked --git "file://$checkout" --rev "$(git rev-parse HEAD)" --root "$scratch/cargo" \
+cargo install --debug --locked --git "file://$scratch/source" --root "$scratch/cargo" \
     --target-dir "${CARGO_TARGET_DIR:-target}"
 judges "$scratch/cargo/bin/podfit"
 

@@ -5,6 +5,7 @@
 
 // A module imports only from the groups above its own. Down to `inspect` the code is synchronous and
 // pure: no clock, network or log.
+mod parallel;
 mod work;
 
 mod text;
@@ -38,6 +39,11 @@ mod judge;
 mod policy;
 
 mod inspect;
+
+mod fix;
+mod input;
+
+mod render;
 
 mod report;
 mod snapshot;

@@ -21,7 +21,7 @@ use crate::watch::{Connection, Session};
 
 const POLICY_FILE: &str = ".podfit.yaml";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
     /// A snapshot, the output of `kubectl get -o json|yaml`, or objects written by hand; may be repeated
@@ -65,6 +65,11 @@ impl Target {
 impl ClusterArgs {
     pub fn is_given(&self) -> bool {
         self.live || !self.files.is_empty()
+    }
+
+    /// The same flags, for another cluster.
+    pub fn with_file(&self, file: PathBuf) -> Self {
+        Self { files: vec![file], live: false, ..self.clone() }
     }
 
     /// Reads the cluster. If none is given it is absent, and no network is touched.
@@ -150,7 +155,7 @@ impl PolicyArgs {
     pub fn load(&self) -> Result<Policy> {
         let Some(path) = self.path() else { return Ok(self.tighten(Policy::default())) };
         let name = path.display().to_string();
-        let bytes = super::input::read_file(&path).with_context(|| format!("the policy {name}"))?;
+        let bytes = crate::input::read_file(&path).with_context(|| format!("the policy {name}"))?;
         Ok(self.tighten(Policy::parse(&name, bytes)?))
     }
 

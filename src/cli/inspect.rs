@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use super::args::{ClusterArgs, OutputArgs, PolicyArgs, Target};
 use super::console::tell;
 use super::input::InputArgs;
-use super::parallel;
 use super::release::Release;
 use crate::api::Time;
 use crate::cluster::NodeSet;
@@ -18,6 +17,7 @@ use crate::inspect::{self, Detail, Drain, History, NodeSelection, Scope};
 use crate::judge::Judge;
 use crate::report::Report;
 use crate::text::words::{agree, count};
+use crate::{parallel, render};
 
 #[derive(Args)]
 struct ScopeArgs {
@@ -179,17 +179,20 @@ impl Capacity {
         }
         let others: Vec<&Path> = cluster.files.iter().map(PathBuf::as_path).chain(policy.file()).collect();
         let (policy, inputs) = (policy.load()?, self.input.read(&others)?);
+        let inputs: Vec<_> = render::as_written(inputs).deployed.into_iter().map(|it| it.input).collect();
         let mut target = cluster.load()?;
         let namespace = target.namespace(self.input.namespace.as_deref()).to_owned();
 
-        let release = Release::prepare(&inputs, &namespace, &policy, &mut target.cluster);
-        let answers = parallel::map(&release.candidates, 1, |manifest| {
+        let release = Release::prepare(&inputs, None, &namespace, &policy, &mut target.cluster);
+        let answers = parallel::map(&release.candidates, 1, |candidate| {
             let judge = Judge { nodes: output.nodes, ..Judge::new(policy.settings()) };
-            release.subject(&manifest.value()).map(|subject| inspect::room(&target.cluster, &judge, subject))
+            let object = candidate.manifest.value();
+            release.subject(candidate, &object).map(|subject| inspect::room(&target.cluster, &judge, subject))
         });
         let (judgements, rooms): (Vec<_>, Vec<_>) = answers.into_iter().map(Option::unzip).unzip();
         let is_empty = judgements.iter().all(Option::is_none);
-        let mut report = release.report(judgements);
+        let mut report = Report::new("no workload was found");
+        release.report(judgements, &mut report);
         if is_empty && !report.is_incomplete() {
             bail!("the input holds no Pod or workload to count replicas of");
         }

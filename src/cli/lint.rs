@@ -1,27 +1,40 @@
-//! `podfit lint`: judges the workloads in files, as one release or each alone.
+//! `podfit lint`: judges the workloads in files, or those that a repository deploys.
+
+mod baseline;
+mod environments;
+mod fixing;
+mod judging;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
-use serde_json::Value;
+use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::{ClusterArgs, OutputArgs, PolicyArgs};
-use super::input::{Input, InputArgs};
-use super::parallel;
-use super::release::Release;
-use crate::cluster::Cluster;
-use crate::judge::{Judge, Judgement};
-use crate::policy::Policy;
-use crate::report::{Report, STANDARD_INPUT};
-
-/// How many independent objects are worth a thread.
-const BATCH: usize = 64;
+use super::input::InputArgs;
+use crate::input::{Input, STANDARD_INPUT};
+use crate::manifest::ProblemKind;
+use crate::render::{self, Renderer, Root};
+use crate::text::{duration, words};
+use baseline::BaselineArgs;
+use environments::{Batch, Environments, Targets};
+use fixing::FixArgs;
+use judging::Judging;
 
 #[derive(clap::Args)]
 pub struct Lint {
     #[command(flatten)]
     input: InputArgs,
+
+    /// Build the kustomizations and charts, and what Flux and Argo CD deploy, with your kustomize and helm
+    #[arg(long)]
+    render: bool,
+
+    /// How long one run of kustomize or helm may take
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = time_limit, requires = "render")]
+    render_timeout: Duration,
 
     /// Judge each object alone, and not all as one release that shares the cluster's room
     #[arg(long)]
@@ -39,64 +52,96 @@ pub struct Lint {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    fixes: FixArgs,
+
+    #[command(flatten)]
+    baseline: BaselineArgs,
 }
 
 impl Lint {
     pub fn run(self) -> Result<ExitCode> {
-        let policy = self.policy.load()?;
-        let others: Vec<&Path> = self.cluster.files.iter().map(PathBuf::as_path).chain(self.policy.file()).collect();
-        let inputs = self.input.read(&others)?;
-        let mut target = self.cluster.load()?;
-        let namespace = target.namespace(self.input.namespace.as_deref()).to_owned();
+        let (policy, known) = (self.policy.load()?, self.baseline.load()?);
+        let environments = Environments::new(&policy, self.policy.path())?;
+        let inputs = self.read(&environments)?;
+        let mut targets = Targets::load(&self.cluster, &environments)?;
+        let namespace = targets.get(None).namespace(self.input.namespace.as_deref()).to_owned();
+        let mut batches = self.batches(inputs, &environments, &namespace)?;
+        targets.complete(&self.cluster, &environments, &batches)?;
+        let (independent, nodes) = (self.independent, self.output.nodes);
+        let judging =
+            Judging { policy: &policy, environments: &environments, namespace: &namespace, independent, nodes };
 
-        let release = Release::prepare(&inputs, &namespace, &policy, &mut target.cluster);
-        let judgements = self.judge(&release, &mut target.cluster, &policy);
-        let mut report = release.report(judgements);
-        if !self.cluster.is_given() {
-            report.without_cluster();
+        if self.fixes.is_asked() {
+            let changes = self.fixes.plan(&mut batches, |batches| judging.report(batches, &mut targets, true));
+            if self.fixes.diff {
+                return changes.show();
+            }
+            if changes.save()? && self.render {
+                batches = self.batches(self.read(&environments)?, &environments, &namespace)?;
+            }
         }
-        self.refuse_empty(&inputs, &report)?;
+        let mut report = judging.report(&batches, &mut targets, false);
+        self.baseline.apply(known, &mut report)?;
         let status = self.output.print(&report);
         // The process is about to end, and freeing all this object by object would be much of its run.
-        std::mem::forget((target.cluster, report));
-        std::mem::forget(inputs);
+        std::mem::forget((targets, report));
+        std::mem::forget(batches);
         status
     }
 
-    /// One answer for each of the release's manifests: `None` for those that hold no pods.
-    fn judge(&self, release: &Release, cluster: &mut Cluster, policy: &Policy) -> Vec<Option<Judgement>> {
-        let judge = || Judge { nodes: self.output.nodes, ..Judge::new(policy.settings()) };
-        if self.independent {
-            return parallel::map(&release.candidates, BATCH, |manifest| {
-                let object = manifest.value();
-                release.subject(&object).map(|subject| judge().alone(cluster, &subject))
-            });
-        }
-        let objects: Vec<Value> = release.candidates.iter().map(|manifest| manifest.value()).collect();
-        let read: Vec<_> = objects.iter().map(|object| release.subject(object)).collect();
-        let holds_pods: Vec<bool> = read.iter().map(Option::is_some).collect();
-        let subjects: Vec<_> = read.into_iter().flatten().collect();
-        let mut judgements = judge().release(cluster, &subjects).into_iter();
-        holds_pods.into_iter().map(|holds| if holds { judgements.next() } else { None }).collect()
+    fn read(&self, environments: &Environments) -> Result<Vec<Input>> {
+        let clusters = [self.cluster.files.clone(), environments.cluster_files()].concat();
+        let others = clusters.iter().map(PathBuf::as_path).chain(self.policy.file()).chain(self.baseline.file());
+        self.input.read(&others.collect::<Vec<&Path>>())
     }
 
-    /// A check of nothing must not pass for a clean one: it is what a failed command before the pipe leaves.
-    fn refuse_empty(&self, inputs: &[Input], report: &Report) -> Result<()> {
-        let is_empty = |input: &Input| input.contents.iter().all(Result::is_err);
-        if self.allow_empty || report.is_incomplete() {
-            return Ok(());
+    fn batches(&self, inputs: Vec<Input>, environments: &Environments, namespace: &str) -> Result<Vec<Batch>> {
+        let is_empty = |input: &Input| input.manifests().next().is_none();
+        let is_pipe_empty = inputs.iter().any(|input| input.name == STANDARD_INPUT && is_empty(input));
+        let nothing = nothing_found(&inputs);
+        let roots =
+            if self.render { self.render(inputs, environments, namespace)? } else { vec![render::as_written(inputs)] };
+        let batches: Vec<Batch> = roots.into_iter().flat_map(|root| environments.batches(root)).collect();
+
+        // A check of nothing must not pass for a clean one: it is what a failed command before the pipe leaves.
+        let inputs = || batches.iter().flat_map(|batch| &batch.inputs);
+        let mut problems = inputs().flat_map(|input| &input.contents).filter_map(|content| content.as_ref().err());
+        if !self.allow_empty && !problems.any(|problem| problem.kind == ProblemKind::Unreadable) {
+            if is_pipe_empty {
+                bail!("standard input holds no Kubernetes object; did the command before the pipe fail?");
+            }
+            let has_notices = batches.iter().any(|batch| !batch.notices.is_empty());
+            if inputs().all(|input| is_empty(input)) && !(self.render && has_notices) {
+                bail!("{nothing}{}", if has_notices { "; --render builds charts and overlays" } else { "" });
+            }
         }
-        if inputs.iter().any(|input| input.name == STANDARD_INPUT && is_empty(input)) {
-            bail!("standard input holds no Kubernetes object; did the command before the pipe fail?");
-        }
-        if inputs.is_empty() {
-            bail!("found no .yaml, .yml or .json file that is not ignored by git or excluded");
-        }
-        if inputs.iter().all(is_empty) {
-            let names = crate::text::words::list(inputs.iter().map(|input| &input.name), 3);
-            let why = inputs.iter().flat_map(|input| &input.contents).find_map(|content| content.as_ref().err());
-            bail!("found no Kubernetes object in {names}{}", why.map(|why| format!("; {why}")).unwrap_or_default());
-        }
-        Ok(())
+        Ok(batches)
     }
+
+    fn render(&self, inputs: Vec<Input>, environments: &Environments, namespace: &str) -> Result<Vec<Root>> {
+        // It draws nothing unless standard error is a terminal.
+        let progress = ProgressBar::new(0).with_style(ProgressStyle::with_template("building {pos}/{len} {wide_bar}")?);
+        let namespace =
+            |paths: &[PathBuf]| environments.namespace(environments.find(paths)).unwrap_or(namespace).to_owned();
+        let (paths, time_limit) = (&self.input.paths, self.render_timeout);
+        let roots = Renderer { paths, time_limit, namespace: &namespace, progress: &progress }.render(inputs);
+        progress.finish_and_clear();
+        roots.context("cannot make a temporary folder to build in")
+    }
+}
+
+/// What to say if the inputs turn out to hold no object.
+fn nothing_found(inputs: &[Input]) -> String {
+    if inputs.is_empty() {
+        return "found no .yaml, .yml or .json file that is not ignored by git or excluded".to_owned();
+    }
+    let names = words::list(inputs.iter().map(|input| &input.name), 3);
+    let why = inputs.iter().flat_map(|input| &input.contents).find_map(|content| content.as_ref().err());
+    format!("found no Kubernetes object in {names}{}", why.map(|why| format!("; {why}")).unwrap_or_default())
+}
+
+fn time_limit(text: &str) -> Result<Duration, &'static str> {
+    duration::parse(text).map(|length| length.unsigned_abs()).ok_or("write a length of time such as 30s or 5m")
 }

@@ -1,78 +1,86 @@
 //! Sorts a command's input into what is judged and what supports it, and puts the answers back in input order.
 
+use std::sync::Arc;
+
 use jsonptr::PointerBuf;
 use serde_json::Value;
 
-use super::input::Input;
 use crate::admission::charge_released_claims;
 use crate::api::{Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::finding::{Finding, Rule, Severity, pointer_to};
+use crate::input::Input;
 use crate::judge::Judgement;
 use crate::kinds::References;
-use crate::manifest::{Manifest, Source, Span};
+use crate::manifest::Manifest;
 use crate::policy::Policy;
-use crate::report::{Origin, Report};
+use crate::render::DeployerKind;
+use crate::report::{Origin, Place, Report};
 use crate::text::serde_error::plain;
 use crate::workload::Subject;
 
-pub struct Release<'a> {
+pub struct Release<'a, 'p> {
     /// The objects that may hold pods, in input order.
-    pub candidates: Vec<&'a Manifest>,
+    pub candidates: Vec<Origin<'a>>,
+    /// The same objects, as a custom resource looks for those that it names.
+    manifests: Vec<&'a Manifest>,
     parts: Vec<Part<'a>>,
-    namespace: &'a str,
-    policy: &'a Policy,
+    namespace: &'p str,
+    policy: &'p Policy,
 }
 
 enum Part<'a> {
     Candidate(Origin<'a>),
-    Problem(Box<Finding>, &'a str, Option<(&'a Source, Span)>),
+    Problem(Box<Finding>, Place<'a>),
 }
 
-impl<'a> Release<'a> {
+impl<'a, 'p> Release<'a, 'p> {
     /// Applies the supporting objects (classes, claims, quotas, pools) to the cluster, wherever they stand.
-    pub fn prepare(inputs: &'a [Input], namespace: &'a str, policy: &'a Policy, cluster: &mut Cluster) -> Self {
+    pub fn prepare(
+        inputs: &'a [Arc<Input>],
+        root: Option<&'a str>,
+        namespace: &'p str,
+        policy: &'p Policy,
+        cluster: &mut Cluster,
+    ) -> Self {
         let (mut parts, mut candidates) = (Vec::new(), Vec::new());
-        for Input { name, source, contents } in inputs {
-            for content in contents {
-                let (finding, span) = match (content, source) {
-                    (Ok(manifest), Some(source)) => match role(manifest, namespace) {
-                        Ok(Role::Candidate) => {
-                            candidates.push(manifest);
-                            parts.push(Part::Candidate(Origin { source, manifest }));
-                            continue;
-                        }
-                        Ok(Role::Support(object)) => {
-                            cluster.apply(Change::Release(object));
-                            continue;
-                        }
-                        Ok(Role::Bystander) => continue,
-                        Err(finding) => {
-                            let span = manifest.node.locate(&finding.pointer);
-                            (finding, Some(span))
-                        }
-                    },
-                    (Ok(_), None) => continue,
-                    (Err(problem), _) => (Box::new(problem.into()), problem.span),
-                };
-                parts.push(Part::Problem(finding, name, source.as_ref().zip(span)));
+        for (input, content) in inputs.iter().flat_map(|input| input.contents.iter().map(move |it| (input, it))) {
+            let origin = match content {
+                Ok(manifest) => Origin { input, manifest, root },
+                Err(problem) => {
+                    let place = Place::new(&input.name, input.source.as_ref().zip(problem.span), root);
+                    parts.push(Part::Problem(Box::new(problem.into()), place));
+                    continue;
+                }
+            };
+            match role(origin.manifest, input.namespace.as_deref().unwrap_or(namespace)) {
+                Ok(Role::Candidate) => {
+                    candidates.push(origin);
+                    parts.push(Part::Candidate(origin));
+                }
+                Ok(Role::Support(object)) => cluster.apply(Change::Release(object)),
+                Ok(Role::Bystander) => {}
+                Err(finding) => {
+                    let place = origin.locate(&finding);
+                    parts.push(Part::Problem(finding, place));
+                }
             }
         }
         charge_released_claims(cluster);
-        Self { candidates, parts, namespace, policy }
+        Self { manifests: candidates.iter().map(|it| it.manifest).collect(), candidates, parts, namespace, policy }
     }
 
     /// The value of a candidate as something to judge, unless it holds no pods.
-    pub fn subject<'v>(&'v self, object: &'v Value) -> Option<Subject<'v>> {
-        let mut subject = Subject::read(object, self.namespace, self.policy.settings())?;
-        subject.references = References { release: &self.candidates, default_namespace: self.namespace, cluster: None };
+    pub fn subject<'v>(&'v self, candidate: &Origin<'v>, object: &'v Value) -> Option<Subject<'v>> {
+        let namespace = candidate.input.namespace.as_deref().unwrap_or(self.namespace);
+        let mut subject = Subject::read(object, namespace, self.policy.settings())?;
+        subject.references = References { release: &self.manifests, default_namespace: namespace, cluster: None };
         subject.exempt = self.policy.exemption(&subject, None);
         Some(subject)
     }
 
     /// Takes one answer for each candidate.
-    pub fn report(self, judgements: impl IntoIterator<Item = Option<Judgement>>) -> Report<'a> {
-        let mut report = Report::new("no workload was found");
+    pub fn report(self, judgements: impl IntoIterator<Item = Option<Judgement>>, report: &mut Report<'a>) {
         let mut judgements = judgements.into_iter();
         for part in self.parts {
             match part {
@@ -82,15 +90,16 @@ impl<'a> Release<'a> {
                         report.add(judgement, Some(origin));
                     }
                 }
-                Part::Problem(finding, file, span) => {
-                    let mut findings = vec![*finding];
-                    self.policy.adjust(&mut findings);
-                    findings.into_iter().for_each(|finding| report.add_problem(finding, file, span));
-                }
+                Part::Problem(finding, place) => add_problem(*finding, place, self.policy, report),
             }
         }
-        report
     }
+}
+
+pub fn add_problem<'a>(finding: Finding, place: Place<'a>, policy: &Policy, report: &mut Report<'a>) {
+    let mut findings = vec![finding];
+    policy.adjust(&mut findings);
+    findings.into_iter().for_each(|finding| report.add_problem(finding, place));
 }
 
 enum Role {
@@ -112,6 +121,8 @@ fn role(manifest: &Manifest, namespace: &str) -> Result<Role, Box<Finding>> {
             let value = manifest.value();
             Object::read_in(kind, &value, namespace).map(Role::Support).map_err(|error| bad_field(kind, &value, &error))
         }
+        // What it deploys is judged once it is built, or else reported as not checked.
+        None if DeployerKind::of(manifest).is_some() => Ok(Role::Bystander),
         _ => Ok(Role::Candidate),
     }
 }

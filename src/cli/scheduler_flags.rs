@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::console::tell;
-use super::input::read_file;
 use crate::api::{Profiles, Version};
 use crate::cluster::{Change, Cluster};
+use crate::input::read_file;
 use crate::manifest::Source;
 
 /// Reads the value of `--scheduler-config`.

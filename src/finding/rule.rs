@@ -84,6 +84,8 @@ rules! {
     UnreadableInput = "unreadable-input",
     LostInput = "lost-input",
     NotAManifest = "not-a-manifest",
+    DuplicateObject = "duplicate-object",
+    UnknownRule = "unknown-rule",
 }
 
 impl Rule {
@@ -147,6 +149,8 @@ impl Rule {
             | Self::EmptyValue
             | Self::UnreadableInput
             | Self::LostInput
+            | Self::DuplicateObject
+            | Self::UnknownRule
             | Self::NotAManifest => false,
         }
     }

@@ -11,7 +11,9 @@ pub(super) fn unrendered(source: &Source, piece: Span, failure: &Problem) -> Opt
     let marks = ["{{ .Values", "{{.Values", "{{ .Release", "{{ include ", "{{- include ", "{{- if .Values", "{{/*"];
     let at = on_failing_line.or_else(|| marks.iter().filter_map(|mark| find(piece, mark)).min())?;
     let problem = Problem::unreadable(Span::new(at, at + 2), "this is a template that has not been rendered");
-    Some(problem.with_help("pipe the rendered chart in: helm template CHART | podfit lint -"))
+    Some(problem.with_help(
+        "lint the chart's folder with --render, or pipe the rendered chart in: helm template CHART | podfit lint -",
+    ))
 }
 
 /// Editors and compilers keep their settings so, as in `tsconfig.json`, and a repository is full of them.

@@ -38,7 +38,7 @@ pub struct Span {
 
 impl Span {
     /// Offsets fit 32 bits because decoding at most triples [`MAX_BYTES`].
-    fn new(start: usize, end: usize) -> Self {
+    pub fn new(start: usize, end: usize) -> Self {
         Self { start: start as u32, end: end.max(start) as u32 }
     }
 

@@ -210,12 +210,24 @@ impl Node {
         self.item.span
     }
 
-    pub(super) fn is_null(&self) -> bool {
+    pub fn is_null(&self) -> bool {
         matches!(self.item.content, Content::Null)
     }
 
     pub fn get(&self, key: &str) -> Option<Self> {
         self.tree.entry(&self.item, key).map(|entry| self.child(&entry.value))
+    }
+
+    /// The value at `pointer`, unless it is absent.
+    pub fn at(&self, pointer: &Pointer) -> Option<Self> {
+        pointer.tokens().try_fold(self.clone(), |parent, token| {
+            let element = parent.elements().map(|mut elements| elements.nth(token.decoded().parse().ok()?));
+            element.unwrap_or_else(|| parent.get(&token.decoded()))
+        })
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Content::Text(text) = &self.item.content { Some(text) } else { None }
     }
 
     /// The text under `key`, unless it is empty.
@@ -226,7 +238,7 @@ impl Node {
         }
     }
 
-    pub(super) fn elements(&self) -> Option<impl DoubleEndedIterator<Item = Self>> {
+    pub fn elements(&self) -> Option<impl DoubleEndedIterator<Item = Self>> {
         let Content::Sequence(range) = &self.item.content else { return None };
         Some(self.tree.items(range).iter().map(|item| self.child(item)))
     }

@@ -14,7 +14,7 @@ use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, MapAccess, Visit
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use super::{Action, Mode, PolicyError};
+use super::{Action, Environment, Mode, PolicyError};
 use crate::api::Profiles;
 use crate::finding::{Rule, Verdict};
 use crate::kinds::Description;
@@ -38,7 +38,7 @@ pub struct File {
     pub deny_workloads: bool,
     /// Whether an object that a controller owns may be denied. Nobody sees such a denial.
     pub deny_controlled: bool,
-    /// Whether the annotation podfit/ignore exempts an object.
+    /// Whether the annotations podfit/ignore and podfit/ignore-rules have any effect.
     pub allow_ignore_annotation: bool,
     /// Whether the webhook's answers may name pods and claims of other namespaces.
     pub name_other_namespaces: bool,
@@ -50,6 +50,9 @@ pub struct File {
     pub rules: Levels,
     /// How long the webhook counts on a departed node coming back, such as 90m. Default: 24h.
     pub remember_nodes_for: Seconds,
+    /// Paths of a repository, each with the cluster and the namespace that podfit lint holds it against.
+    #[serde(deserialize_with = "maybe_empty")]
+    pub environments: Vec<Environment>,
     /// Keys of further taints that pass by themselves, so that they never cause a denial.
     #[serde(deserialize_with = "maybe_empty")]
     temporary_taints: Vec<String>,
@@ -90,6 +93,7 @@ impl Default for File {
             exempt: Exempt::default(),
             rules: Levels::default(),
             remember_nodes_for: Seconds(SignedDuration::from_hours(24).as_secs()),
+            environments: Vec::new(),
             temporary_taints: Vec::new(),
             default_schedulers: Vec::new(),
             scheduler_config: Profiles::default(),

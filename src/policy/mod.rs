@@ -1,13 +1,16 @@
 //! What an organisation wants done about each verdict. One file serves the webhook and the commands.
 
+mod environment;
 mod error;
 mod file;
+mod ignored_rules;
 #[cfg(test)]
 mod tests;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use environment::Environment;
 pub use error::PolicyError;
 use file::{File, Level};
 
@@ -83,6 +86,22 @@ impl Policy {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn environments(&self) -> &[Environment] {
+        &self.file.environments
+    }
+
+    /// Whether the policy sets the severity of a rule.
+    pub fn grades(&self, rule: Rule) -> bool {
+        self.file.rules.get(rule).is_some()
+    }
+
+    /// Drops the findings of the rules that the subject's annotation names, where annotations may exempt.
+    pub fn silence(&self, subject: &Subject, findings: &mut Vec<Finding>) {
+        if self.file.allow_ignore_annotation {
+            ignored_rules::silence(subject, findings);
+        }
     }
 
     /// For how many seconds the webhook counts on a departed node coming back.

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::escape::is_unprintable;
-use crate::manifest::{Manifest, Source, Span};
+use crate::manifest::{Node, Source, Span};
 
 /// How many bytes of a long line are shown around the marked value, and of the value itself.
 const CONTEXT: usize = 80;
@@ -17,16 +17,16 @@ pub struct Excerpt {
     pub keeps_columns: bool,
 }
 
-/// `None` if nothing of the line may be shown. `manifest` is the parsed object that `span` lies in.
-pub fn excerpt(source: &Source, span: Span, manifest: Option<&Manifest>) -> Option<Excerpt> {
+/// `None` if nothing of the line may be shown. `node` is the parsed object that `span` lies in.
+pub fn excerpt(source: &Source, span: Span, node: Option<&Node>) -> Option<Excerpt> {
     let (text, line) = (source.text(), source.line_at(span.start()));
     let start = span.start().min(line.end());
     let end = text.floor_char_boundary(span.end().min(line.end()).min(start + CONTEXT));
     let from = text.ceil_char_boundary(start.saturating_sub(CONTEXT).max(line.start()));
     let to = text.floor_char_boundary((end + CONTEXT).min(line.end()));
-    let hidden = match manifest {
+    let hidden = match node {
         _ if !source.may_hold_secrets() => Vec::new(),
-        Some(manifest) => hidden(text, line, &manifest.node.public_spans(line)),
+        Some(node) => hidden(text, line, &node.public_spans(line)),
         None => return None,
     };
     let show = |part: Range<usize>| {

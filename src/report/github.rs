@@ -6,7 +6,7 @@ use super::{Options, Report, text};
 use crate::finding::Severity;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
-    let mut diagnostics: Vec<_> = report.all_diagnostics(options).collect();
+    let mut diagnostics = report.folded_diagnostics(options);
     // GitHub keeps only a job's first annotations, so the worst go first.
     diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.finding.severity));
     for diagnostic in diagnostics {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::escape::write_json;
 use super::{Entry, Options, Origin, Place, Report};
 use crate::api::QosClass;
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::inspect::Detail;
 use crate::judge::{Capacity, Judgement, Replicas};
 use crate::scheduler::{NodeOutcome, NodeRow};
@@ -25,6 +25,8 @@ struct Whole<'a> {
     problems: Vec<Problem<'a>>,
     #[serde(serialize_with = "in_listed_order")]
     summary: BTreeMap<Verdict, usize>,
+    #[serde(rename = "notChecked", skip_serializing_if = "Option::is_none")]
+    not_checked: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -56,6 +58,8 @@ struct Written<'a> {
     line: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root: Option<&'a str>,
 }
 
 #[derive(Default, Serialize)]
@@ -81,6 +85,8 @@ struct Found<'a> {
     message: &'a str,
     pointer: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<usize>,
@@ -90,17 +96,23 @@ struct Found<'a> {
     fix: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<&'a [PatchOperation]>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    baselined: bool,
 }
 
 #[derive(Serialize)]
 struct Problem<'a> {
     file: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root: Option<&'a str>,
     #[serde(flatten)]
     finding: Found<'a>,
 }
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
-    let mut whole = Whole { version: VERSION, results: Vec::new(), problems: Vec::new(), summary: BTreeMap::new() };
+    let not_checked = Some(report.count(|finding| finding.rule == Rule::NotChecked)).filter(|&count| count > 0);
+    let mut whole =
+        Whole { version: VERSION, results: Vec::new(), problems: Vec::new(), summary: BTreeMap::new(), not_checked };
     for entry in &report.entries {
         match entry {
             Entry::Judged(judgement, origin, detail) => {
@@ -113,7 +125,11 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
                 whole.results.push(result);
             }
             Entry::Problem(finding, place) => {
-                whole.problems.push(Problem { file: place.file, finding: found(finding, Some(*place)) });
+                whole.problems.push(Problem {
+                    file: place.file,
+                    root: place.root,
+                    finding: found(finding, Some(*place)),
+                });
             }
         }
     }
@@ -121,15 +137,21 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
 }
 
 fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>, detail: Option<&'a Detail>) -> Judged<'a> {
-    let locate = |finding| origin.map(|origin| origin.locate(finding));
+    let found = |finding| {
+        let place = origin.map(|origin| origin.locate(finding));
+        // The fields of an object that was built may each come from another file.
+        let is_built = origin.is_some_and(|origin| origin.input.tracer.is_some());
+        Found { file: place.filter(|_| is_built).map(|place| place.file), ..found(finding, place) }
+    };
     Judged {
         kind: &judgement.kind,
         namespace: &judgement.namespace,
         name: &judgement.name,
-        source: origin.map(|Origin { source, manifest }| Written {
-            file: source.name(),
-            line: source.position(manifest.node.span().start()).line,
-            template: manifest.template.as_deref(),
+        source: origin.map(Origin::place).map(|place| Written {
+            file: place.file,
+            line: place.start().map_or(1, |start| start.line),
+            template: place.template,
+            root: place.root,
         }),
         verdict: judgement.verdict,
         replicas: judgement.replicas,
@@ -143,7 +165,7 @@ fn judged<'a>(judgement: &'a Judgement, origin: Option<Origin<'a>>, detail: Opti
         }),
         capacity: judgement.capacity,
         detail,
-        findings: judgement.findings.iter().map(|finding| found(finding, locate(finding))).collect(),
+        findings: judgement.findings.iter().map(found).collect(),
     }
 }
 
@@ -163,6 +185,8 @@ fn found<'a>(finding: &'a Finding, place: Option<Place>) -> Found<'a> {
         severity: finding.severity,
         message: &finding.message,
         pointer: finding.pointer.as_str(),
+        file: None,
+        baselined: finding.is_baselined,
         line: start.map(|start| start.line),
         column: start.map(|start| start.column),
         help: finding.help.as_deref(),

@@ -9,7 +9,7 @@ use super::{Diagnostic, Entry, Options, Report, is_unreadable, printable, severi
 use crate::finding::Verdict;
 
 struct TestCase<'a> {
-    /// The file, or the namespace of an object that came from a cluster.
+    /// The root or the file, or the namespace of an object that came from a cluster.
     suite: &'a str,
     name: String,
     outcome: Outcome,
@@ -40,17 +40,18 @@ pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> 
 
 fn case<'a>(report: &'a Report, entry: &'a Entry, options: Options) -> TestCase<'a> {
     let (suite, name) = match entry {
-        Entry::Judged(judgement, origin, _) => {
-            (origin.map_or(judgement.namespace.as_str(), |origin| origin.source.name()), judgement.title())
-        }
+        Entry::Judged(judgement, origin, _) => (
+            origin.map_or(judgement.namespace.as_str(), |origin| origin.root.unwrap_or(&origin.input.name)),
+            judgement.title(),
+        ),
         Entry::Problem(finding, place) => {
             let at = place.start().map(|start| format!(" at {}:{}", start.line, start.column));
             (place.file, format!("{}{}", finding.rule, at.unwrap_or_default()))
         }
     };
-    let outcome = if entry.findings().iter().any(is_unreadable) {
+    let outcome = if entry.findings().any(is_unreadable) {
         Outcome::Error
-    } else if entry.findings().iter().any(|finding| finding.severity >= options.fail_on) {
+    } else if entry.findings().any(|finding| finding.severity >= options.fail_on) {
         Outcome::Failure
     } else if entry.judgement().is_some_and(|judgement| judgement.verdict == Verdict::Skipped) {
         Outcome::Skipped

@@ -1,28 +1,30 @@
 //! Judgements, and the problems of the input, in each output format.
 
+mod baseline;
 mod detail;
+mod diagnostic;
 mod escape;
 mod excerpt;
 mod github;
 mod json;
 mod junit;
+mod line_hash;
+mod markdown;
 mod nodes;
+mod place;
 pub mod pools;
 mod sarif;
 mod text;
 
 use std::io::{self, Write};
 
-use jsonptr::PointerBuf;
-
-use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::finding::{Finding, Rule, Severity};
 use crate::inspect::Detail;
-use crate::judge::{Judgement, Replicas};
-use crate::manifest::{Manifest, Position, Problem, ProblemKind, Source, Span};
+use crate::judge::Judgement;
+pub use baseline::Baseline;
+use diagnostic::Diagnostic;
 pub use escape::printable;
-
-/// The name of the source that `-` stands for.
-pub const STANDARD_INPUT: &str = "<stdin>";
+pub use place::{Origin, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -36,6 +38,8 @@ pub enum Format {
     Junit,
     /// Workflow commands, which GitHub Actions shows on the lines of a pull request
     Github,
+    /// For a job summary or a comment on a pull request
+    Markdown,
 }
 
 /// How to write a report.
@@ -65,106 +69,6 @@ enum Entry<'a> {
     Problem(Box<Finding>, Place<'a>),
 }
 
-/// Where a judged object was written.
-#[derive(Clone, Copy)]
-pub struct Origin<'a> {
-    pub source: &'a Source,
-    pub manifest: &'a Manifest,
-}
-
-impl<'a> Origin<'a> {
-    fn place(self, span: Span) -> Place<'a> {
-        Place {
-            file: self.source.name(),
-            template: self.manifest.template.as_deref(),
-            span: Some((self.source, span)),
-            manifest: Some(self.manifest),
-        }
-    }
-
-    fn locate(self, finding: &Finding) -> Place<'a> {
-        let node = &self.manifest.node;
-        self.place(match finding.rule {
-            Rule::MisspelledField => node.locate_key(&finding.pointer),
-            _ => node.locate(&finding.pointer),
-        })
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    file: &'a str,
-    template: Option<&'a str>,
-    span: Option<(&'a Source, Span)>,
-    /// The object that the span is in, if it was parsed and holds pods.
-    manifest: Option<&'a Manifest>,
-}
-
-impl<'a> Place<'a> {
-    /// Standard input is no file that a pull request could show, so the Helm template stands in for it.
-    /// The lines of the rendered text say nothing about that template.
-    fn piped_template(&self) -> Option<&'a str> {
-        self.template.filter(|_| self.file == STANDARD_INPUT)
-    }
-
-    fn repository_path(&self) -> &'a str {
-        self.piped_template().unwrap_or(self.file)
-    }
-
-    fn start(&self) -> Option<Position> {
-        self.span.map(|(source, span)| source.position(span.start()))
-    }
-
-    /// Where the mark ends. Of a value that takes several lines, only the first is marked.
-    fn end(&self) -> Option<Position> {
-        let (source, span) = self.span?;
-        Some(source.position(span.end().min(source.line_at(span.start()).end()).max(span.start())))
-    }
-}
-
-/// A finding with all that a format needs to show it alone.
-struct Diagnostic<'a> {
-    finding: &'a Finding,
-    /// `None` for a problem of the input.
-    judgement: Option<&'a Judgement>,
-    /// `None` for an object that came from a cluster.
-    place: Option<Place<'a>>,
-}
-
-impl Diagnostic<'_> {
-    /// "Deployment shop/web: no node has the label disktype=sdd".
-    fn headline(&self) -> String {
-        let Some(judgement) = self.judgement else { return self.finding.message.clone() };
-        let Replicas { wanted, fit } = judgement.replicas;
-        // What stops the next pod may be the workload's own earlier ones, which the message alone would not show.
-        let is_partial = judgement.verdict == Verdict::Waits && (1..wanted).contains(&fit);
-        if is_partial && self.finding.severity > Severity::Note {
-            format!("{} ({fit} of {wanted} pods fit): {}", judgement.title(), self.finding.message)
-        } else {
-            format!("{}: {}", judgement.title(), self.finding.message)
-        }
-    }
-
-    /// The labelled lines that follow the headline.
-    fn details(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let pointer = self.finding.pointer.as_str();
-        [
-            ("field", Some(pointer).filter(|pointer| self.place.is_none() && !pointer.is_empty())),
-            ("template", self.place.and_then(|place| place.template)),
-            ("help", self.finding.help.as_deref()),
-            ("checked fix", self.finding.fix.as_ref().map(|fix| fix.summary.as_str())),
-        ]
-        .into_iter()
-        .filter_map(|(label, text)| Some((label, text?)))
-    }
-
-    /// The headline and the details, a line each.
-    fn paragraph(&self) -> String {
-        let details = self.details().map(|(label, text)| format!("\n{label}: {}", printable(text)));
-        std::iter::once(printable(&self.headline()).into_owned()).chain(details).collect()
-    }
-}
-
 impl<'a> Report<'a> {
     /// `if_empty` is the summary of a report that judged nothing, such as "no workload was found".
     pub fn new(if_empty: &'static str) -> Self {
@@ -191,8 +95,27 @@ impl<'a> Report<'a> {
     }
 
     /// Adds a finding about a file, or about something in it that holds no pods.
-    pub fn add_problem(&mut self, finding: Finding, file: &'a str, span: Option<(&'a Source, Span)>) {
-        self.entries.push(Entry::Problem(Box::new(finding), Place { file, template: None, span, manifest: None }));
+    pub fn add_problem(&mut self, finding: Finding, place: Place<'a>) {
+        self.entries.push(Entry::Problem(Box::new(finding), place));
+    }
+
+    /// A run that judged nothing must not look clean while there was something that it did not check.
+    pub fn warn_if_nothing_was_checked(&mut self, is_graded: impl Fn(Rule) -> bool) {
+        let is_checked = |judgement: &Judgement| judgement.findings.iter().all(|it| it.rule != Rule::NotChecked);
+        if !is_graded(Rule::NotChecked) && !self.judgements().any(is_checked) {
+            let findings = self.entries.iter_mut().flat_map(Entry::findings_mut);
+            for finding in findings.filter(|finding| finding.rule == Rule::NotChecked) {
+                finding.severity = finding.severity.max(Severity::Warning);
+            }
+        }
+    }
+
+    /// The judgements of objects that came from files.
+    pub fn judged(&self) -> impl Iterator<Item = (Origin<'a>, &Judgement)> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Judged(judgement, origin, _) => origin.zip(Some(&**judgement)),
+            Entry::Problem(..) => None,
+        })
     }
 
     /// Whether some of the input could not be read, and so went unchecked.
@@ -211,6 +134,7 @@ impl<'a> Report<'a> {
             Format::Sarif => sarif::write(self, options, out),
             Format::Junit => junit::write(self, options, out),
             Format::Github => github::write(self, options, out),
+            Format::Markdown => markdown::write(self, options, out),
         }
     }
 
@@ -223,18 +147,34 @@ impl<'a> Report<'a> {
             finding.severity > Severity::Note
                 || !options.quiet && (self.has_cluster || finding.rule != Rule::CannotTell)
         };
-        entry.findings().iter().filter(is_shown).map(move |finding| Diagnostic {
+        entry.findings().filter(is_shown).map(move |finding| Diagnostic {
             finding,
             judgement: entry.judgement(),
             place: match entry {
                 Entry::Judged(_, origin, _) => origin.map(|origin| origin.locate(finding)),
                 Entry::Problem(_, place) => Some(*place),
             },
+            others: Vec::new(),
         })
     }
 
     fn all_diagnostics(&self, options: Options) -> impl Iterator<Item = Diagnostic<'_>> {
         self.entries.iter().flat_map(move |entry| self.diagnostics(entry, options))
+    }
+
+    /// For the formats that people read: each cause once. `why`, `audit` and `capacity` go workload by workload.
+    fn folded_diagnostics(&self, options: Options) -> Vec<Diagnostic<'_>> {
+        let all = self.all_diagnostics(options);
+        if self.has_details() { all.collect() } else { diagnostic::fold(all) }
+    }
+
+    fn has_details(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::Judged(_, None, _) | Entry::Judged(.., Some(_))))
+    }
+
+    /// How many of all findings pass a test, whether or not they are shown.
+    fn count(&self, test: impl Fn(&Finding) -> bool) -> usize {
+        self.entries.iter().flat_map(Entry::all_findings).filter(|finding| test(finding)).count()
     }
 }
 
@@ -246,22 +186,30 @@ impl Entry<'_> {
         }
     }
 
-    fn findings(&self) -> &[Finding] {
+    fn root(&self) -> Option<&str> {
+        match self {
+            Self::Judged(_, origin, _) => origin.and_then(|origin| origin.root),
+            Self::Problem(_, place) => place.root,
+        }
+    }
+
+    /// Those that are not in the baseline.
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.all_findings().iter().filter(|finding| !finding.is_baselined)
+    }
+
+    fn findings_mut(&mut self) -> &mut [Finding] {
+        match self {
+            Self::Judged(judgement, ..) => &mut judgement.findings,
+            Self::Problem(finding, _) => std::slice::from_mut(finding),
+        }
+    }
+
+    fn all_findings(&self) -> &[Finding] {
         match self {
             Self::Judged(judgement, ..) => &judgement.findings,
             Self::Problem(finding, _) => std::slice::from_ref(finding),
         }
-    }
-}
-
-impl From<&Problem> for Finding {
-    fn from(problem: &Problem) -> Self {
-        let (rule, severity) = match problem.kind {
-            ProblemKind::Unreadable => (Rule::UnreadableInput, Severity::Error),
-            ProblemKind::Lost => (Rule::LostInput, Severity::Warning),
-            ProblemKind::NotAManifest => (Rule::NotAManifest, Severity::Note),
-        };
-        Self { help: problem.help.clone(), ..Self::new(rule, severity, PointerBuf::new(), &problem.message) }
     }
 }
 

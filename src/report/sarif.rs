@@ -8,23 +8,28 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::escape::write_json;
+use super::line_hash::line_hashes;
 use super::{Diagnostic, Options, Place, Report, severity_name};
 use crate::finding::Rule;
+use crate::input::STANDARD_INPUT;
 use crate::judge::Judgement;
 use crate::rules::manual;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let diagnostics: Vec<Diagnostic> = report.all_diagnostics(options).collect();
     let rules: BTreeSet<Rule> = diagnostics.iter().map(|diagnostic| diagnostic.finding.rule).collect();
-    let mut seen = HashMap::default();
+    let (mut seen, mut hashes) = (HashMap::default(), HashMap::default());
     let results = diagnostics.iter().map(|diagnostic| {
+        let own = fingerprint(diagnostic, &mut seen);
+        // Where the line is in no file of the repository, the finding's own identity has to do.
+        let line_hash = diagnostic.place.and_then(|place| line_hash(place, &mut hashes)).unwrap_or_else(|| own.clone());
         json!({
             "ruleId": diagnostic.finding.rule.id(),
             "ruleIndex": rules.range(..diagnostic.finding.rule).count(),
             "level": severity_name(diagnostic.finding.severity),
             "message": {"text": unlinked(&diagnostic.paragraph())},
             "locations": [location(diagnostic)],
-            "partialFingerprints": {"podfit/v1": fingerprint(diagnostic, &mut seen)},
+            "partialFingerprints": {"podfit/v1": own, "primaryLocationLineHash": line_hash},
         })
     });
     let mut log = json!({
@@ -48,8 +53,27 @@ fn descriptor(rule: Rule) -> Value {
     json!({
         "id": rule.id(),
         "shortDescription": {"text": manual::summary(rule)},
+        "fullDescription": {"text": description(rule)},
         "help": {"text": manual::page(rule), "markdown": manual::page(rule)},
     })
+}
+
+/// The rule's page up to its example, within the 1,024 characters that GitHub takes.
+fn description(rule: Rule) -> String {
+    let prose = manual::page(rule).split("```").next().unwrap_or_default();
+    let mut description = String::new();
+    for sentence in prose.split_whitespace().collect::<Vec<_>>().join(" ").split_inclusive(". ") {
+        if description.len() + sentence.len() > 1024 {
+            break;
+        }
+        description += sentence;
+    }
+    description.trim_end().to_owned()
+}
+
+fn line_hash<'a>(place: Place<'a>, hashes: &mut HashMap<&'a str, Vec<String>>) -> Option<String> {
+    let ((source, _), start) = place.span.zip(place.start()).filter(|_| place.file != STANDARD_INPUT)?;
+    hashes.entry(place.file).or_insert_with(|| line_hashes(source.text())).get(start.line - 1).cloned()
 }
 
 fn location(diagnostic: &Diagnostic) -> Value {
@@ -96,12 +120,13 @@ fn unlinked(text: &str) -> String {
     }
 }
 
-/// Names a finding by its rule, file, object and field. Lines and messages are left out, because they change
-/// when the file is edited elsewhere or the cluster grows. Findings that agree in all four are numbered.
+/// Names a finding by its rule, file, object, field and root. Lines and messages are left out, because they change
+/// when the file is edited elsewhere or the cluster grows. Findings that agree in all are numbered.
 fn fingerprint(diagnostic: &Diagnostic, seen: &mut HashMap<String, usize>) -> String {
     let file = diagnostic.place.map_or("", |place| place.repository_path());
     let object = diagnostic.judgement.map(Judgement::title).unwrap_or_default();
-    let identity = [diagnostic.finding.rule.id(), file, &object, diagnostic.finding.pointer.as_str()].join("\0");
+    let parts = [diagnostic.finding.rule.id(), file, &object, diagnostic.finding.pointer.as_str()];
+    let identity = Vec::from_iter(parts.into_iter().chain(diagnostic.place.and_then(|place| place.root))).join("\0");
     let hash: String = digest(&SHA256, identity.as_bytes()).as_ref()[..16].iter().map(|b| format!("{b:02x}")).collect();
     let occurrence = seen.entry(identity).and_modify(|n| *n += 1).or_insert(1);
     format!("{hash}:{occurrence}")

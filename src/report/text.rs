@@ -7,9 +7,9 @@ use anstyle::{AnsiColor, Style};
 
 use super::excerpt::{Excerpt, excerpt};
 use super::{Diagnostic, Entry, Options, Place, Report, detail, nodes, printable};
-use crate::finding::{Severity, Verdict};
+use crate::finding::{Rule, Severity, Verdict};
 use crate::judge::Judgement;
-use crate::manifest::{Manifest, Position, Source, Span};
+use crate::manifest::{Node, Position, Source, Span};
 use crate::text::words::{agree, count};
 
 /// Wide enough that the renderer never cuts an excerpt again.
@@ -18,13 +18,16 @@ const MAX_TITLE_WIDTH: usize = 80;
 
 pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
     let renderer = if options.colour { Renderer::styled() } else { Renderer::plain() }.term_width(WIDTH);
-    for entry in &report.entries {
-        if let Entry::Judged(judgement, _, Some(more)) = entry {
-            detail::write(judgement, more, options, out)?;
+    let show = |diagnostic: &Diagnostic| renderer.render(&[group(diagnostic)]);
+    if report.has_details() {
+        for entry in &report.entries {
+            if let Entry::Judged(judgement, _, Some(more)) = entry {
+                detail::write(judgement, more, options, out)?;
+            }
+            report.diagnostics(entry, options).try_for_each(|diagnostic| writeln!(out, "{}\n", show(&diagnostic)))?;
         }
-        for diagnostic in report.diagnostics(entry, options) {
-            writeln!(out, "{}\n", renderer.render(&[group(&diagnostic)]))?;
-        }
+    } else {
+        report.folded_diagnostics(options).iter().try_for_each(|diagnostic| writeln!(out, "{}\n", show(diagnostic)))?;
     }
     if !options.quiet && report.has_cluster {
         verdicts(report, options, out)?;
@@ -41,26 +44,26 @@ fn group(diagnostic: &Diagnostic) -> Group<'static> {
     let rule = diagnostic.finding.rule;
     let mut group =
         Group::with_title(level.primary_title(printable(&diagnostic.headline()).into_owned()).id(rule.id()));
-    if let Some(Place { file, span, manifest, .. }) = diagnostic.place {
+    if let Some(Place { file, span, node, .. }) = diagnostic.place {
         let file = printable(file).into_owned();
         group = match span {
-            Some(span) => with_source(group, file, span, manifest),
+            Some(span) => with_source(group, file, span, node),
             None => group.element(Origin::path(file)),
         };
     }
-    let details = diagnostic.details();
-    group.elements(details.map(|(label, text)| Level::HELP.with_name(label).message(printable(text).into_owned())))
+    let details = diagnostic.details().into_iter();
+    group.elements(details.map(|(label, text)| Level::HELP.with_name(label).message(printable(&text).into_owned())))
 }
 
 fn with_source(
     group: Group<'static>,
     file: String,
     (source, span): (&Source, Span),
-    manifest: Option<&Manifest>,
+    node: Option<&Node>,
 ) -> Group<'static> {
     let Position { line, column } = source.position(span.start());
     let origin = Origin::path(file.clone()).line(line).char_column(column);
-    let Some(Excerpt { text, mark, keeps_columns }) = excerpt(source, span, manifest) else {
+    let Some(Excerpt { text, mark, keeps_columns }) = excerpt(source, span, node) else {
         return group.element(origin);
     };
     let snippet = Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(mark));
@@ -72,7 +75,11 @@ fn verdicts(report: &Report, options: Options, out: &mut impl Write) -> io::Resu
     let verdict_width = report.judgements().map(|judgement| judgement.verdict.name().len()).max().unwrap_or(0);
     let title_width =
         report.judgements().map(|judgement| judgement.title().len()).max().unwrap_or(0).min(MAX_TITLE_WIDTH);
-    for judgement in report.judgements() {
+    let mut last_root = None;
+    for (root, judgement) in report.entries.iter().filter_map(|entry| Some((entry.root(), entry.judgement()?))) {
+        if std::mem::replace(&mut last_root, root) != root {
+            writeln!(out, "{}:", printable(root.unwrap_or("other files")))?;
+        }
         let (verdict, title) = (judgement.verdict, judgement.title());
         let style = if options.colour { style(verdict) } else { Style::new() };
         let title = printable(&title);
@@ -95,7 +102,7 @@ fn style(verdict: Verdict) -> Style {
 }
 
 /// "2 of 3 replicas fit", where the verdict rests on a count.
-fn room(judgement: &Judgement) -> String {
+pub(super) fn room(judgement: &Judgement) -> String {
     if matches!(judgement.verdict, Verdict::Invalid | Verdict::Unknown | Verdict::Skipped) {
         return String::new();
     }
@@ -109,7 +116,8 @@ pub(super) fn summary(report: &Report, options: Options) -> String {
         let n = report.judgements().filter(|judgement| judgement.verdict == verdict).count();
         (n, format!("{n} {verdict}"))
     }));
-    let severities: Vec<Severity> = report.all_diagnostics(options).map(|shown| shown.finding.severity).collect();
+    let severities: Vec<Severity> =
+        report.folded_diagnostics(options).iter().map(|shown| shown.finding.severity).collect();
     let findings = tally([Severity::Error, Severity::Warning, Severity::Note].map(|severity| {
         let n = severities.iter().filter(|found| **found == severity).count();
         (n, count(n, super::severity_name(severity)))
@@ -118,8 +126,10 @@ pub(super) fn summary(report: &Report, options: Options) -> String {
         0 => report.if_empty.to_owned(),
         n => format!("{}: {verdicts}", count(n, "workload")),
     };
-    if !findings.is_empty() {
-        summary += &format!("; {findings}");
+    let (unchecked, known) = (report.count(|it| it.rule == Rule::NotChecked), report.count(|it| it.is_baselined));
+    let unchecked = tally([(unchecked, format!("{unchecked} not-checked"))]);
+    for part in [unchecked, findings, tally([(known, format!("{known} in the baseline"))])] {
+        summary.extend((!part.is_empty()).then(|| format!("; {part}")));
     }
     if !report.has_cluster && !verdicts.is_empty() {
         summary += "; no cluster was given, so nothing was held against nodes (see --cluster and --live)";

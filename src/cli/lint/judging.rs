@@ -1,0 +1,111 @@
+//! From batches of inputs to a report: each batch as one release, or each object alone.
+
+use foldhash::HashMap;
+use jsonptr::{Pointer, PointerBuf};
+use serde_json::Value;
+
+use super::environments::{Batch, Environments, Targets};
+use crate::cli::release::{Release, add_problem};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity};
+use crate::judge::{Judge, Judgement};
+use crate::parallel;
+use crate::policy::Policy;
+use crate::render::Notice;
+use crate::report::{Origin, Place, Report};
+use crate::workload::Subject;
+
+/// How many independent objects are worth a thread.
+const OBJECTS_PER_THREAD: usize = 64;
+
+pub struct Judging<'p> {
+    pub policy: &'p Policy,
+    pub environments: &'p Environments<'p>,
+    pub namespace: &'p str,
+    pub independent: bool,
+    pub nodes: bool,
+}
+
+impl Judging<'_> {
+    /// A release changes its cluster, so it gets a copy, unless nothing will need that cluster again.
+    pub fn report<'a>(&self, batches: &'a [Batch], targets: &mut Targets, keeps_clusters: bool) -> Report<'a> {
+        let mut report = Report::new("no workload was found");
+        let last = batches.iter().rposition(|batch| !batch.inputs.is_empty()).filter(|_| !keeps_clusters);
+        for (index, Batch { name, environment, inputs, notices }) in batches.iter().enumerate() {
+            if !inputs.is_empty() {
+                let original = &mut targets.get_mut(*environment).cluster;
+                let mut copy = (Some(index) != last).then(|| original.clone());
+                let cluster = copy.as_mut().unwrap_or(original);
+                let namespace = self.environments.namespace(*environment).unwrap_or(self.namespace);
+                let release = Release::prepare(inputs, name.as_deref(), namespace, self.policy, cluster);
+                let judgements =
+                    if self.independent { self.each(&release, cluster) } else { self.all(&release, cluster) };
+                release.report(judgements, &mut report);
+            }
+            for Notice { finding, place } in notices {
+                let place = match place {
+                    Ok(object) => Place::marked(object.mark(Pointer::root()), &object.input.name, name.as_deref()),
+                    Err(file) => Place::new(file, None, name.as_deref()),
+                };
+                add_problem(finding.clone(), place, self.policy, &mut report);
+            }
+        }
+        if batches.iter().all(|batch| targets.get(batch.environment).cluster.is_absent()) {
+            report.without_cluster();
+        }
+        report.warn_if_nothing_was_checked(|rule| self.policy.grades(rule));
+        report
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        Judge { nodes: self.nodes, ..Judge::new(self.policy.settings()) }
+    }
+
+    /// One answer for each of the release's candidates: `None` for those that hold no pods.
+    fn each(&self, release: &Release, cluster: &Cluster) -> Vec<Option<Judgement>> {
+        parallel::map(&release.candidates, OBJECTS_PER_THREAD, |candidate| {
+            let object = candidate.manifest.value();
+            let subject = release.subject(candidate, &object)?;
+            let mut judgement = self.judge().alone(cluster, &subject);
+            self.policy.silence(&subject, &mut judgement.findings);
+            Some(judgement)
+        })
+    }
+
+    /// Like [`Self::each`], but they share the room. Of an object that is defined twice, only the last takes any.
+    fn all(&self, release: &Release, cluster: &mut Cluster) -> Vec<Option<Judgement>> {
+        let candidates = &release.candidates;
+        let objects: Vec<Value> = candidates.iter().map(|candidate| candidate.manifest.value()).collect();
+        let read = candidates.iter().zip(&objects).map(|(candidate, object)| release.subject(candidate, object));
+        let read: Vec<(usize, Subject)> = read.enumerate().filter_map(|(index, it)| Some((index, it?))).collect();
+        let (mut last_definitions, mut replaces) = (HashMap::default(), HashMap::default());
+        for (index, subject) in read.iter().filter(|(_, it)| it.object["metadata"]["name"].is_string()) {
+            let api_version = candidates[*index].manifest.api_version.as_str();
+            let key = (api_version.split_once('/').map(|it| it.0), &subject.kind, &subject.namespace, &subject.name);
+            replaces.extend(last_definitions.insert(key, *index).map(|earlier| (earlier, *index)));
+        }
+        let (replaced, kept): (Vec<_>, Vec<_>) = read.into_iter().partition(|(index, _)| replaces.contains_key(index));
+        let alone: Vec<Judgement> = replaced.iter().map(|(_, subject)| self.judge().alone(cluster, subject)).collect();
+        let (indices, subjects): (Vec<usize>, Vec<Subject>) = kept.into_iter().unzip();
+        let together = self.judge().release(cluster, &subjects);
+
+        let mut judgements = vec![None; candidates.len()];
+        let all = replaced.iter().map(|(index, subject)| (index, subject)).chain(indices.iter().zip(&subjects));
+        for ((&index, subject), mut judgement) in all.zip(alone.into_iter().chain(together)) {
+            let later = replaces.get(&index).filter(|_| subject.exempt.is_none());
+            judgement.findings.extend(later.map(|&later| defined_again(candidates[later])));
+            self.policy.silence(subject, &mut judgement.findings);
+            judgements[index] = Some(judgement);
+        }
+        judgements
+    }
+}
+
+fn defined_again(later: Origin) -> Finding {
+    let mut finding =
+        Finding::new(Rule::DuplicateObject, Severity::Warning, PointerBuf::from_tokens(["metadata", "name"]), "");
+    let place = later.locate(&finding).file_and_line();
+    finding.message = format!("it is defined again at {place}, and whichever is applied last replaces the other");
+    let help = "if they are for different clusters, lint each by itself, or list them as environments in the policy";
+    finding.with_help(help).caused_by("each is defined twice, and whichever is applied last replaces the other")
+}

@@ -1,0 +1,70 @@
+//! Finds the manifests below a folder.
+
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::file::{Input, identity, is_standard_input};
+
+/// The names under which Kustomize looks for a folder's kustomization.
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// Patterns of paths, written as in a `.gitignore`.
+#[derive(Clone)]
+pub struct PathPatterns(Gitignore);
+
+impl PathPatterns {
+    /// The patterns are read as if their file stood in `folder`.
+    pub fn new(folder: &Path, patterns: &[String]) -> Result<Self, ignore::Error> {
+        let mut builder = GitignoreBuilder::new(folder);
+        for pattern in patterns {
+            builder
+                .add_line(None, pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern))?;
+        }
+        builder.build().map(Self)
+    }
+
+    /// Whether a pattern matches the path, or a folder above it.
+    pub fn covers(&self, path: &Path) -> bool {
+        let within = path.strip_prefix(self.0.path()).unwrap_or(path);
+        let mut parts = within.ancestors().filter(|part| part.file_name().is_some());
+        !is_standard_input(path) && parts.any(|part| self.0.matched(part, part != within || path.is_dir()).is_ignore())
+    }
+}
+
+/// The manifests below a folder, in name order.
+pub fn walk(folder: &Path, excluded: &PathPatterns) -> Vec<Result<PathBuf, ignore::Error>> {
+    let excluded = excluded.0.clone();
+    WalkBuilder::new(folder)
+        // An unpacked archive must give what a checkout gives, whoever runs it. In a checkout, the search for
+        // .gitignore files ends at its root.
+        .require_git(identity(folder).ancestors().any(|above| above.join(".git").exists()))
+        .git_global(false)
+        .hidden(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.file_name() != ".git" && !excluded.matched(entry.path(), is_folder).is_ignore()
+        })
+        .build()
+        .map(|entry| entry.map(ignore::DirEntry::into_path))
+        .filter(|found| found.as_ref().map_or(true, |path| is_manifest(path) && !is_hidden_setting(folder, path)))
+        .collect()
+}
+
+/// A dangling link counts, so that it is reported. A pipe does not, since reading it might never end.
+fn is_manifest(path: &Path) -> bool {
+    let has_ending = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json");
+    (has_ending || KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))) && (path.is_file() || !path.exists())
+}
+
+/// kubectl reads hidden entries, and some teams keep manifests in `.k8s`. But most are other tools' settings,
+/// which are not worth a note each.
+fn is_hidden_setting(folder: &Path, path: &Path) -> bool {
+    let is_hidden =
+        path.strip_prefix(folder).unwrap_or(path).iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+    is_hidden
+        && !KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
+        && !Input::read(path).source.is_some_and(|source| source.may_hold_objects())
+}

@@ -1,0 +1,242 @@
+//! One root as it grows: each build may bring objects that ask for further builds.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::argo::Application;
+use super::build::{Build, Built};
+use super::deployer::{DeployerKind, Lookup, Object, Referents};
+use super::discover::{Candidate, Start};
+use super::flux::Flux;
+use super::repository::Repository;
+use super::root::{Deployed, Notice, Root, Route};
+use super::tools::{Failure, shortened};
+use super::variables;
+use crate::finding::{Finding, Severity};
+use crate::input::{Input, Written};
+use crate::manifest::{Manifest, ProblemKind};
+
+/// A chart may make Applications of itself under ever new names.
+const MAX_DEPTH: usize = 10;
+const MAX_DEPLOYERS: usize = 5000;
+
+/// The order of the work. What can show that a candidate is no root goes before the candidate, and what is slow, or
+/// refers to the output of other builds, goes last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Ready,
+    LacksReferent,
+    Candidate,
+    Release,
+}
+
+pub struct Task {
+    pub stage: Stage,
+    work: Work,
+    /// The object that asks for it, or `None` for the root's own build.
+    deployer: Option<Object>,
+    route: Route,
+    depth: usize,
+}
+
+enum Work {
+    Build(Box<Build>),
+    FluxKustomization,
+    HelmRelease,
+}
+
+#[derive(Default)]
+pub struct Expansion {
+    name: Option<String>,
+    pub paths: Vec<PathBuf>,
+    pub tasks: Vec<Task>,
+    /// The files and charts that its deployers build from.
+    pub used: HashSet<PathBuf>,
+    /// The programs that a build needed in vain.
+    pub missing_programs: Vec<&'static str>,
+    /// Each with the depth of the build that made it.
+    deployed: Vec<(Deployed, usize)>,
+    notices: Vec<Notice>,
+    referents: Referents,
+    seen: HashSet<(String, Option<String>)>,
+    may_fail: bool,
+}
+
+impl Expansion {
+    pub fn new(repository: &Repository, Candidate { name, paths, start }: Candidate) -> Self {
+        let route = Route::default().via(paths.clone());
+        let mut root = Self { name: Some(name), paths, ..Self::default() };
+        let (build, stage) = match start {
+            Start::Kustomization { build, has_deployers: true } => (build, Stage::Ready),
+            Start::Kustomization { build, .. } => (build, Stage::Candidate),
+            Start::Chart { build, may_fail } => {
+                root.may_fail = may_fail;
+                (build, Stage::Candidate)
+            }
+            Start::Application(object) => {
+                let kind = if object.kind() == "Application" {
+                    DeployerKind::Application
+                } else {
+                    DeployerKind::ApplicationSet
+                };
+                root.schedule(repository, kind, object, &route, 1);
+                return root;
+            }
+            Start::Folder(files) => {
+                root.admit(repository, files.iter().map(|file| copy(file)).collect(), &Route::default(), 0);
+                return root;
+            }
+        };
+        root.tasks.push(Task { stage, work: Work::Build(build.into()), deployer: None, route, depth: 0 });
+        root
+    }
+
+    /// Manifests that are applied as they are. Their Applications are roots of their own.
+    pub fn of_files(name: Option<String>, files: &[Arc<Input>]) -> Root {
+        let mut root = Self { name, ..Self::default() };
+        files.iter().for_each(|file| drop(root.keep(copy(file), &Route::default(), 0)));
+        root.finish()
+    }
+
+    /// What a task builds, now that all that it could refer to is there.
+    pub fn plan(&self, repository: &Repository, elsewhere: &Referents, task: &Task) -> Build {
+        let lookup = Lookup { own: &self.referents, elsewhere: Some(elsewhere) };
+        let flux = task.deployer.as_ref().map(|object| Flux { repository, lookup, object });
+        let planned = match (&task.work, flux) {
+            (Work::Build(build), _) => Ok(Build::clone(build)),
+            (Work::FluxKustomization, Some(flux)) => flux.kustomization().map(Build::Kustomize),
+            (_, flux) => flux.map_or(Err(String::new()), |flux| flux.helm_release()),
+        };
+        planned.unwrap_or_else(Build::refused)
+    }
+
+    pub fn absorb(&mut self, repository: &Repository, task: Task, build: &Build, Built { outputs, paths }: Built) {
+        if task.deployer.is_some() {
+            self.used.extend(paths);
+        }
+        let why = match outputs {
+            Ok(outputs) => return self.admit(repository, outputs, &task.route.via(build.own_paths()), task.depth),
+            Err(Failure::Because(_)) if self.may_fail && task.deployer.is_none() => return,
+            Err(Failure::Because(why)) => shortened(&why),
+            Err(Failure::NoProgram(program)) => {
+                self.missing_programs.push(program);
+                format!("{program} is not installed")
+            }
+        };
+        let (title, place) = match task.deployer {
+            Some(object) => (object.title(), Ok(object.written)),
+            None => {
+                let file =
+                    self.paths.first().map(|path| if path.is_dir() { path.join("Chart.yaml") } else { path.clone() });
+                (self.name.clone().unwrap_or_default(), Err(repository.name(&file.unwrap_or_default())))
+            }
+        };
+        let notice = Notice::not_checked(Severity::Warning, format!("{title} was not built: {why}"), place);
+        self.notices.push(if build.is_remote() {
+            notice.caused_by("their remote charts could not be built")
+        } else {
+            notice
+        });
+    }
+
+    fn admit(&mut self, repository: &Repository, outputs: Vec<Input>, route: &Route, depth: usize) {
+        let kept: Vec<Deployed> = outputs.into_iter().map(|output| self.keep(output, route, depth)).collect();
+        for Deployed { input, route } in &kept {
+            for (kind, manifest) in input.manifests().filter_map(|it| Some((DeployerKind::of(it)?, it))) {
+                self.schedule(repository, kind, Object::new(input, manifest), route, depth + 1);
+            }
+        }
+    }
+
+    /// Adds an input, but for what cannot be judged and what has no place in a file.
+    fn keep(&mut self, mut input: Input, route: &Route, depth: usize) -> Deployed {
+        let (mut withheld, mut lost) = (Vec::new(), Vec::new());
+        let (is_built, has_variables) = (input.tracer.is_some(), input.text().contains("${"));
+        for content in std::mem::take(&mut input.contents) {
+            match content {
+                Err(problem) if problem.kind == ProblemKind::NotAManifest => {}
+                Err(problem) if is_built => {
+                    // Every release of a chart repeats what its template does wrong.
+                    let cause = format!("in what was built, {}", problem.message);
+                    lost.push((Finding::from(&problem).caused_by(cause), input.contents.len()));
+                }
+                Ok(manifest) if has_variables && unresolved(&manifest).is_some() => withheld.push(manifest),
+                content => input.contents.push(content),
+            }
+        }
+        let input = Arc::new(input);
+        for (finding, next) in lost {
+            let object = input.contents.get(next).and_then(|next| next.as_ref().ok());
+            let place = object.map(|object| Written::new(&input, &object.node)).ok_or_else(|| input.name.clone());
+            self.notices.push(Notice { finding, place });
+        }
+        for manifest in withheld {
+            let (object, variable) = (Object::new(&input, &manifest), unresolved(&manifest).unwrap_or_default());
+            let message =
+                format!("{} was not checked: nothing in the repository gives {variable} a value", object.title());
+            self.notices.push(Notice::not_checked(Severity::Warning, message, Ok(object.written)));
+        }
+        self.referents.add(&input);
+        let deployed = Deployed { route: route.via(input.path.clone()), input };
+        self.deployed.push((deployed.clone(), depth));
+        deployed
+    }
+
+    fn schedule(&mut self, repository: &Repository, kind: DeployerKind, object: Object, route: &Route, depth: usize) {
+        let application = Application { repository, object: &object };
+        let destination = match kind {
+            DeployerKind::Application => application.destination(),
+            _ => object.written.text("spec/kubeConfig/secretRef/name").or(route.destination.as_deref()),
+        };
+        let route = Route { destination: destination.map(Into::into), paths: route.paths.clone() };
+        // Flux and Argo CD commonly manage the very objects that set them up.
+        if !self.seen.insert((object.title(), route.destination.clone())) {
+            return;
+        }
+        let build = |it: Build| (if it.is_remote() { Stage::Release } else { Stage::Ready }, Work::Build(it.into()));
+        let work = match kind {
+            _ if depth > MAX_DEPTH || self.seen.len() > MAX_DEPLOYERS => {
+                let why = format!("a root may nest {MAX_DEPTH} levels deep, and have {MAX_DEPLOYERS} builds");
+                vec![build(Build::refused(why))]
+            }
+            DeployerKind::Application => application.builds().into_iter().map(build).collect(),
+            DeployerKind::ApplicationSet => {
+                vec![build(Build::refused("podfit does not run an ApplicationSet's generators"))]
+            }
+            DeployerKind::HelmRelease => vec![(Stage::Release, Work::HelmRelease)],
+            DeployerKind::FluxKustomization => {
+                let lookup = Lookup { own: &self.referents, elsewhere: None };
+                let source = object.written.get("spec/sourceRef").filter(|it| it.text("name") != Some("flux-system"));
+                let mut references = object.written.list("spec/postBuild/substituteFrom").into_iter().chain(source);
+                let is_ready = references.all(|reference| lookup.find(&object, &reference).is_some());
+                vec![(if is_ready { Stage::Ready } else { Stage::LacksReferent }, Work::FluxKustomization)]
+            }
+        };
+        let task = |(stage, work)| Task { stage, work, deployer: Some(object.clone()), route: route.clone(), depth };
+        self.tasks.extend(work.into_iter().map(task));
+    }
+
+    pub fn finish(self) -> Root {
+        // What the root began with comes a second time where a deployer of its own builds it.
+        let is_repeated = |(deployed, depth): &(Deployed, usize)| {
+            *depth == 0 && deployed.input.path.as_ref().or(self.paths.first()).is_some_and(|it| self.used.contains(it))
+        };
+        let deployed = self.deployed.iter().filter(|it| !is_repeated(it)).map(|(deployed, _)| deployed.clone());
+        Root { deployed: deployed.collect(), name: self.name, notices: self.notices }
+    }
+}
+
+fn copy(input: &Input) -> Input {
+    match &input.source {
+        Some(source) => input.with_text(source.text()),
+        None => Input { name: input.name.clone(), contents: input.contents.clone(), ..Input::default() },
+    }
+}
+
+fn unresolved(manifest: &Manifest) -> Option<String> {
+    let is_judged = manifest.kind != "CustomResourceDefinition"
+        && DeployerKind::of(manifest).is_none_or(|kind| kind == DeployerKind::HelmRelease);
+    is_judged.then(|| variables::unresolved(&manifest.value()).map(Into::into))?
+}

@@ -1,0 +1,162 @@
+//! What Flux builds for a Kustomization and for a HelmRelease.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::build::Build;
+use super::deployer::{Lookup, Object, reference_title};
+use super::helm::{self, Chart, HelmBuild, RemoteChart, Values};
+use super::kustomize::KustomizeBuild;
+use super::repository::{Repository, normalize};
+use super::variables::Variables;
+use crate::input::Written;
+
+pub struct Flux<'a> {
+    pub repository: &'a Repository,
+    pub lookup: Lookup<'a>,
+    pub object: &'a Object,
+}
+
+impl Flux<'_> {
+    pub fn kustomization(&self) -> Result<KustomizeBuild, String> {
+        let spec = self.object.written.get("spec").ok_or("it has no spec")?;
+        let source = spec.get("sourceRef").ok_or("it has no sourceRef")?;
+        Ok(KustomizeBuild {
+            folder: self.resolve(self.object, &source, spec.text("path").unwrap_or("."))?,
+            variables: spec.get("postBuild").map(|post_build| self.variables(&post_build)),
+            overrides: Some(spec),
+            namespace: None,
+        })
+    }
+
+    fn variables(&self, post_build: &Written) -> Variables {
+        let mut variables = Variables::default();
+        for reference in post_build.list("substituteFrom") {
+            match self.lookup.find(self.object, &reference).and_then(Object::data) {
+                Some(data) => variables.values.extend(data.into_iter().map(|(key, (text, _))| (key, text))),
+                None => variables.is_partial = true,
+            }
+        }
+        for (key, value) in post_build.peek("substitute").as_object().into_iter().flatten() {
+            variables.values.insert(key.clone(), value.as_str().map_or_else(|| value.to_string(), Into::into));
+        }
+        variables.values.values_mut().for_each(|value| value.retain(|letter| letter != '\n'));
+        variables
+    }
+
+    /// A path in a source, if that source is this repository. `flux bootstrap` makes the source of the repository
+    /// itself, so one that is defined nowhere is taken for it.
+    fn resolve(&self, from: &Object, source: &Written, path: &str) -> Result<PathBuf, String> {
+        let defined = self.lookup.find(from, source);
+        let url =
+            defined.and_then(|it| it.written.text("spec/url")).filter(|_| source.text("name") != Some("flux-system"));
+        let found = match source.text("kind") {
+            Some("ExternalArtifact") => {
+                self.copied_from(source, path).and_then(|it| self.repository.resolve(None, &it))
+            }
+            _ => self.repository.resolve(url, path),
+        };
+        found.ok_or_else(|| format!("{path} of its {} is not in this repository", reference_title(source)))
+    }
+
+    /// The path that an ArtifactGenerator copies to `path` of an artifact.
+    fn copied_from(&self, artifact: &Written, path: &str) -> Option<String> {
+        let folder = |copy: &Written, key| {
+            let below = copy.text(key)?.split_once('/').map_or("", |(_, below)| below);
+            Some(normalize(below.trim_end_matches('*').as_ref()))
+        };
+        let generators = [Some(self.lookup.own), self.lookup.elsewhere].into_iter().flatten();
+        let made =
+            generators.flat_map(|it| it.of_kind("ArtifactGenerator")).flat_map(|it| it.written.list("spec/artifacts"));
+        made.filter(|made| made.text("name") == artifact.text("name")).flat_map(|made| made.list("copy")).find_map(
+            |copy| {
+                let path = normalize(path.as_ref());
+                Some(folder(&copy, "from")?.join(path.strip_prefix(folder(&copy, "to")?).ok()?).display().to_string())
+            },
+        )
+    }
+
+    pub fn helm_release(&self) -> Result<Build, String> {
+        let spec = self.object.written.get("spec").ok_or("it has no spec")?;
+        let (chart, mut values) = self.chart(&spec)?;
+        for reference in spec.list("valuesFrom") {
+            values.extend(self.values_from(&reference)?);
+        }
+        values.extend(spec.get("values").map(Values::Inline));
+        let (name, target) = (self.object.name(), spec.text("targetNamespace"));
+        let release = target.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}-{name}"));
+        let own = Some(self.object.namespace.as_str()).filter(|namespace| !namespace.is_empty());
+        let build = HelmBuild {
+            chart,
+            release: Some(helm::release_name(spec.text("releaseName").unwrap_or(&release))),
+            namespace: target.or(own).unwrap_or("default").to_owned(),
+            values,
+            declared: Some(self.object.written.clone()),
+        };
+        let patches = spec.list("postRenderers").into_iter().filter_map(|renderer| renderer.get("kustomize"));
+        Ok(Build::Helm(build, patches.filter(|it| it.get("patches").is_some()).collect()))
+    }
+
+    /// The chart, and the files of its source that are named as its values.
+    fn chart(&self, spec: &Written) -> Result<(Chart, Vec<Values>), String> {
+        let find = |from, reference: &Written| {
+            let missing = || format!("its {} is not defined in this repository", reference_title(reference));
+            self.lookup.find(from, reference).ok_or_else(missing)
+        };
+        let (from, template) = match spec.get("chartRef") {
+            Some(reference) if reference.text("kind") == Some("ExternalArtifact") => {
+                return Ok((Chart::Local(self.resolve(self.object, &reference, ".")?), Vec::new()));
+            }
+            Some(reference) => find(self.object, &reference).map(|source| (source, source.written.get("spec")))?,
+            None => (self.object, spec.get("chart/spec")),
+        };
+        let template = template.ok_or("it names no chart")?;
+        if from.kind() == "OCIRepository" {
+            let (url, digest) = (template.text("url").unwrap_or_default(), template.text("ref/digest"));
+            let version = ["ref/semver", "ref/tag"].into_iter().find_map(|key| helm::spelling(template.peek(key)));
+            let url = digest.map_or_else(|| url.to_owned(), |digest| format!("{url}@{digest}"));
+            let remote = RemoteChart { url, name: String::new(), version: version.filter(|_| digest.is_none()) };
+            return Ok((Chart::Remote(remote), Vec::new()));
+        }
+        let (name, source) = template.text("chart").zip(template.get("sourceRef")).ok_or("it names no chart")?;
+        let is_optional = template.peek("ignoreMissingValuesFiles") == true;
+        let files = template.list("valuesFiles");
+        let files = files.iter().filter_map(|file| file.value.as_str());
+        if source.text("kind") == Some("HelmRepository") {
+            let url = find(from, &source)?.written.text("spec/url").unwrap_or_default().to_owned();
+            let remote = RemoteChart { url, name: name.to_owned(), version: helm::spelling(template.peek("version")) };
+            return Ok((
+                Chart::Remote(remote),
+                files.map(|it| Values::File { path: it.into(), is_optional }).collect(),
+            ));
+        }
+        let paths = files.map(|file| self.resolve(from, &source, file)).filter(|path| path.is_ok() || !is_optional);
+        let values = paths.map(|path| Ok(Values::File { path: path?, is_optional })).collect::<Result<_, String>>()?;
+        Ok((Chart::Local(self.resolve(from, &source, name)?), values))
+    }
+
+    fn values_from(&self, reference: &Written) -> Result<Option<Values>, String> {
+        let (title, key) = (reference_title(reference), reference.text("valuesKey").unwrap_or("values.yaml"));
+        let data = self.lookup.find(self.object, reference).map(Object::data);
+        let is_encrypted = matches!(data, Some(None));
+        let entry = data.flatten().and_then(|mut data| data.remove(key));
+        let set =
+            |path: &str, text, written| Ok(Some(Values::Set { flag: "--set", path: path.to_owned(), text, written }));
+        match (entry, reference.text("targetPath")) {
+            (None, _) if !is_encrypted && reference.peek("optional") == true => Ok(None),
+            (Some((text, written)), Some(path)) => {
+                set(path, text.trim_end().trim_matches(['"', '\'']).to_owned(), written)
+            }
+            // Most such values are passwords. Written as a variable, one that bears on scheduling is noticed.
+            (None, Some(path)) => set(path, format!("$\\{{{key}\\}}"), None),
+            (Some((text, written)), None) => {
+                let written = written.unwrap_or_else(|| reference.standing_for(Arc::new(text.into())));
+                Ok(written.unfolded().map(Values::Inline))
+            }
+            (None, None) if is_encrypted => Err(format!("some of its values are in the {title}, which is encrypted")),
+            (None, None) => {
+                Err(format!("some of its values are in {key} of the {title}, which is not in this repository"))
+            }
+        }
+    }
+}

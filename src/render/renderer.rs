@@ -1,0 +1,143 @@
+//! Runs the builds of all roots, round by round.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use indicatif::ProgressBar;
+use jsonptr::PointerBuf;
+
+use super::deployer::{DeployerKind, Referents};
+use super::discover::{Discovery, by_folder, defines_twice, discover};
+use super::expansion::Expansion;
+use super::helm::Helm;
+use super::kustomization::Kustomization;
+use super::repository::Repository;
+use super::root::{Notice, Root};
+use super::tools::Tools;
+use crate::finding::{Finding, Rule, Severity};
+use crate::input::Input;
+use crate::parallel;
+
+pub struct Renderer<'a> {
+    /// The files and folders that the user named.
+    pub paths: &'a [PathBuf],
+    /// For each run of a program.
+    pub time_limit: Duration,
+    /// The namespace for a chart that nothing installs, by its paths.
+    pub namespace: &'a dyn Fn(&[PathBuf]) -> String,
+    pub progress: &'a ProgressBar,
+}
+
+impl Renderer<'_> {
+    /// The roots among the inputs, by name, and then the manifests that belong to none.
+    pub fn render(&self, inputs: Vec<Input>) -> io::Result<Vec<Root>> {
+        let inputs: Vec<Arc<Input>> = inputs.into_iter().map(Arc::new).collect();
+        let (repository, tools) = (Repository::new(self.paths), Tools::new(self.time_limit)?);
+        let Discovery { candidates, mut loose } = discover(&repository, &inputs, self.namespace);
+        let mut elsewhere = Referents::default();
+        inputs.iter().for_each(|input| elsewhere.add(input));
+        let mut expansions: Vec<_> = candidates.into_iter().map(|it| Expansion::new(&repository, it)).collect();
+        let helm = Helm::new(&repository, &tools);
+        while self.round(&helm, &elsewhere, &mut expansions) {}
+
+        let are_roots = are_roots(&expansions);
+        let expansions: Vec<_> =
+            expansions.into_iter().zip(are_roots).filter_map(|(it, is)| is.then_some(it)).collect();
+        let used: HashSet<&PathBuf> = expansions.iter().flat_map(|root| &root.used).collect();
+        loose.retain(|input| input.path.as_ref().is_none_or(|path| !used.contains(path)));
+        let missing: BTreeSet<&str> = expansions.iter().flat_map(|root| root.missing_programs.clone()).collect();
+        let mut roots: Vec<Root> = expansions.into_iter().map(Expansion::finish).collect();
+        roots.extend(plain_roots(&repository, loose));
+        roots.push(Root { notices: missing.into_iter().map(not_installed).collect(), ..Root::default() });
+        Ok(roots)
+    }
+
+    /// Runs the tasks of the earliest stage, and tells whether there were any.
+    fn round(&self, helm: &Helm, elsewhere: &Referents, expansions: &mut [Expansion]) -> bool {
+        let are_roots = are_roots(expansions);
+        let roots: Vec<usize> = (0..expansions.len()).filter(|&index| are_roots[index]).collect();
+        let stages = roots.iter().flat_map(|&index| &expansions[index].tasks).map(|task| task.stage);
+        let Some(stage) = stages.min() else { return false };
+        let (mut tasks, mut builds) = (Vec::new(), Vec::new());
+        for index in roots {
+            let due: Vec<_> = expansions[index].tasks.extract_if(.., |task| task.stage == stage).collect();
+            builds.extend(due.iter().map(|task| expansions[index].plan(helm.repository, elsewhere, task)));
+            tasks.extend(due.into_iter().map(|task| (index, task)));
+        }
+        let progress = self.progress;
+        progress.inc_length(builds.len() as u64);
+        let results = parallel::map(&builds, 1, |build| {
+            let built = build.run(helm);
+            progress.inc(1);
+            built
+        });
+        for (((index, task), build), built) in tasks.into_iter().zip(&builds).zip(results) {
+            expansions[index].absorb(helm.repository, task, build, built);
+        }
+        true
+    }
+}
+
+/// A candidate is a root unless a root deploys it. Of several that deploy each other, the first is.
+fn are_roots(candidates: &[Expansion]) -> Vec<bool> {
+    let deploys =
+        |user: &Expansion, it: &Expansion| !it.paths.is_empty() && it.paths.iter().all(|path| user.used.contains(path));
+    let builders: Vec<usize> = (0..candidates.len()).filter(|&index| !candidates[index].used.is_empty()).collect();
+    let users: Vec<Vec<usize>> = (0..candidates.len())
+        .map(|it| {
+            builders.iter().copied().filter(|&user| user != it && deploys(&candidates[user], &candidates[it])).collect()
+        })
+        .collect();
+    let mut settled: Vec<Option<bool>> = users.iter().map(|users| users.is_empty().then_some(true)).collect();
+    loop {
+        let open = || (0..candidates.len()).filter(|&index| settled[index].is_none());
+        let follows = open().find_map(|index| {
+            let is_deployed = users[index].iter().any(|&user| settled[user] == Some(true));
+            (is_deployed || users[index].iter().all(|&user| settled[user].is_some())).then_some((index, !is_deployed))
+        });
+        match follows.or_else(|| open().find(|index| builders.contains(index)).map(|index| (index, true))) {
+            Some((index, is_root)) => settled[index] = Some(is_root),
+            None => return settled.into_iter().map(|is_root| is_root != Some(false)).collect(),
+        }
+    }
+}
+
+/// Loose manifests are one release, unless two folders define the same object: then each folder is one.
+fn plain_roots(repository: &Repository, loose: Vec<Arc<Input>>) -> Vec<Root> {
+    let (unlisted, loose): (Vec<_>, Vec<_>) = loose.into_iter().partition(|input| is_unlisted(input));
+    let folders = by_folder(loose.clone());
+    let has_spec = |manifest: &crate::manifest::Manifest| manifest.node.get("spec").is_some();
+    let mut roots = if defines_twice(folders.values().map(Vec::as_slice), has_spec) {
+        let name = |folder: &Option<PathBuf>| folder.as_ref().map(|folder| repository.name(folder));
+        folders.iter().map(|(folder, files)| Expansion::of_files(name(folder), files)).collect()
+    } else {
+        vec![Expansion::of_files(None, &loose)]
+    };
+    let notices = unlisted.iter().filter(|input| input.text().contains("containers")).map(|input| {
+        let message = format!("{} was not checked: the kustomization of its folder does not list it", input.name);
+        let notice = Notice::not_checked(Severity::Note, message, Err(input.name.clone()));
+        notice
+            .with_help("lint it without --render, if it is applied by itself")
+            .caused_by("no kustomization lists them")
+    });
+    roots.push(Root { notices: notices.collect(), ..Root::default() });
+    roots
+}
+
+/// A file that its kustomization leaves out is not deployed, and is as likely to be a patch as a whole object.
+fn is_unlisted(input: &Input) -> bool {
+    let folder = input.path.as_deref().and_then(Path::parent);
+    let folder = folder.map(|folder| folder.parent().filter(|_| folder.ends_with("patches")).unwrap_or(folder));
+    folder.and_then(Kustomization::file).is_some() && input.manifests().all(|it| DeployerKind::of(it).is_none())
+}
+
+fn not_installed(program: &str) -> Notice {
+    let wanted = if program == "helm" { "helm" } else { "kustomize or kubectl" };
+    let message = format!("--render needs {wanted} for this repository, and found none on the PATH");
+    let finding = Finding::new(Rule::UnreadableInput, Severity::Error, PointerBuf::new(), message);
+    Notice { finding, place: Err(".".into()) }.with_help("install it, or leave out what needs it with --exclude")
+}

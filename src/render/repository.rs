@@ -1,0 +1,139 @@
+//! The checkout that is being rendered: where its top is, what it is called elsewhere, and its files.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::input::{Input, Written, identity, read_file};
+
+pub struct Repository {
+    working_directory: PathBuf,
+    /// The canonical folders that the user named, or that hold the files that they named.
+    given: Vec<PathBuf>,
+    files: Mutex<HashMap<PathBuf, Arc<Input>>>,
+}
+
+impl Repository {
+    pub fn new(paths: &[PathBuf]) -> Self {
+        let working_directory = identity(Path::new("."));
+        let folder = |path: &PathBuf| match identity(path) {
+            path if path.is_dir() => path,
+            path => path.parent().filter(|parent| parent.is_dir()).unwrap_or(&working_directory).to_owned(),
+        };
+        Self { given: paths.iter().map(folder).collect(), working_directory, files: Mutex::default() }
+    }
+
+    /// The file or folder that Flux or Argo CD means by `path` in the repository at `url`, if that is this one.
+    /// With no remote to compare, a path that exists here is taken for the one that is meant.
+    pub fn resolve(&self, url: Option<&str>, path: &str) -> Option<PathBuf> {
+        let below = normalize(Path::new(path.trim_start_matches('/')));
+        let is_top = below.as_os_str().is_empty();
+        let tops = self.given.iter().flat_map(|given| self.possible_tops(given));
+        tops.into_iter().find_map(|top| {
+            let remotes = remotes(top);
+            let is_this = match url.map(repository_name) {
+                None => true,
+                Some(name) if remotes.is_empty() => !is_top || top.file_name().is_some_and(|it| it == name.as_str()),
+                Some(name) => remotes.contains(&name),
+            };
+            top.join(&below).canonicalize().ok().filter(|found| is_this && found.starts_with(top))
+        })
+    }
+
+    /// The top of the git checkout, and the folders down to `given`. Without git, `given` and then the folders
+    /// up to the working directory.
+    fn possible_tops<'a>(&self, given: &'a Path) -> Vec<&'a Path> {
+        match checkout(given) {
+            Some(top) => {
+                let mut tops = Vec::from_iter(given.ancestors().take_while(|above| above.starts_with(top)));
+                tops.reverse();
+                tops
+            }
+            None => {
+                given.ancestors().take_while(|it| *it == given || it.starts_with(&self.working_directory)).collect()
+            }
+        }
+    }
+
+    /// Refuses a path that leads out of the git checkout that holds `from`, as Flux and Argo CD do.
+    pub fn confine(&self, from: &Path, path: &Path) -> Result<(), String> {
+        match checkout(from) {
+            Some(top) if !identity(path).starts_with(top) => {
+                Err(format!("{} is outside the repository", identity(path).display()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// How reports refer to a path: from the working directory, where that is in the same checkout.
+    pub fn name(&self, path: &Path) -> String {
+        let top = checkout(&self.working_directory).unwrap_or(&self.working_directory);
+        let mut shared = self.working_directory.ancestors().take_while(|above| above.starts_with(top)).enumerate();
+        let relative = shared.find_map(|(steps, above)| {
+            Some(std::iter::repeat_n("..".as_ref(), steps).chain(path.strip_prefix(above).ok()?).collect::<PathBuf>())
+        });
+        let name = relative.as_deref().unwrap_or(path).display().to_string();
+        if name.is_empty() { ".".to_owned() } else { name }
+    }
+
+    /// A file's text, read once. Its objects are not parsed.
+    pub fn file(&self, path: &Path) -> Arc<Input> {
+        let path = identity(path);
+        if let Some(known) = self.files.lock().get(&path) {
+            return known.clone();
+        }
+        self.files.lock().entry(path.clone()).or_insert(Arc::new(self.read(&path))).clone()
+    }
+
+    pub fn read(&self, path: &Path) -> Input {
+        Input { path: Some(identity(path)), ..Input::decode(self.name(path), read_file(path)) }
+    }
+
+    /// The first document of a file.
+    pub fn document(&self, path: &Path) -> Option<Written> {
+        path.is_file().then(|| Written::documents(&self.file(path)))?.into_iter().next()
+    }
+}
+
+fn checkout(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|above| above.join(".git").exists())
+}
+
+/// The names of the repositories that the checkout at `top` was cloned from.
+fn remotes(top: &Path) -> Vec<String> {
+    let config = std::fs::read_to_string(top.join(".git/config")).unwrap_or_default();
+    let settings = config.lines().filter_map(|line| line.split_once('='));
+    settings.filter(|(key, _)| key.trim() == "url").map(|(_, url)| repository_name(url.trim())).collect()
+}
+
+/// The last part of an address, which forks, mirrors and the different protocols have in common.
+fn repository_name(url: &str) -> String {
+    let url = url.trim_end_matches('/').trim_end_matches(".git");
+    url.rsplit(['/', ':']).next().unwrap_or(url).to_lowercase()
+}
+
+/// Takes out `.` and `..` without asking the file system.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            _ => normal.push(part),
+        }
+    }
+    normal
+}
+
+/// The entries of a folder, in name order.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|ending| endings.iter().any(|it| ending == *it))
+}

@@ -1,0 +1,60 @@
+//! What a repository deploys, root by root.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jsonptr::PointerBuf;
+
+use crate::finding::{Finding, Rule, Severity};
+use crate::input::{Input, Written};
+
+/// Something that is deployed by itself, with all that it has Flux or Argo CD deploy in turn.
+#[derive(Default)]
+pub struct Root {
+    /// `None` for the manifests that are applied as they are.
+    pub name: Option<String>,
+    pub deployed: Vec<Deployed>,
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Clone)]
+pub struct Deployed {
+    pub input: Arc<Input>,
+    pub route: Route,
+}
+
+/// How something comes to be deployed.
+#[derive(Clone, Default)]
+pub struct Route {
+    /// The cluster that Flux or Argo CD sends it to, if that is not their own.
+    pub destination: Option<String>,
+    /// The files and folders that lead to it, from the root's own on.
+    pub paths: Vec<PathBuf>,
+}
+
+impl Route {
+    pub fn via(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { destination: self.destination.clone(), paths: self.paths.iter().cloned().chain(paths).collect() }
+    }
+}
+
+/// A finding about something that was not built or not judged.
+pub struct Notice {
+    pub finding: Finding,
+    /// The object that it is about, or else the name of a file or folder.
+    pub place: Result<Written, String>,
+}
+
+impl Notice {
+    pub fn not_checked(severity: Severity, message: String, place: Result<Written, String>) -> Self {
+        Self { finding: Finding::new(Rule::NotChecked, severity, PointerBuf::new(), message), place }
+    }
+
+    pub fn with_help(self, help: &str) -> Self {
+        Self { finding: self.finding.with_help(help), ..self }
+    }
+
+    pub fn caused_by(self, cause: &str) -> Self {
+        Self { finding: self.finding.caused_by(cause), ..self }
+    }
+}

@@ -1,0 +1,71 @@
+//! GitHub-flavoured Markdown, for a job summary or a comment on a pull request.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use super::{Diagnostic, Options, Report, printable, severity_name, text};
+
+/// GitHub drops a job summary above 1 MiB, so each table and each line of a cell has a bound.
+const MAX_ROWS: usize = 200;
+const MAX_CHARACTERS: usize = 400;
+
+pub(super) fn write(report: &Report, options: Options, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "### podfit\n\n{}", escaped(&text::summary(report, options)))?;
+    let mut diagnostics = report.folded_diagnostics(options);
+    diagnostics.sort_by_key(|diagnostic| Reverse(diagnostic.finding.severity));
+    table("Severity | Rule | Where | Finding", diagnostics.iter().map(finding_row).collect(), out)?;
+    if options.quiet || !report.has_cluster {
+        return Ok(());
+    }
+    let mut judged: Vec<_> =
+        report.entries.iter().filter_map(|entry| Some((entry.judgement()?, entry.root()))).collect();
+    judged.sort_by_key(|(judgement, _)| Reverse(judgement.verdict));
+    let rows = judged.iter().map(|(judgement, root)| {
+        let title = root.map_or_else(|| judgement.title(), |root| format!("{} in {root}", judgement.title()));
+        format!("{} | {} | {}", judgement.verdict, escaped(&title), text::room(judgement))
+    });
+    table("Verdict | Workload | Pods", rows.collect(), out)
+}
+
+fn finding_row(diagnostic: &Diagnostic) -> String {
+    let place = diagnostic.place.map(|place| place.file_and_line()).unwrap_or_default();
+    let details = diagnostic.details().into_iter().map(|(label, text)| format!("<br>**{label}:** {}", escaped(&text)));
+    let (severity, rule) = (severity_name(diagnostic.finding.severity), diagnostic.finding.rule);
+    format!(
+        "{severity} | `{rule}` | {} | {}{}",
+        escaped(&place),
+        escaped(&diagnostic.headline()),
+        String::from_iter(details)
+    )
+}
+
+fn table(header: &str, rows: Vec<String>, out: &mut impl Write) -> io::Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n| {header} |\n|{}", "---|".repeat(header.split('|').count()))?;
+    rows.iter().take(MAX_ROWS).try_for_each(|row| writeln!(out, "| {row} |"))?;
+    match rows.len().saturating_sub(MAX_ROWS) {
+        0 => Ok(()),
+        more => writeln!(out, "\nThe other formats have {more} more."),
+    }
+}
+
+/// Text that stays text: no markup, link, mention or end of a cell.
+fn escaped(text: &str) -> String {
+    let text = printable(text);
+    let mut escaped = String::new();
+    for letter in text.chars().take(MAX_CHARACTERS) {
+        match letter {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => escaped.extend(['\\', letter]),
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            // GitHub finds mentions and references after it has undone escapes, but not across a word joiner.
+            '@' | '#' => escaped.extend([letter, '\u{2060}']),
+            _ => escaped.push(letter),
+        }
+    }
+    let cut = if text.chars().nth(MAX_CHARACTERS).is_some() { "..." } else { "" };
+    escaped.replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.") + cut
+}
