@@ -10,7 +10,6 @@ use super::template_from_node::{TemplateNodes, Zones};
 use crate::api::annotation::{CAPACITY_PREFIX, GROUP_SIZE_PREFIX};
 use crate::api::quantity::Quantity;
 use crate::api::{Kind, Labels, MachineGroup, Str, Taint, label, resource};
-use crate::cluster::Cluster;
 
 pub fn pools<'a>(environment: &Environment<'a>, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
     let pool = |(kind, group, max_nodes): (Kind, &'a MachineGroup, u32)| {
@@ -45,16 +44,16 @@ pub fn pools<'a>(environment: &Environment<'a>, models: &TemplateNodes<'a>) -> V
             ..Pool::default()
         }
     };
-    scaled(environment.cluster).map(pool).collect()
+    scaled(environment).map(pool).collect()
 }
 
 pub fn shapes<'a>(environment: &Environment<'a>) -> Vec<NodeTemplate<'a>> {
-    scaled(environment.cluster).filter_map(|(_, group, _)| shape(environment, group, false)).collect()
+    scaled(environment).filter_map(|(_, group, _)| shape(environment, group, false)).collect()
 }
 
 /// The names under which cluster-autoscaler's status lists these same groups.
-pub fn ids(cluster: &Cluster) -> Vec<Str> {
-    scaled(cluster).map(|(kind, group, _)| id(kind, group)).collect()
+pub fn ids(environment: &Environment) -> Vec<Str> {
+    scaled(environment).map(|(kind, group, _)| id(kind, group)).collect()
 }
 
 fn id(kind: Kind, group: &MachineGroup) -> Str {
@@ -62,8 +61,8 @@ fn id(kind: Kind, group: &MachineGroup) -> Str {
 }
 
 /// The groups that have both size annotations, each with its maximum.
-fn scaled(cluster: &Cluster) -> impl Iterator<Item = (Kind, &MachineGroup, u32)> {
-    Kind::MACHINE_GROUPS.into_iter().flat_map(|kind| cluster.objects(kind)).filter_map(|object| {
+fn scaled<'a>(environment: &Environment<'a>) -> impl Iterator<Item = (Kind, &'a MachineGroup, u32)> {
+    Kind::MACHINE_GROUPS.into_iter().flat_map(|kind| environment.objects(kind)).filter_map(|object| {
         let (group, meta) = (object.machine_group()?, object.meta());
         let size = |bound: &str| meta.annotation(&format!("{GROUP_SIZE_PREFIX}{bound}-size"))?.trim().parse().ok();
         // A MachineSet inherits the annotations of its MachineDeployment, which is the one that scales.

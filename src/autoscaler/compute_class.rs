@@ -13,7 +13,7 @@ pub fn pools<'a>(environment: &Environment<'a>, pod: &'a Pod) -> Vec<Pool<'a>> {
     let cluster = environment.cluster;
     let default = cluster.namespace_label(&pod.metadata.namespace, DEFAULT_CLASS_LABEL).unwrap_or("default");
     let serves = |name: &str| name == default || selects(&pod.spec, CLASS_LABEL, name);
-    let classes = cluster.all::<ComputeClass>().filter(|class| serves(&class.metadata.name));
+    let classes = environment.all::<ComputeClass>().filter(|class| serves(&class.metadata.name));
     classes.map(|class| pool(environment, class, &pod.spec)).collect()
 }
 

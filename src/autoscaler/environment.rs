@@ -7,13 +7,15 @@ use smol_str::format_smolstr;
 use super::catalogue::{self, Machine};
 use super::labels::Offer;
 use super::tables::{Attribute, CLOUD_ARCHITECTURES, Cloud, DEVICE_RESOURCES, LABEL_VALUES, REGION_ZONES};
-use crate::api::{Requirement, Str, label, resource};
+use crate::api::{Kind, Object, Requirement, Stored, Str, label, resource};
 use crate::cluster::Cluster;
 use crate::text::wildcard;
 
 /// Each part is worked out once for all pools, and only if one needs it.
 pub struct Environment<'a> {
     pub cluster: &'a Cluster,
+    /// Whether the objects of pools that were deleted lately count too.
+    has_removed: bool,
     /// Whether nodes have labels of each cloud.
     marked: OnceCell<[bool; Cloud::ALL.len()]>,
     cloud: OnceCell<Option<Cloud>>,
@@ -28,7 +30,21 @@ struct SeenMachines {
 
 impl<'a> Environment<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, marked: OnceCell::new(), cloud: OnceCell::new(), seen: Default::default() }
+        Self { cluster, has_removed: false, marked: OnceCell::new(), cloud: OnceCell::new(), seen: Default::default() }
+    }
+
+    /// As it would be if the pools that were deleted lately came back.
+    pub fn with_removed(cluster: &'a Cluster) -> Self {
+        Self { has_removed: true, ..Self::new(cluster) }
+    }
+
+    /// The objects of a kind that describes pools.
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &'a Object> + use<'a> {
+        self.cluster.objects(kind).chain(self.has_removed.then(|| self.cluster.removed(kind)).into_iter().flatten())
+    }
+
+    pub fn all<T: Stored + 'a>(&self) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        self.objects(T::KIND).filter_map(T::from_object)
     }
 
     fn is_marked(&self, cloud: Cloud) -> bool {

@@ -20,7 +20,7 @@ const NODES: &str = "nodes";
 
 /// In the order in which Karpenter tries them.
 pub fn pools<'a>(environment: &Environment<'a>) -> Vec<Pool<'a>> {
-    let mut objects: Vec<&NodePool> = environment.cluster.all::<NodePool>().collect();
+    let mut objects: Vec<&NodePool> = environment.all::<NodePool>().collect();
     objects.sort_by_key(|object| (Reverse(object.spec.weight), &object.metadata.name));
     objects.into_iter().map(|object| pool(environment, object)).collect()
 }

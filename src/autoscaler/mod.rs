@@ -94,8 +94,23 @@ pub fn outlook(cluster: &Cluster, settings: &Settings, need: &NodeRequest) -> Ou
     if !need.pod.spec.node_name.is_empty() {
         return Outlook::RuledOut(Vec::new());
     }
-    let query = Query { cluster, settings, need, environment: &Environment::new(cluster) };
-    let (pools, daemons) = (pools(query), Daemons::default());
+    let within = |environment: Environment| best(Query { cluster, settings, need, environment: &environment });
+    let present = within(Environment::new(cluster));
+    let has_removed_pools = || cluster.removals().all().iter().any(|removal| removal.object.kind().describes_pools());
+    if !matches!(present, Outlook::RuledOut(_)) || !has_removed_pools() {
+        return present;
+    }
+    // cluster-autoscaler deletes its status whenever it stops, and a pool may be deleted to be replaced.
+    let if_back = |message| format!("if what was deleted lately comes back, {message}");
+    match within(Environment::with_removed(cluster)) {
+        Outlook::Adds { message, .. } | Outlook::Later { message } => Outlook::Later { message: if_back(message) },
+        Outlook::Unreadable { message, help } => Outlook::Unreadable { message: if_back(message), help },
+        _ => present,
+    }
+}
+
+fn best(query: Query) -> Outlook {
+    let (need, pools, daemons) = (query.need, pools(query), Daemons::default());
     let (mut adding, mut covered, mut example, mut misses) = (Vec::new(), 0_u32, None, Vec::new());
     let (mut later, mut unsure, mut unreadable) = (None, None, None);
     for pool in &pools {

@@ -20,7 +20,7 @@ const SHORTENED_STEM: usize = 32;
 pub fn pools<'a>(environment: &Environment<'a>, models: &TemplateNodes<'a>) -> Vec<Pool<'a>> {
     let cluster = environment.cluster;
     let (mut pools, mut groups) = (Vec::new(), Vec::new());
-    for map in cluster.all::<StatusConfigMap>() {
+    for map in environment.all::<StatusConfigMap>() {
         match &map.data.status.groups {
             Some(listed) => groups.extend(listed),
             None => pools.push(unreadable_status(environment)),
@@ -29,7 +29,7 @@ pub fn pools<'a>(environment: &Environment<'a>, models: &TemplateNodes<'a>) -> V
     if groups.is_empty() {
         return pools;
     }
-    let described = cluster_api::ids(cluster);
+    let described = cluster_api::ids(environment);
     groups.retain(|group| !described.contains(&group.name));
     let members = members(cluster, models, &groups);
     // A group whose nodes cannot be picked out has the shape of some node that nothing else accounts for.

@@ -50,8 +50,10 @@ impl Removals {
             .truncate(self.all.partition_point(|it| remember_for > 0 && now.saturating_sub(it.left) < remember_for));
     }
 
-    pub(super) fn remember(&mut self, object: Object) {
+    pub(super) fn remember(&mut self, mut object: Object) {
         if self.remember_for > 0 {
+            // What may come back is the object as it was before its deletion began.
+            object.meta_mut().deletion_timestamp = None;
             self.merge([Removal { left: self.now, object: Arc::new(object) }]);
         }
     }

@@ -91,3 +91,21 @@ fn eks_group_that_is_being_upgraded_is_told_from_a_dedicated_one() {
     tainted("eks.amazonaws.com/nodegroup, value: unschedulable").asking("cpu: 1", "").is(Waits);
     tainted("eks.amazonaws.com/nodegroup, value: batch").asking("cpu: 1", "").is(Never);
 }
+
+#[test]
+fn deleted_pool_is_remembered_as_long_as_a_node_but_promises_nothing() {
+    let tick = |now| Change::Tick { now, remember_for: 600 };
+    let deleted = |text: &str| {
+        let gone = Change::Delete(object(&values(text)[0]).key());
+        World::new().with(text).after(tick(1000)).after(gone).after(tick(1500))
+    };
+    let pool = deleted(
+        "apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: fast, deletionTimestamp: '2025-01-01T00:00:00Z'}\n\
+         spec: {template: {metadata: {labels: {disk: ssd}}}}\n",
+    );
+    pool.selecting("disk: ssd").is(Waits).saying("deleted lately");
+    pool.selecting("disk: sdd").is(Never);
+    let status = deleted(&node_groups::status(&[("fast", 0, 4)]));
+    status.selecting("disk: ssd").is(Verdict::Unknown).saying("deleted lately");
+    [pool, status].into_iter().for_each(|world| _ = world.after(tick(1700)).selecting("disk: ssd").is(Never));
+}
