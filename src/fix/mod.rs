@@ -5,6 +5,8 @@ mod file;
 mod layout;
 mod safety;
 mod spell;
+#[cfg(test)]
+mod tests;
 
 pub use edit::apply;
 pub use file::{diff, save};

@@ -21,6 +21,7 @@ mod production;
 mod production_tls;
 mod releases;
 mod remembered;
+mod render;
 mod snapshot;
 mod stalls;
 mod upgrade;

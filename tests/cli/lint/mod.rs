@@ -1,5 +1,6 @@
 //! `podfit lint`, and the small commands around it.
 
+mod adopting;
 mod advice;
 mod fitting_in;
 mod formats;
