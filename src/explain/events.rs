@@ -104,7 +104,8 @@ impl Reporter<'_> {
             wanted => format!("the ResourceQuota {quota} lets {through} of {wanted} replicas through"),
         };
         let (hard, each, used) = (hard.show(key), each.show(key), used.show(key));
-        let message = format!("{head}: {used} of its {hard} {key} would be in use, and the next pod needs {each}");
+        let message =
+            format!("{head}: it limits {key} to {hard}, and the next pod would add {each} to the {used} used");
         let pointer: PointerBuf = if pod_set.is_pod() { pod_set.pod_spec_pointer() } else { pod_set.count_pointer() };
         let is_written = pointer.resolve(pod_set.object).is_ok_and(|count| count.is_number());
         let fewer =

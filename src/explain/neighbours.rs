@@ -89,7 +89,7 @@ impl Explainer<'_> {
         let (meta, culprit) = (&self.pod().metadata, self.culprit(&Constraint::Repelled, blocked));
         let example = self.example(culprit.as_ref(), blocked);
         let is = agree(blocked.len(), "is", "are");
-        let message = format!("{} {is} closed to it by the anti-affinity of another pod{example}", among.part(blocked));
+        let message = format!("{} {is} ruled out by the anti-affinity of another pod{example}", among.part(blocked));
         let mut finding =
             warning(Rule::PodAntiAffinity, at!(self.pod_set.template_pointer(), "metadata", "labels"), message);
         let Some(culprit) = culprit.filter(|placed_pod| self.may_name(placed_pod.namespace)) else { return finding };
@@ -128,8 +128,9 @@ impl Explainer<'_> {
         {
             let message =
                 format!("it must run near one pod that matches all its affinity terms ({all}), and no pod does");
-            warning(Rule::PodAffinity, required, message)
-                .with_help("the scheduler does not let two pods meet two terms")
+            warning(Rule::PodAffinity, required, message).with_help(
+                "the scheduler needs one pod that matches every term; a different pod for each is not enough",
+            )
         } else {
             let keys = list(terms.iter().map(|term| domain(&term.topology_key)), 3);
             let near = if terms.iter().all(|term| term.topology_key == label::HOSTNAME) { "" } else { " there" };

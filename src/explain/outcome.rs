@@ -53,7 +53,7 @@ impl Explainer<'_> {
             terms.find_map(|(term, all)| Some((term, all.iter().enumerate().find(|(_, it)| is_bad(it))?)))?;
         let terms = at!(self.spec_pointer(), "affinity", "nodeAffinity", Affinity::PREFERRED);
         let message =
-            format!("{bad} compares with no whole number, so the scheduler fails to score and leaves it Pending");
+            format!("{bad} needs a whole number, so the scheduler cannot score the nodes and leaves it Pending");
         (feasible.len() > 1)
             .then(|| warning(Rule::NodeAffinity, at!(terms, term, "preference", "matchExpressions", index), message))
     }

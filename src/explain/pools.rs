@@ -37,7 +37,7 @@ impl Explainer<'_> {
             Outlook::NoHelp { message } => {
                 let but = match self.pod_set.controller {
                     Controller::DaemonSet => "no node is added for a DaemonSet",
-                    _ => "a new node would not lift what holds it back",
+                    _ => "what blocks it on the present nodes would block it there too",
                 };
                 warning(Rule::NodePool, pointer, format!("{message} that would suit it, but {but}"))
             }

@@ -51,8 +51,10 @@ impl Reporter<'_> {
         let gentle = steps
             .into_iter()
             .map(|step| Fix::new(format!("set maxUnavailable to {step}")).set(object, field.clone(), step));
-        let recreate =
-            Fix::new("use the strategy Recreate").set(object, in_spec("strategy"), json!({"type": "Recreate"}));
+        let recreate = Fix::new(
+            "use the strategy Recreate, which means downtime: all old pods stop before a new one starts",
+        )
+        .set(object, in_spec("strategy"), json!({"type": "Recreate"}));
         warning(Rule::RolloutDeadlock, field.clone(), message)
             .with_help(format!("the old pods go on running, and the new ones {fate}"))
             .proposing(gentle.chain([recreate]))
@@ -91,7 +93,7 @@ impl Reporter<'_> {
         let DaemonShortfall { diagnosis, full, targets, unreached, is_in_own_way } = shortfall;
         let mut findings = self.explain(diagnosis);
         if findings.is_empty() {
-            findings.push(warning(Rule::NoRoom, self.pod_set.pod_spec_pointer(), "it has no room"));
+            findings.push(warning(Rule::NoRoom, self.pod_set.pod_spec_pointer(), "the node has no room for it"));
         }
         let names = list(full.iter().map(|&node| self.cluster.node_name(node)), 5);
         let which = if full.len() > 1 { format!(" on {},", self.cluster.node_name(full[0])) } else { String::new() };

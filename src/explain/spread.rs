@@ -28,7 +28,8 @@ impl Explainer<'_> {
         let least = spread.min_domains.and_then(|least| usize::try_from(least).ok()).unwrap_or(1);
         let mut finding = if skew.domains.len() < least {
             let have = skew.domains.len();
-            let message = format!("{exceeds}, against a minimum that counts as 0");
+            let message =
+                format!("{exceeds}; with fewer domains than minDomains, the emptiest counts as having no pods");
             let help = format!("minDomains is {least}, and its nodes span only {}", count(have, "domain"));
             let fewer = Fix::new(format!("lower minDomains to {have}")).replace(at!(constraint, "minDomains"), have);
             warning(Rule::TopologySpread, at!(constraint, "minDomains"), message).with_help(help).proposing([fewer])

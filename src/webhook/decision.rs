@@ -148,6 +148,7 @@ impl<'a> Admission<'a> {
         };
         // Autoscalers write to the subresources, and nobody would see their denials.
         let mode = if subresource.is_some() { Mode::Warn } else { mode };
+        policy.silence(subject, &mut judgement.findings);
         policy.adjust(&mut judgement.findings);
         let (verdict, action) = (judgement.verdict, policy.action(subject, &judgement, mode));
 

@@ -10,8 +10,7 @@ fn quota_says_how_many_replicas_it_lets_through() {
         assert_eq!(nodes().with(&quota(&format!("hard: {{{hard}}}"))).counts(&web(4, "")), (Waits, 2, 4), "{hard}");
     }
     let finding = nodes().with(&quota("hard: {cpu: 2}")).finding(&web(4, ""), Waits, Rule::Quota);
-    let said =
-        "the ResourceQuota team lets 2 of 4 replicas through: 2 of its 2 cpu would be in use, and the next pod needs 1";
+    let said = "the ResourceQuota team lets 2 of 4 replicas through: it limits cpu to 2, and the next pod would add 1 to the 2 used";
     assert_eq!(finding.message, said);
 }
 

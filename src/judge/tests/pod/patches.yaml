@@ -72,7 +72,7 @@
       template: {metadata: {labels: {app: apart}}}
       updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   pod: {containers: [{name: web, image: "web:2", ports: [{containerPort: 81, hostPort: 81}]}]}
-- fix: use the strategy Recreate
+- fix: "use the strategy Recreate, which means downtime: all old pods stop before a new one starts"
   object: {metadata: {name: apart}, spec: {replicas: 2, selector: {matchLabels: {app: apart}}, template: {metadata: {labels: {app: apart}}}}}
   pod:
     affinity:
