@@ -3,15 +3,32 @@
 use super::device_claims::{claim_name, request_name, selector_name};
 use super::unmodelled::cannot_tell;
 use super::{Explainer, warning};
-use crate::api::{ResourceClaim, ResourceQuota};
+use crate::api::{Kind, ResourceClaim, ResourceQuota};
 use crate::finding::{Finding, Rule, at};
 use crate::scheduler::devices::{ClaimSource, DeviceClaims, SearchError, SelectorError, Unsupported};
 use crate::simulate::DeviceDoubt;
 use crate::text::words::count;
 
 impl Explainer<'_> {
+    /// What may yet keep its devices from a pod that fits.
+    pub(super) fn device_caveats(&self) -> impl Iterator<Item = Finding> {
+        self.device_quota().into_iter().chain(self.unread_taint_rules())
+    }
+
+    fn unread_taint_rules(&self) -> Option<Finding> {
+        let source = self.cycle.device_claims()?.requests.claims.first()?;
+        let why = self
+            .cluster()
+            .withheld(Kind::DeviceTaintRule)
+            .filter(|_| self.cluster().version().has_device_taint_rules())?;
+        Some(cannot_tell(
+            self.claim_pointer(source),
+            format!("a DeviceTaintRule may hold its devices back, and podfit has read none: {why}"),
+        ))
+    }
+
     /// A quota on devices refuses the claim that is made from a template, and not the pod, which then stays Pending.
-    pub(super) fn device_quota(&self) -> Option<Finding> {
+    fn device_quota(&self) -> Option<Finding> {
         let requests = &self.cycle.device_claims()?.requests;
         let generated =
             || requests.alternatives.iter().filter(|it| matches!(requests.source_of(it), ClaimSource::Template { .. }));

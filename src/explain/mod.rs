@@ -57,7 +57,7 @@ impl<'a> Explainer<'a> {
         let Some(Shortage { eligibility, outlook }) = &decision.shortage else {
             findings.extend(decision.preemption.as_ref().map(|preemption| self.victims(preemption)));
             findings.extend(self.caveats(&decision.feasible));
-            findings.extend(self.device_quota());
+            findings.extend(self.device_caveats());
             findings.extend(self.unknown_filters().filter(|_| decision.unmodelled.is_none()));
             return findings;
         };

@@ -33,11 +33,11 @@ impl NextPod<'_> {
         // An input that has devices and no claims is one of an idle cluster, but one with no devices says nothing of them.
         let mut needed = missing.into_iter().chain(allocates.then_some(Kind::ResourceSlice));
         let has_template = claims.requests.claims.iter().any(|it| matches!(it, ClaimSource::Template { .. }));
+        let has_named = claims.has_shared_claims();
         let used = [
-            (Kind::ResourceClaim, true),
+            (Kind::ResourceClaim, has_named),
             (Kind::ResourceClaimTemplate, has_template),
             (Kind::DeviceClass, allocates),
-            (Kind::DeviceTaintRule, allocates && cluster.version().has_device_taint_rules()),
         ];
         let withheld = || used.into_iter().find(|&(kind, is_used)| is_used && cluster.withheld(kind).is_some());
         let unread = needed.find(|&kind| cluster.unread(kind).is_some() || !cluster.serves(kind));
@@ -47,6 +47,10 @@ impl NextPod<'_> {
     /// Why the decision cannot be trusted, as far as devices go.
     pub(super) fn device_doubt(&self, decision: &Decision) -> Option<DeviceDoubt> {
         let claims = self.cycle.device_claims().filter(|it| !it.requests.requests.is_empty())?;
+        // `never` holds with every device free, so it alone does not rest on the other claims.
+        if decision.verdict != Verdict::Never && self.cluster().withheld(Kind::ResourceClaim).is_some() {
+            return Some(DeviceDoubt::Unread(Kind::ResourceClaim));
+        }
         let Some(shortage) = &decision.shortage else {
             // Where podfit cannot run a selector, the scheduler may meet an error that fails the whole pod.
             let unsupported = self.cycle.search_errors().find(|(_, it)| matches!(it, SearchError::Unsupported { .. }));

@@ -238,3 +238,11 @@ fn quota_on_devices_is_warned_of() {
     assert!(world.finding(&deployment(2, CLAIMING), Verdict::Fits, Rule::Quota).message.contains("4 devices"));
     assert!(world.judge(&deployment(1, CLAIMING)).findings.iter().all(|finding| finding.rule != Rule::Quota));
 }
+
+#[test]
+fn unread_claims_and_taint_rules_change_only_the_answers_that_rest_on_them() {
+    let snapshot = |count| on("1.37", wanting(world(), count, "").changed(Change::Trimmed));
+    assert_eq!(snapshot(5).verdict(&pod(CLAIMING)), Verdict::Never);
+    let with_claims = snapshot(1).changed(Change::Listed(Kind::ResourceClaim));
+    assert!(with_claims.finding(&pod(CLAIMING), Verdict::Fits, Rule::CannotTell).message.contains("DeviceTaintRule"));
+}
