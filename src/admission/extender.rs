@@ -49,7 +49,8 @@ fn is_managed(name: &str, cluster: &Cluster) -> bool {
         return false;
     }
     // A pod holds some on a node that has none, so whoever bound it did not look at the node's list.
-    let is_held = || cluster.present().iter().any(|node| cluster.free(name, node) < 0);
+    // A whole GPU is a device plugin's, though, and a pod that holds one there named its node or outlived the plugin.
+    let is_held = || !name.ends_with("/gpu") && cluster.present().iter().any(|node| cluster.free(name, node) < 0);
     let is_listed = || cluster.nodes().any(|(_, node)| node.allocatable().has(name));
     (wildcard::any(&SHARED_DEVICES, name) || is_held()) && !is_listed()
 }

@@ -187,7 +187,7 @@ impl<'a> Audit<'a> {
         let message = "in enforce mode the policy would deny it, if it were created anew";
         let finding = Finding::new(Rule::WouldDeny, Severity::Error, PointerBuf::new(), message);
         finding.with_help(if no_pod_is_stuck && self.runs(subject) && subject.kind != Kind::DaemonSet.name() {
-            "its running pods would be placed again; if admission adds what the template lacks, set denyWorkloads: false".into()
+            "its running pods would be placed again; if admission adds what the template lacks, state that under mutations in the policy".into()
         } else {
             self.policy.override_hint()
         })

@@ -53,9 +53,13 @@ fn denial_is_shown_whatever_the_mode_but_not_for_what_is_exempt() {
 }
 
 #[test]
-fn template_that_only_admission_makes_fit_is_told_apart() {
-    let result = only(&Scene::of([deployed_as("web", &["a-1"], &on_disk("nvme"), &on_disk("ssd"))]).json("audit"));
-    says(&result, "would-deny", "denyWorkloads: false");
+fn template_is_judged_as_admission_changed_its_pods_and_not_by_older_ones() {
+    let audit = |pods: &Value| Scene::of([deployed_as("web", &["a-1"], &on_disk("nvme"), pods)]).json("audit");
+    assert!(audit(&on_disk("ssd")).findings().is_empty());
+    let mut older = on_disk("ssd");
+    older["containers"][0]["image"] = "app:old".into();
+    let result = only(&audit(&older));
+    says(&result, "would-deny", "mutations in the policy");
     assert!(!result.to_string().contains("displaced"), "{result:#}");
 }
 
