@@ -81,7 +81,7 @@ impl<'c> DomainCounts<'c> {
     }
 }
 
-/// A tally for each key that has come up.
+/// The counts for each topology key that has come up.
 #[derive(Clone, Debug, Default)]
 pub struct DomainCountsByKey<'c>(Vec<(Str, DomainCounts<'c>)>);
 

@@ -69,3 +69,22 @@ fn simulator_makes_no_finding() {
         assert!(!code.contains("Finding") && !code.contains("text::words"), "{} words something", path.display());
     }
 }
+
+/// A folder's `mod.rs` is left out, since it names its files and they use what it declares.
+#[test]
+fn no_files_of_a_folder_import_each_other() {
+    let sources = sources();
+    let mut imports: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
+    for (path, code) in sources.iter().filter(|(path, _)| !path.ends_with("mod.rs")) {
+        let siblings = named_after(code, "super::").into_iter().map(|name| path.with_file_name(format!("{name}.rs")));
+        imports.insert(path, siblings.filter(|sibling| sources.contains_key(sibling)).collect());
+    }
+    assert!(imports.values().flatten().count() > 100);
+    // Taking away the files that import none of the rest leaves only the rings, and what leads to them.
+    while let Some(&leaf) =
+        imports.iter().find(|(_, own)| own.iter().all(|it| !imports.contains_key(it.as_path()))).map(|(path, _)| path)
+    {
+        imports.remove(leaf);
+    }
+    assert_eq!(imports.keys().collect::<Vec<_>>(), [&Path::new(""); 0]);
+}
