@@ -11,6 +11,8 @@ pub struct Source {
     text: String,
     /// Whether bytes that are not UTF-8 became U+FFFD.
     lossy: bool,
+    /// How many lines of its file come before the text.
+    lines_before: usize,
     index: OnceLock<Index>,
     may_hold_secrets: OnceLock<bool>,
 }
@@ -48,7 +50,19 @@ impl Source {
             let message = "the input holds NUL bytes: it is binary, UTF-32, or UTF-16 with no byte-order mark";
             return Err(Problem::unreadable(None, message).with_help("save it as UTF-8"));
         }
-        Ok(Self { name: name.into(), text, lossy, index: OnceLock::new(), may_hold_secrets: OnceLock::new() })
+        Ok(Self {
+            name: name.into(),
+            text,
+            lossy,
+            lines_before: 0,
+            index: OnceLock::new(),
+            may_hold_secrets: OnceLock::new(),
+        })
+    }
+
+    /// For text that is a later part of its file.
+    pub fn after_lines(self, lines_before: usize) -> Self {
+        Self { lines_before, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -75,7 +89,10 @@ impl Source {
         let index = self.index();
         let line = index.lines.partition_point(|&start| start as usize <= offset);
         let characters = |offset| index.characters_before(self.text.as_bytes(), offset);
-        Position { line, column: characters(offset) - characters(index.lines[line - 1] as usize) + 1 }
+        Position {
+            line: self.lines_before + line,
+            column: characters(offset) - characters(index.lines[line - 1] as usize) + 1,
+        }
     }
 
     /// The line that holds `offset`, without its ending.

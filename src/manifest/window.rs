@@ -169,14 +169,10 @@ impl<R: Read> Window<R> {
         }
     }
 
-    /// All that is left, up to `limit` bytes, after padding that keeps its lines where they were.
-    pub fn into_rest(mut self, limit: usize) -> io::Result<Vec<u8>> {
-        if self.rest().is_empty() && self.ended {
-            return Ok(Vec::new());
-        }
-        let mut rest = vec![b'\n'; self.place().line - 1];
-        self.bytes[self.at..].chain(self.input).take(limit as u64).read_to_end(&mut rest)?;
-        Ok(rest)
+    /// All that is left, after padding that keeps its lines where they were.
+    pub fn into_rest(mut self) -> impl Read {
+        let padding = if self.rest().is_empty() && self.ended { 0 } else { self.place().line - 1 };
+        io::repeat(b'\n').take(padding as u64).chain(io::Cursor::new(self.rest().to_vec())).chain(self.input)
     }
 }
 

@@ -11,8 +11,9 @@ use crate::api::{AutoscalerEvent, Kind, Object};
 use crate::finding::pointer_to;
 use crate::text::serde_error::plain;
 
-/// How many objects go to the indexing thread at a time.
-const BATCH: usize = 256;
+/// How many objects go to the indexing thread at a time. Several batches are on their way, and a Node with its images
+/// takes 15 KiB.
+const BATCH: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Loaded {

@@ -1,7 +1,7 @@
 //! Reads a `--cluster` file into the cluster.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::mpsc;
 use std::{panic, thread};
@@ -11,13 +11,14 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use super::found::{Found, Loaded, convert};
+use super::yaml_list::{self, Piece, Pieces};
 use super::{HEADER_KEY, Header, stream};
 use crate::api::{Kind, Str};
 use crate::cluster::{Change, Cluster};
 use crate::manifest::window::{Failure, Window};
 use crate::manifest::{MAX_BYTES, Manifest, ProblemKind, Source};
 
-/// JSON longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
+/// JSON, or a YAML list of kubectl's, that is longer than this is streamed. Shorter input is held whole, which lets it be anything that kubectl reads.
 const WINDOW_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -71,13 +72,20 @@ fn parse(name: &str, input: impl Read, window_bytes: usize, found: &mut Found) -
         Failure::At { line, column, message } => LoadError { place: format!("{name}:{line}:{column}"), message },
     })?;
 
-    let rest = window.into_rest(MAX_BYTES + 1).map_err(|error| unreadable(name, &error))?;
     let whole = |message| LoadError { place: name.to_owned(), message };
-    if rest.len() > MAX_BYTES {
-        let limit = MAX_BYTES >> 20;
-        return Err(whole(format!("it is larger than {limit} MiB, which only UTF-8 JSON may be; use podfit snapshot")));
+    let is_list = !window.ended() && yaml_list::is_list(window.rest());
+    let piece_bytes = if is_list { window_bytes / 8 } else { usize::MAX };
+    let mut pieces = Pieces::new(BufReader::new(window.into_rest()), piece_bytes);
+    while let Some(Piece { text, lines_before }) = pieces.next().map_err(|error| unreadable(name, &error))? {
+        if text.len() > MAX_BYTES {
+            let limit = MAX_BYTES >> 20;
+            return Err(whole(format!(
+                "it is larger than {limit} MiB, which only the UTF-8 output of kubectl get or podfit snapshot may be"
+            )));
+        }
+        let source = Source::decode(name, text).map_err(|problem| whole(problem.to_string()))?;
+        documents(&source.after_lines(lines_before), found)?;
     }
-    documents(&Source::decode(name, rest).map_err(|problem| whole(problem.to_string()))?, found)?;
     if !found.anything {
         return Err(whole("it holds no Kubernetes objects; podfit snapshot writes a cluster file".to_owned()));
     }

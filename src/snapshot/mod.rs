@@ -7,6 +7,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod write;
+mod yaml_list;
 
 pub use header::{FORMAT, HEADER_KEY, Header};
 pub use load::{load, replay};

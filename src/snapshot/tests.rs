@@ -217,3 +217,34 @@ proptest! {
         prop_assert_eq!(objects(&text, window).unwrap(), whole);
     }
 }
+
+fn yaml_list(names: &[&str], cpu: &str) -> String {
+    let item = |name| {
+        format!(
+            "- apiVersion: v1\n  kind: Node\n  metadata:\n    annotations:\n      note: |\n        items:\n        - no item\n    \
+             name: {name}\n\n# a remark\n  status:\n    allocatable: {{cpu: {}}}\n",
+            if Some(name) == names.last() { cpu } else { "4" }
+        )
+    };
+    format!(
+        "apiVersion: v1\nitems:\n{}kind: List\nmetadata:\n  resourceVersion: ''\n",
+        names.iter().map(item).collect::<String>()
+    )
+}
+
+#[test]
+fn long_yaml_list_reads_as_a_short_one() {
+    let two_lists = format!("{}---\n{}", yaml_list(&["a", "b", "c"], "4"), yaml_list(&["d", "e"], "4"));
+    for text in [two_lists.clone(), format!("\u{feff}{}", two_lists.replace('\n', "\r\n"))] {
+        assert_eq!(names(text), ["Node a", "Node b", "Node c", "Node d", "Node e"]);
+    }
+    let mut pieces = super::yaml_list::Pieces::new(two_lists.as_bytes(), 1);
+    assert_eq!(std::iter::from_fn(|| pieces.next().unwrap()).count(), 4);
+}
+
+#[test]
+fn fault_in_a_long_yaml_list_has_its_line_in_the_file() {
+    let [whole, streamed] = errors(yaml_list(&["a", "b", "c"], "lots"));
+    assert!(whole.starts_with("c.json:38:"), "{whole}");
+    assert_eq!(streamed, whole);
+}
