@@ -77,7 +77,7 @@ fn no_files_of_a_folder_import_each_other() {
     let mut imports: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
     for (path, code) in sources.iter().filter(|(path, _)| !path.ends_with("mod.rs")) {
         let siblings = named_after(code, "super::").into_iter().map(|name| path.with_file_name(format!("{name}.rs")));
-        imports.insert(path, siblings.filter(|sibling| sources.contains_key(sibling)).collect());
+        imports.insert(path, siblings.filter(|it| it != path && sources.contains_key(it)).collect());
     }
     assert!(imports.values().flatten().count() > 100);
     // Taking away the files that import none of the rest leaves only the rings, and what leads to them.
