@@ -5,6 +5,7 @@
 //!
 //! With consumable capacity on, 1.34.3 looks a device up in its slice by its place in the request, and so checks the wrong
 //! one or crashes. There each NIC has a slice of its own and is asked for singly, and nothing asks for `All`.
+//! It also charges a shared counter for a tainted device that it passes over, so no partition has a taint.
 
 use serde_json::{Value, json};
 
@@ -135,7 +136,7 @@ fn gpu_slices(dice: &mut Dice, world: &World, node: &str) -> Vec<Value> {
             gpu["consumesCounters"] =
                 json!([{ "counterSet": "card", "counters": { "cores": { "value": dice.pick(&["1", "2", "4"]) } } }]);
         }
-        if world.is_gated && dice.percent(12) {
+        if world.is_gated && dice.percent(12) && !is_partitioned {
             gpu["taints"] = json!([{ "key": "example.com/worn", "effect": dice.pick(&["NoSchedule", "NoExecute"]) }]);
         }
         gpu
@@ -272,9 +273,7 @@ pub fn add_claims(dice: &mut Dice, world: &World, pod: &mut Value) {
         return;
     }
     if world.is_gated && dice.percent(15) {
-        let resource = dice.pick(&[GPU, GPU, "deviceclass.resource.kubernetes.io/nic"]);
-        pod["spec"]["containers"][0]["resources"]["limits"][resource] =
-            json!(if resource == GPU { dice.pick(&[1, 1, 2]) } else { 1 });
+        pod["spec"]["containers"][0]["resources"]["limits"][GPU] = json!(dice.pick(&[1, 1, 2]));
     } else if dice.percent(if world.theme == super::world::Theme::Devices { 90 } else { 25 }) {
         let most = dice.pick(&[1, 1, 2]);
         let entries = dice.some(&world.device_claims, most).into_iter().enumerate();
@@ -287,8 +286,7 @@ pub fn add_claims(dice: &mut Dice, world: &World, pod: &mut Value) {
 
 /// Whether the allocator has a say in where the pod goes.
 pub fn uses_devices(pod: &Value, is_gated: bool) -> bool {
-    let text = pod["spec"].to_string();
-    pod["spec"].get("resourceClaims").is_some() || (is_gated && (text.contains(GPU) || text.contains("deviceclass.")))
+    pod["spec"].get("resourceClaims").is_some() || (is_gated && pod["spec"].to_string().contains(GPU))
 }
 
 /// The claims that the controller would make from a stored pod's templates, each with its entry for the pod's status.

@@ -116,7 +116,7 @@ impl World {
         let nodes: Vec<String> = (0..size).map(|index| format!("node-{index}")).collect();
         let taint_chance =
             if matches!(theme, Theme::Nodes | Theme::Profiles | Theme::Everything) { dice.pick(&[15, 35]) } else { 4 };
-        let objects = nodes.iter().map(|name| random_node(dice, name, taint_chance)).collect();
+        let objects = nodes.iter().map(|name| random_node(dice, name, taint_chance, is_gated)).collect();
         let scheduler = (theme == Theme::Profiles).then(|| profiles::configuration(dice));
         let (claims, device_claims) = Default::default();
         let mut world = Self { minor, is_gated, theme, scheduler, device_claims, nodes, claims, objects };
@@ -152,7 +152,7 @@ impl World {
     }
 }
 
-fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
+fn random_node(dice: &mut Dice, name: &str, taint_chance: usize, is_gated: bool) -> Value {
     let mut node =
         node(name, dice.pick(&["2", "3920m", "4", "8", "16"]), dice.pick(&["4Gi", "7.5Gi", "7.7Gi", "16G", "32Gi"]));
     let labels = &mut node["metadata"]["labels"];
@@ -184,6 +184,18 @@ fn random_node(dice: &mut Dice, name: &str, taint_chance: usize) -> Value {
     ] {
         if dice.percent(chance) {
             room[resource] = json!(dice.pick(amounts));
+        }
+    }
+    if is_gated {
+        // In 1.34.3 the alpha of DRAExtendedResource leaves unchecked any scalar that a node does not list, and lets no
+        // class serve one that is listed at 0.
+        for resource in [SLOTS, "hugepages-2Mi"] {
+            if room[resource].is_null() {
+                room[resource] = json!("0");
+            }
+        }
+        if room[GPU] == "0" {
+            json_patch::merge(room, &json!({ GPU: null }));
         }
     }
     if dice.percent(4) {
