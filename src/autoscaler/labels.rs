@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::tables::{ARCHITECTURES, karpenter};
+use super::tables::{ARCHITECTURES, KNOWN_VALUES, karpenter};
 use crate::api::{Labels, Operator, Requirement, Str, label};
 use crate::cluster::Cluster;
 use crate::text::wildcard;
@@ -111,8 +111,15 @@ impl<'a> Offer<'a> {
         self.barred.extend(patterns);
     }
 
+    /// Leaves open only the keys and values that the provider is known to set.
     pub fn keep_to(&mut self, well_known: WellKnown<'a>) {
         self.well_known = Some(well_known);
+        for (key, values) in KNOWN_VALUES {
+            let present = well_known.cluster.label_values(key).map(|(value, _)| value);
+            if self.is_free(key) {
+                self.allow_only(key, values.iter().copied().chain(present));
+            }
+        }
     }
 
     pub fn require(&mut self, rule: Requirement) {

@@ -9,6 +9,7 @@ use super::tables::{Attribute, Cloud};
 use crate::api::quantity::show;
 use crate::api::{Operator, Requirement, Resources, Str, resource};
 use crate::text::words::{agree, list, nearest};
+use crate::work;
 
 /// The most values of one requirement that are looked up. A longer list is taken to hold one that is not known.
 const MAX_VALUES: usize = 2000;
@@ -159,6 +160,7 @@ impl<'s> Shortfall<'s> {
                 continue;
             }
             let is_known = |value: &&Str| {
+                work::charge(self.known.len());
                 self.known.iter().any(|it| it.label(attribute) == Some(value))
                     || attribute == Attribute::Name && cloud_of(value).is_some()
             };

@@ -8,7 +8,7 @@ use super::pool::{Pool, Standing};
 use super::tables::DEVICE_RESOURCES;
 use super::{NodeRequest, Query, catalogue, compute_class, declared, discovered, machine_types};
 use crate::api::quantity::Quantity;
-use crate::api::{Pod, Resources, Str, label, resource};
+use crate::api::{Operator, Pod, Requirement, Resources, Str, label, resource};
 use crate::cluster::Cluster;
 use crate::scheduler::NewNodeNeeds;
 use crate::settings::Settings;
@@ -145,7 +145,12 @@ fn node_summary(environment: &Environment, shape: &NodeTemplate) -> NodeSummary 
             largest: largest.map(|(name, amount)| (name, Quantity::from_amount(name, amount))).collect(),
         }
     });
-    let mut labels: Vec<String> = labels.iter().map(ToString::to_string).collect();
+    // Of several lists for one key, only the values that all of them have are left.
+    let narrowed = |it: &Requirement| match it.operator {
+        Operator::In => Requirement::new(it.key.clone(), Operator::In, shape.labels.values(&it.key)).to_string(),
+        _ => it.to_string(),
+    };
+    let mut labels: Vec<String> = labels.iter().map(narrowed).collect();
     labels.sort_unstable();
     labels.dedup();
     NodeSummary {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Judgement;
-use crate::finding::{Finding, Fix, Severity, Verdict};
+use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::work;
 
 /// The most proposals that one fix joins, where several faults stand together.
@@ -123,7 +123,11 @@ fn join(steps: &[Fix]) -> Fix {
 fn can_improve(judgement: &Judgement) -> bool {
     match judgement.verdict {
         Verdict::Fits | Verdict::Skipped => false,
-        Verdict::Unknown => judgement.no_present_node_fits,
+        // A doubt that is grave enough for a warning may come of a slip, as in a scheduler's name.
+        Verdict::Unknown => {
+            let is_grave = |it: &Finding| it.rule == Rule::CannotTell && it.severity >= Severity::Warning;
+            judgement.no_present_node_fits || judgement.findings.iter().any(is_grave)
+        }
         _ => true,
     }
 }

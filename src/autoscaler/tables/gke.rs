@@ -19,6 +19,19 @@ pub const SCHEDULERS: [&str; 2] = ["gke.io/default-scheduler", "gke.io/optimize-
 pub const BUILT_IN_CLASSES: &[&str] =
     &["Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot"];
 
+pub const TPU_TYPES: &[&str] = &[
+    "tpu-v3-device",
+    "tpu-v3-slice",
+    "tpu-v4-lite-device",
+    "tpu-v4-podslice",
+    "tpu-v5-lite-device",
+    "tpu-v5-lite-podslice",
+    "tpu-v5p-slice",
+    "tpu-v6e-slice",
+    "tpu7",
+    "tpu7x",
+];
+
 pub const DEVICES: [&str; 4] =
     [resource::NVIDIA_GPU, "google.com/tpu", "cloud.google.com/pod-slots", "networking.gke.io.networks/*"];
 

@@ -90,6 +90,20 @@ pub const LABEL_VALUES: [(&str, &[&str]); 7] = [
     ("cloud.google.com/gke-preemptible", &["true", "false"]),
 ];
 
+/// The values that a provider is known to give a label, from the same files as its keys. Another one may be new.
+pub const KNOWN_VALUES: [(&str, &[&str]); 10] = [
+    ("karpenter.k8s.aws/instance-hypervisor", &["nitro", "xen", ""]),
+    ("eks.amazonaws.com/instance-hypervisor", &["nitro"]),
+    ("karpenter.k8s.aws/instance-tenancy", &["default", "dedicated"]),
+    ("kubernetes.azure.com/os-sku", &["Ubuntu", "AzureLinux"]),
+    ("karpenter.azure.com/placement-scope", &["zonal", "regional"]),
+    (gke::SPOT_LABEL, &["true"]),
+    ("cloud.google.com/gke-provisioning", &["standard", "spot", "preemptible", "flex-start"]),
+    ("cloud.google.com/gke-gpu-sharing-strategy", &["time-sharing", "mps"]),
+    ("cloud.google.com/gke-gpu-driver-version", &["default", "latest", "autoinstall-disabled"]),
+    (gke::TPU_LABEL, gke::TPU_TYPES),
+];
+
 pub const EKS_POOL_LABEL: &str = "eks.amazonaws.com/nodegroup";
 pub const AKS_POOL_LABELS: [&str; 2] = ["kubernetes.azure.com/agentpool", "agentpool"];
 

@@ -156,6 +156,7 @@ fn scheduler_name_that_is_nearly_a_known_one_is_warned_of() {
     ] {
         assert!(named(name).saying(&format!("did you mean {meant}?")).warns, "{name}");
     }
+    named("default-schedular").saying("set schedulerName to default-scheduler");
     for name in ["my-scheduler", "batch-scheduler", "default-scheduler-2"] {
         assert!(!named(name).warns, "{name}");
     }

@@ -54,7 +54,7 @@ fn what_no_pool_could_serve_whatever_its_shape_is_denied() {
 
 #[test]
 fn every_other_mistake_is_denied_or_warned_of() {
-    let mistakes: [Workload; 15] = [
+    let mistakes: [Workload; 17] = [
         |_| ("cpu: 500, memory: 128Mi", String::new()),
         |_| ("cpu: 100, memory: 128Mi", String::new()),
         |_| ("ephemeral-storage: 500Gi", String::new()),
@@ -65,6 +65,8 @@ fn every_other_mistake_is_denied_or_warned_of() {
         |it| (SMALL, selecting(it.pool.0, "genral")),
         |it| (SMALL, selecting(&format!("{}s", it.pool.0), it.pool.1)),
         |_| (SMALL, selecting("intent", "apps")),
+        |_| (SMALL, selecting("cloud.google.com/gke-provisioning", "Spot")),
+        |_| (SMALL, selecting("kubernetes.azure.com/os-sku", "Ubunut")),
         |_| (SMALL, selecting("kubernetes.io/os", "windows")),
         |_| (SMALL, selecting("karpenter.sh/capacity-type", "ondemand")),
         |_| (SMALL, selecting("karpenter.k8s.aws/instance-famly", "m6i")),
