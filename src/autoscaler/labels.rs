@@ -238,7 +238,7 @@ impl<'a> Offer<'a> {
                 let values = Some(self.values(key)).filter(|values| !values.is_empty()).or(forms);
                 let rules: Vec<String> = match values {
                     Some(values) => vec![Requirement::new(key, Operator::In, values).to_string()],
-                    None => self.rules_on(key).map(Requirement::to_string).collect(),
+                    None => self.rules_on(key).map(in_words).collect(),
                 };
                 (!rules.is_empty()).then(|| format!("its nodes have {}", rules.join(" and ")))
             }
@@ -297,4 +297,14 @@ pub fn bounds<'r>(requirements: impl Iterator<Item = &'r Requirement> + Clone) -
         _ => None,
     });
     (lows.max(), highs.min())
+}
+
+/// As it reads after "its nodes have". A selector's `!key` and `key!=value` would be riddles there.
+fn in_words(rule: &Requirement) -> String {
+    match rule.operator {
+        Operator::Exists => format!("the label {}", rule.key),
+        Operator::DoesNotExist => format!("no label {}", rule.key),
+        Operator::NotIn => format!("a {} other than {}", rule.key, rule.values.join(" or ")),
+        _ => rule.to_string(),
+    }
 }

@@ -91,7 +91,11 @@ impl<'a> Explainer<'a> {
                 findings.extend(self.faulty_device_claim());
             }
         } else if decision.unmodelled.is_none() {
-            findings.push(warning(Rule::NodeUnavailable, self.spec_pointer(), "no node is there to run it"));
+            findings.push(warning(
+                Rule::NodeUnavailable,
+                self.spec_pointer(),
+                "no node that could run it exists at present",
+            ));
         }
         findings.iter_mut().for_each(|finding| self.attribute_to_profile(finding));
         findings.extend(findings.first().and_then(|first| self.bypass(first.severity)));

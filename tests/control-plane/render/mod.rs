@@ -135,3 +135,10 @@ fn release_workflow_passes_actionlint() {
     let mut actionlint = Command::new(tool("actionlint", "actionlint"));
     Run::of(actionlint.current_dir(env!("CARGO_MANIFEST_DIR")).arg(".github/workflows/release.yml")).exits(0);
 }
+
+#[test]
+fn shell_scripts_pass_shellcheck() {
+    let scripts = [".ci/run", "packaging/check.sh", "packaging/download.sh"];
+    let mut shellcheck = Command::new(tool("shellcheck", "shellcheck"));
+    Run::of(shellcheck.current_dir(env!("CARGO_MANIFEST_DIR")).args(scripts)).exits(0);
+}
