@@ -154,6 +154,23 @@ impl<'de> Deserialize<'de> for Description {
 }
 
 impl Description {
+    /// One description for each kind. A later entry for a kind adds its roles to those of the first.
+    pub fn joined(entries: Vec<Self>) -> Vec<Self> {
+        let mut kinds: Vec<Self> = Vec::new();
+        for entry in entries {
+            let Some(first) = kinds.iter_mut().find(|it| it.is_for(&entry.group, &entry.kind)) else {
+                kinds.push(entry);
+                continue;
+            };
+            first.bindings.0.extend(entry.bindings.0);
+            first.unknown.extend(entry.unknown);
+            first.gang = first.gang.take().or(entry.gang);
+            first.roles.extend(entry.roles);
+            first.roles.iter_mut().for_each(RoleDescription::set_apart);
+        }
+        kinds
+    }
+
     /// Turns the short form into a role, and refuses what could not be evaluated.
     fn completed(mut self) -> Result<Self, String> {
         let (template, replicas) = (std::mem::take(&mut self.template), std::mem::take(&mut self.replicas));
@@ -174,6 +191,18 @@ impl Description {
 }
 
 impl RoleDescription {
+    /// For an entry of the short form that is one of several: `/spec/workers/template` gets the name `workers`.
+    fn set_apart(&mut self) {
+        let (Expression::Field(template), false) = (&self.template, self.name.is_given()) else { return };
+        let fields = template.as_str().split('/').filter(|field| !matches!(*field, "" | "spec" | "template"));
+        let name = fields.collect::<Vec<_>>().join(".");
+        self.name = Expression::Literal(if name.is_empty() { "template".into() } else { name.into() });
+        // The object's one selector cannot tell its roles apart, so each is known by its template's labels.
+        if !self.selector.is_given() {
+            self.selector = Expression::Literal(serde_json::json!({}));
+        }
+    }
+
     fn check(&self, shared: &[&str]) -> Result<(), String> {
         if !self.template.is_given() {
             return Err("each role needs a template".to_owned());

@@ -136,7 +136,7 @@ impl File {
             mutations: take(&mut self.mutations),
             no_other_pools: self.no_other_pools,
             fargate_namespaces: take(&mut self.fargate_namespaces),
-            custom_kinds: take(&mut self.custom_kinds),
+            custom_kinds: Description::joined(take(&mut self.custom_kinds)),
         }
     }
 }

@@ -44,3 +44,14 @@ fn worst_role_gives_the_verdict_and_its_fix_patches_that_role() {
 fn role_that_wants_no_pods_does_not_decide() {
     assert_eq!(world().verdict(&pipeline("1", "500", 0)), Verdict::Fits);
 }
+
+#[test]
+fn second_entry_for_a_kind_is_a_second_role() {
+    let policy = "customKinds:
+- {group: example.com, kind: Pipeline, template: /spec/head}
+- {group: example.com, kind: Pipeline, template: /spec/workers/template, replicas: /spec/workers/count}";
+    let world = World { settings: Policy::parse("policy", policy).unwrap().settings().clone(), ..world() };
+    assert_eq!(world.judge(&pipeline("2", "1", 3)).replicas, Replicas { wanted: 4, fit: 3 });
+    let finding = world.finding(&pipeline("1", "500", 2), Verdict::Never, Rule::RequestTooLarge);
+    assert!(finding.message.starts_with("workers: "), "{}", finding.message);
+}
