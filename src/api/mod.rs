@@ -48,7 +48,7 @@ pub use meta::{Condition, ObjectMeta, OwnerReference, Time, annotation};
 pub use node::{Image, Node};
 pub use pod::{Container, ContainerPort, Pod, PodSpec, PodStatus, PodTemplateSpec, PreemptionPolicy, QosClass};
 pub use pools::{
-    AutoscalerEvent, ComputeClass, ComputeClassPriority, GroupStatus, MachineGroup, NodeClass, NodeOverlay, NodePool,
+    ComputeClass, ComputeClassPriority, GroupStatus, MachineGroup, NodeClass, NodeOverlay, NodePool, RecordedEvent,
     StatusConfigMap,
 };
 pub use profile::{Profile, Profiles};

@@ -9,7 +9,7 @@ use super::declare::{self, api};
 use super::{Condition, Effect, ObjectMeta, Requirement, Resources, Str, Taint};
 
 pub use compute_class::{ComputeClass, ComputeClassPriority};
-pub use event::AutoscalerEvent;
+pub use event::RecordedEvent;
 pub use node_class::NodeClass;
 pub use status::GroupStatus;
 use status::Status;

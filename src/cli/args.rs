@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::console::{print, tell};
 use super::{FINDINGS, TROUBLE, scheduler_flags};
-use crate::api::{AutoscalerEvent, Profiles, Version};
+use crate::api::{Profiles, RecordedEvent, Version};
 use crate::cluster::Cluster;
 use crate::finding::Severity;
 use crate::policy::Policy;
@@ -52,7 +52,7 @@ pub struct Target {
     /// When its snapshot was taken, if it comes from one.
     pub taken_at: Option<Timestamp>,
     /// Those that its files hold.
-    pub events: Vec<AutoscalerEvent>,
+    pub events: Vec<RecordedEvent>,
 }
 
 impl Target {

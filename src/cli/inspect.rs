@@ -60,7 +60,7 @@ impl Common {
 
 #[derive(Args)]
 pub struct Why {
-    /// A pod, or a workload such as deployment/web [default: every Pending pod]
+    /// A pod, or a workload such as deployment/web [default: every Pending pod, and every workload that lacks pods]
     #[arg(value_name = "POD|KIND/NAME")]
     target: Option<inspect::Target>,
 
@@ -79,10 +79,9 @@ impl Why {
         let scope = namespace.as_deref().map_or(Scope::All, Scope::Only);
         scope.doubt(&target.cluster).iter().for_each(|doubt| tell("warning", doubt));
         let judge = Judge { nodes: self.common.output.nodes, ..Judge::new(policy.settings()) };
-        let live = target.session.as_ref().filter(|_| target.cluster.pending().next().is_some());
-        let listed = live.map(|session| session.autoscaler_events(namespace.as_deref())).transpose();
-        let listed =
-            listed.inspect_err(|failure| tell("note", &format!("no autoscaler's Events are shown: {failure}")));
+        let live = target.session.as_ref();
+        let listed = live.map(|session| session.events(namespace.as_deref())).transpose();
+        let listed = listed.inspect_err(|failure| tell("note", &format!("no Events are shown: {failure}")));
         let listed = listed.ok().flatten();
         let now = Time(target.taken_at.unwrap_or_else(Timestamp::now).as_second());
         let history = History { now, events: listed.as_ref().unwrap_or(&target.events) };

@@ -1,6 +1,7 @@
 //! `podfit lint`: judges the workloads in files, or those that a repository deploys.
 
 mod baseline;
+mod dry_run;
 mod environments;
 mod fixing;
 mod judging;
@@ -19,6 +20,7 @@ use crate::manifest::ProblemKind;
 use crate::render::{self, Renderer, Root};
 use crate::text::{duration, words};
 use baseline::BaselineArgs;
+use dry_run::ServerDryRun;
 use environments::{Batch, Environments, Targets};
 use fixing::FixArgs;
 use judging::Judging;
@@ -39,6 +41,10 @@ pub struct Lint {
     /// Judge each object alone, and not all as one release that shares the cluster's room
     #[arg(long)]
     independent: bool,
+
+    /// Have the API server admit each pod with dryRun=All, and judge what comes back; needs the right to create pods
+    #[arg(long, requires = "live")]
+    server_dry_run: bool,
 
     /// Succeed even if the input holds no Kubernetes object at all
     #[arg(long)]
@@ -70,11 +76,20 @@ impl Lint {
         let mut batches = self.batches(inputs, &environments, &namespace)?;
         targets.complete(&self.cluster, &environments, &batches)?;
         let (independent, nodes) = (self.independent, self.output.nodes);
-        let judging =
-            Judging { policy: &policy, environments: &environments, namespace: &namespace, independent, nodes };
+        let dry_run = ServerDryRun::default();
+        let judging = Judging {
+            policy: &policy,
+            environments: &environments,
+            namespace: &namespace,
+            independent,
+            nodes,
+            dry_run: self.server_dry_run.then_some(&dry_run),
+            forecasts: None,
+        };
 
         if self.fixes.is_asked() {
             let changes = self.fixes.plan(&mut batches, |batches| judging.report(batches, &mut targets, true));
+            dry_run.check()?;
             if self.fixes.diff {
                 return changes.show();
             }
@@ -83,6 +98,7 @@ impl Lint {
             }
         }
         let mut report = judging.report(&batches, &mut targets, false);
+        dry_run.check()?;
         self.baseline.apply(known, &mut report)?;
         let status = self.output.print(&report);
         // The process is about to end, and freeing all this object by object would be much of its run.

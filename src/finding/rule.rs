@@ -66,6 +66,7 @@ rules! {
     LimitRange = "limit-range",
     // What `why` and `audit` add.
     NotStarted = "not-started",
+    FailedCreate = "failed-create",
     Displaced = "displaced",
     DisruptionBudget = "disruption-budget",
     WouldDeny = "would-deny",
@@ -126,6 +127,7 @@ impl Rule {
             | Self::InvalidField
             | Self::LimitRange
             | Self::NotStarted
+            | Self::FailedCreate
             | Self::DisruptionBudget
             | Self::Displaced => true,
             Self::TimedToleration

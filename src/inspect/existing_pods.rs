@@ -8,6 +8,7 @@ use serde_json::Value;
 use smol_str::format_smolstr;
 
 use super::owners::PodOwner;
+use crate::admission::leave_to_extender;
 use crate::api::{Kind, Object, Pod, PodStatus};
 use crate::cluster::{Cluster, PodId};
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
@@ -45,6 +46,7 @@ pub fn replacement(cluster: &Cluster, id: PodId) -> Pod {
 }
 
 pub fn pending_pod(cluster: &Cluster, mut pod: Pod) -> PendingPod {
+    leave_to_extender(&mut pod.spec, cluster);
     pod.spec.priority = Some(cluster.priority_of(&pod));
     let of_class = || Some(cluster.priority_class(&pod.spec.priority_class_name)?.1);
     pod.spec.preemption_policy = pod.spec.preemption_policy.or_else(of_class);
@@ -130,7 +132,9 @@ impl ExistingPods<'_> {
         self.replaced.into_iter().for_each(|id| checkpoint.overlay.evict(id));
         let environment = Environment::without_deadline(cluster, self.judge.settings, budget);
         let simulation = place_existing(environment, checkpoint, pod_set, pods, with_nodes);
-        Judgement { qos_class, ..self.judge.explain(cluster, subject, pod_set, simulation) }
+        let mut judgement = Judgement { qos_class, ..self.judge.explain(cluster, subject, pod_set, simulation) };
+        judgement.leave_to_extender(pod_set, &leave_to_extender(&mut self.pods[0].spec.clone(), cluster));
+        judgement
     }
 }
 

@@ -7,6 +7,7 @@ mod drain;
 mod existing_pods;
 mod findings;
 mod funnel;
+mod missing_pods;
 mod nearest_nodes;
 mod not_started;
 mod overdue;

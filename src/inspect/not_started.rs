@@ -4,7 +4,7 @@ use jsonptr::PointerBuf;
 
 use super::existing_pods;
 use super::owners::PodOwner;
-use crate::api::{Condition, Pod, Str};
+use crate::api::{Condition, PersistentVolumeClaim, Pod, StorageClass, Str, annotation};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Rule, Severity, Verdict, at};
 use crate::judge::{Judge, Judgement, Replicas};
@@ -12,7 +12,7 @@ use crate::text::words::{agree, count, list};
 use crate::workload::{Subject, may_be_in_gang};
 
 /// What holds a pod back beside the filters.
-pub fn unplaced(pod: &Pod, verdict: Verdict, feasible: usize) -> Option<Finding> {
+pub fn unplaced(cluster: &Cluster, pod: &Pod, verdict: Verdict, feasible: usize) -> Option<Finding> {
     let finding = |message: String| Finding::new(Rule::NotStarted, Severity::Warning, PointerBuf::new(), message);
     let nominated = &pod.status.nominated_node_name;
     if !nominated.is_empty() {
@@ -21,6 +21,23 @@ pub fn unplaced(pod: &Pod, verdict: Verdict, feasible: usize) -> Option<Finding>
             pod.metadata.name
         );
         return Some(finding(message).with_help("a pod may take its whole terminationGracePeriodSeconds to end"));
+    }
+    // The scheduler marks the claim, and sets no condition on the pod while it waits for the volume.
+    let mut claims =
+        pod.claim_names().filter_map(|(_, name)| cluster.get::<PersistentVolumeClaim>(&pod.metadata.namespace, &name));
+    let awaited = claims.find_map(|claim| {
+        Some((claim, claim.metadata.annotation(annotation::SELECTED_NODE).filter(|_| !claim.is_bound())?))
+    });
+    if let Some((claim, node)) = awaited.filter(|_| verdict == Verdict::Fits) {
+        let name = &claim.metadata.name;
+        let class = claim.class().and_then(|class| cluster.get::<StorageClass>("", class));
+        let maker = class.map_or("its provisioner", StorageClass::driver);
+        let message = format!(
+            "the scheduler has chosen {node}, and is waiting for {maker} to make a volume for the claim {name}"
+        );
+        return Some(
+            finding(message).with_help("the claim's events say why that takes long; see whether the driver runs"),
+        );
     }
     let nodes = format!("{} would take it", count(feasible, "node"));
     (verdict == Verdict::Fits).then(|| match Condition::find(&pod.status.conditions, "PodScheduled") {

@@ -2,7 +2,7 @@
 
 use jsonptr::PointerBuf;
 
-use crate::api::{AutoscalerEvent, Pod, Time};
+use crate::api::{Pod, RecordedEvent, Time};
 use crate::autoscaler::{NodeRequest, is_node_on_its_way};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::Judgement;
@@ -20,7 +20,7 @@ const PROVISIONING: i64 = 15 * 60;
 pub struct History<'a> {
     /// When the cluster was read.
     pub now: Time,
-    pub events: &'a [AutoscalerEvent],
+    pub events: &'a [RecordedEvent],
 }
 
 impl History<'_> {
@@ -55,8 +55,8 @@ impl History<'_> {
         }));
     }
 
-    fn latest_event(&self, pods: &[&Pod]) -> Option<&AutoscalerEvent> {
-        let is_about = |event: &AutoscalerEvent, pod: &Pod| {
+    fn latest_event(&self, pods: &[&Pod]) -> Option<&RecordedEvent> {
+        let is_about = |event: &RecordedEvent, pod: &Pod| {
             let (about, meta) = (&event.involved_object, &pod.metadata);
             // A StatefulSet's pod has the name of the one before it.
             let is_older = event.time().zip(meta.creation_timestamp).is_some_and(|(said, made)| said < made);

@@ -3,13 +3,12 @@
 use std::str::FromStr;
 
 use super::Scope;
+use super::missing_pods::MissingPods;
 use super::owners::PodOwner;
 use crate::api::{Kind, Pod, Str};
 use crate::cluster::Cluster;
-use crate::finding::Verdict;
-use crate::judge::{Judge, Judgement};
+use crate::judge::Judgement;
 use crate::text::words::nearest;
-use crate::workload::Subject;
 
 /// `NAME` or `KIND/NAME`, with kubectl's spellings of the kind.
 #[derive(Clone, Debug)]
@@ -53,12 +52,8 @@ impl Target {
 }
 
 /// A workload can be stuck with no Pending pod to show for it, as when a quota refuses its pods.
-pub fn without_pending_pods(
-    cluster: &Cluster,
-    judge: &Judge,
-    scope: Scope,
-    target: &Target,
-) -> Result<Vec<Judgement>, String> {
+pub fn without_pending_pods(missing: &MissingPods, scope: Scope, target: &Target) -> Result<Vec<Judgement>, String> {
+    let cluster = missing.cluster;
     let kind = Kind::WORKLOADS.into_iter().find(|kind| target.kind.eq_ignore_ascii_case(kind.name()));
     let workloads = || kind.into_iter().flat_map(|kind| cluster.objects(kind));
     let mut known: Vec<(Str, Str)> =
@@ -74,14 +69,7 @@ pub fn without_pending_pods(
         return Err(not_found(cluster, target, scope, &known));
     }
     let named = workloads().filter(|it| scope.has(&it.meta().namespace) && it.meta().name == target.name);
-    let authors =
-        named.filter(|it| PodOwner::new(it.kind(), &it.meta().namespace, &target.name).author(cluster).is_some());
-    let judged = authors.filter(|it| it.workload().is_some_and(|it| !it.is_finished())).filter_map(|object| {
-        let value = object.to_value().ok()?;
-        let subject = Subject::read(&value, &object.meta().namespace, judge.settings)?;
-        Some(judge.review(cluster, &subject, Some(&subject)))
-    });
-    Ok(judged.filter(|judgement| judgement.verdict != Verdict::Fits).collect())
+    Ok(named.filter_map(|workload| missing.judgement(workload, true)).collect())
 }
 
 fn not_found(cluster: &Cluster, Target { kind, name }: &Target, scope: Scope, known: &[(Str, Str)]) -> String {

@@ -7,12 +7,13 @@ use serde::Serialize;
 use super::Scope;
 use super::existing_pods::{self, ExistingPods};
 use super::funnel::{Step, funnel};
+use super::missing_pods::MissingPods;
 use super::nearest_nodes::{self, Miss};
 use super::not_started::{not_started, unplaced, waiting};
 use super::overdue::History;
 use super::owners::PodOwner;
 use super::target::{Target, without_pending_pods};
-use crate::api::{Pod, Str, label};
+use crate::api::{Kind, Object, Pod, Str, label};
 use crate::cluster::Cluster;
 use crate::judge::{Judge, Judgement};
 use crate::settings::Settings;
@@ -37,7 +38,7 @@ pub fn pending_elsewhere(cluster: &Cluster, scope: Scope) -> usize {
     pending(cluster).filter(|pod| !scope.has(&pod.metadata.namespace)).count()
 }
 
-/// A result for each owner of Pending pods. The error says that the target does not exist.
+/// A result for each owner of Pending pods, and for each workload that lacks pods. The error says that the target does not exist.
 pub fn why(
     cluster: &Cluster,
     judge: &Judge,
@@ -52,15 +53,20 @@ pub fn why(
             owners.entry(pod_owner).or_default().push(pod);
         }
     }
-    match target {
-        Some(target) if owners.is_empty() => {
-            Ok(without_pending_pods(cluster, judge, scope, target)?.into_iter().map(|it| (it, Vec::new())).collect())
+    let missing = MissingPods { cluster, judge, events: history.events };
+    let lacking: Vec<Judgement> = match target {
+        Some(target) if owners.is_empty() => without_pending_pods(&missing, scope, target)?,
+        Some(_) => Vec::new(),
+        None => {
+            let workloads = Kind::WORKLOADS.into_iter().flat_map(|kind| cluster.objects(kind));
+            let owner = |it: &Object| PodOwner::new(it.kind(), &it.meta().namespace, &it.meta().name);
+            let others = workloads.filter(|it| scope.has(&it.meta().namespace) && !owners.contains_key(&owner(it)));
+            others.filter_map(|workload| missing.judgement(workload, false)).collect()
         }
-        _ => Ok(owners
-            .into_iter()
-            .filter_map(|(pod_owner, pods)| explain(cluster, judge, &pod_owner, pods, history))
-            .collect()),
-    }
+    };
+    let explained =
+        owners.into_iter().filter_map(|(pod_owner, pods)| explain(cluster, judge, &pod_owner, pods, history));
+    Ok(explained.chain(lacking.into_iter().map(|judgement| (judgement, Vec::new()))).collect())
 }
 
 fn explain(
@@ -91,7 +97,7 @@ fn explain(
                 stall.nearest_misses =
                     nearest_nodes::nearest(&cycle, &filter_results, &cycle.eligibility(judge.settings));
             }
-            judgement.findings.splice(..0, unplaced(pod, judgement.verdict, feasible));
+            judgement.findings.splice(..0, unplaced(cluster, pod, judgement.verdict, feasible));
             history.amend(&mut judgement, &group, &cycle, judge.settings);
             judgements.push(judgement);
         } else {

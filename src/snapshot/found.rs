@@ -7,7 +7,7 @@ use jsonptr::PointerBuf;
 use serde_json::Value;
 
 use super::header::Header;
-use crate::api::{AutoscalerEvent, Kind, Object};
+use crate::api::{Kind, Object, RecordedEvent};
 use crate::finding::pointer_to;
 use crate::text::serde_error::plain;
 
@@ -22,7 +22,7 @@ pub struct Loaded {
     /// What was dropped, or is unlikely to be meant. Each names its place.
     pub warnings: Vec<String>,
     /// They are no part of the cluster's state, and only `why` reads them.
-    pub events: Vec<AutoscalerEvent>,
+    pub events: Vec<RecordedEvent>,
 }
 
 /// Where a parser puts what it finds.
@@ -51,7 +51,7 @@ impl Found {
     }
 
     pub fn put_event(&mut self, event: &Value) {
-        self.loaded.events.extend(AutoscalerEvent::read(event));
+        self.loaded.events.extend(RecordedEvent::read(event));
     }
 
     pub fn flush(&mut self) {

@@ -4,6 +4,7 @@ mod api;
 mod backoff;
 mod cache;
 mod connection;
+mod dry_run;
 mod failure;
 mod freshness;
 mod kubeconfig;

@@ -11,7 +11,7 @@ use super::api::{self, Api, Start};
 use super::connection::{Connection, ObjectName};
 use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::state_format::State;
-use crate::api::{AutoscalerEvent, Kind, Version};
+use crate::api::{Kind, RecordedEvent, Version};
 use crate::cluster::{Change, Cluster, Removal};
 
 /// What the manifests call the ConfigMap of `--state-configmap`.
@@ -20,10 +20,10 @@ const STATE_NAME: &str = "podfit-state";
 /// A blocking connection to an API server that has answered at least once.
 pub struct Session {
     api: Api,
-    client: Client,
+    pub(super) client: Client,
     state_name: Option<ObjectName>,
-    runtime: Runtime,
-    server: String,
+    pub(super) runtime: Runtime,
+    pub(super) server: String,
     /// The namespace of the kubeconfig context, or `default`.
     pub namespace: String,
     /// As the server gives it, such as `v1.34.3-eks-1`.
@@ -137,16 +137,21 @@ impl Session {
         Ok(removals)
     }
 
-    /// What autoscalers have said of the pods of one namespace, or of all.
-    pub fn autoscaler_events(&self, namespace: Option<&str>) -> Result<Vec<AutoscalerEvent>, Failure> {
+    /// What autoscalers and controllers have said of the pods of one namespace, or of all.
+    pub fn events(&self, namespace: Option<&str>) -> Result<Vec<RecordedEvent>, Failure> {
+        let of_pods = self.events_with(namespace, "involvedObject.kind=Pod")?;
+        Ok([of_pods, self.events_with(namespace, "reason=FailedCreate")?].concat())
+    }
+
+    fn events_with(&self, namespace: Option<&str>, fields: &str) -> Result<Vec<RecordedEvent>, Failure> {
         let all = || kube::Api::<Event>::all(self.client.clone());
         let events = namespace.map_or_else(all, |namespace| kube::Api::namespaced(self.client.clone(), namespace));
-        let (mut page, mut found) = (ListParams::default().fields("involvedObject.kind=Pod").limit(500), Vec::new());
+        let (mut page, mut found) = (ListParams::default().fields(fields).limit(500), Vec::new());
         self.runtime.block_on(async {
             loop {
                 let list = tokio::time::timeout(REQUEST_TIMEOUT, events.list(&page)).await??;
                 let values = list.items.iter().filter_map(|event| serde_json::to_value(event).ok());
-                found.extend(values.filter_map(|event| AutoscalerEvent::read(&event)));
+                found.extend(values.filter_map(|event| RecordedEvent::read(&event)));
                 match list.metadata.continue_.filter(|token| !token.is_empty()) {
                     Some(token) => page = page.continue_token(&token),
                     None => return Ok(found),

@@ -1,4 +1,4 @@
-//! The Events in which an autoscaler says what it did about a pod.
+//! The Events in which an autoscaler says what it did about a pod, or a controller why it could not create one.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::api::{Str, Time};
 
 api! {
     /// Of the core group, or of `events.k8s.io`.
-    struct AutoscalerEvent {
+    struct RecordedEvent {
         #[serde(alias = "regarding")]
         involved_object: InvolvedObject,
         reason: Str,
@@ -33,12 +33,14 @@ api! {
     }
 }
 
-impl AutoscalerEvent {
+impl RecordedEvent {
+    pub const FAILED_CREATE: &str = "FailedCreate";
+
     /// `None` for any other Event, and for one that cannot be read: no verdict rests on them.
     pub fn read(event: &Value) -> Option<Self> {
         let event: Self = serde::Deserialize::deserialize(event).ok()?;
         let is_autoscaler = ["autoscaler", "karpenter", "eks-auto-mode"].iter().any(|it| event.author().contains(it));
-        (is_autoscaler && event.involved_object.kind == "Pod").then_some(event)
+        (is_autoscaler && event.involved_object.kind == "Pod" || event.reason == Self::FAILED_CREATE).then_some(event)
     }
 
     pub fn author(&self) -> &str {

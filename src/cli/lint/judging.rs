@@ -4,11 +4,12 @@ use foldhash::HashMap;
 use jsonptr::{Pointer, PointerBuf};
 use serde_json::Value;
 
+use super::dry_run::{Prepared, ServerDryRun};
 use super::environments::{Batch, Environments, Targets};
 use crate::cli::release::{Release, add_problem};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Rule, Severity};
-use crate::judge::{Judge, Judgement};
+use crate::judge::{Forecasts, Judge, Judgement};
 use crate::parallel;
 use crate::policy::Policy;
 use crate::render::Notice;
@@ -24,6 +25,9 @@ pub struct Judging<'p> {
     pub namespace: &'p str,
     pub independent: bool,
     pub nodes: bool,
+    pub dry_run: Option<&'p ServerDryRun>,
+    /// What the dry run showed of the batch in hand.
+    pub forecasts: Option<&'p Forecasts>,
 }
 
 impl Judging<'_> {
@@ -33,13 +37,18 @@ impl Judging<'_> {
         let last = batches.iter().rposition(|batch| !batch.inputs.is_empty()).filter(|_| !keeps_clusters);
         for (index, Batch { name, environment, inputs, notices }) in batches.iter().enumerate() {
             if !inputs.is_empty() {
-                let original = &mut targets.get_mut(*environment).cluster;
+                let target = targets.get_mut(*environment);
+                let (original, session) = (&mut target.cluster, target.session.as_ref());
                 let mut copy = (Some(index) != last).then(|| original.clone());
                 let cluster = copy.as_mut().unwrap_or(original);
                 let namespace = self.environments.namespace(*environment).unwrap_or(self.namespace);
                 let release = Release::prepare(inputs, name.as_deref(), namespace, self.policy, cluster);
+                let prepared = Prepared { inputs, namespace, cluster, settings: self.policy.settings() };
+                let forecasts =
+                    self.dry_run.zip(session).map(|(it, session)| it.forecasts(session, &release, &prepared));
+                let judging = Judging { forecasts: forecasts.as_ref(), ..*self };
                 let judgements =
-                    if self.independent { self.each(&release, cluster) } else { self.all(&release, cluster) };
+                    if self.independent { judging.each(&release, cluster) } else { judging.all(&release, cluster) };
                 release.report(judgements, &mut report);
             }
             for Notice { finding, place } in notices {
@@ -58,7 +67,7 @@ impl Judging<'_> {
     }
 
     fn judge(&self) -> Judge<'_> {
-        Judge { nodes: self.nodes, ..Judge::new(self.policy.settings()) }
+        Judge { nodes: self.nodes, forecasts: self.forecasts, ..Judge::new(self.policy.settings()) }
     }
 
     /// One answer for each of the release's candidates: `None` for those that hold no pods.

@@ -4,6 +4,7 @@ mod audit;
 mod capacity;
 mod docs;
 mod pools;
+mod stalls;
 mod why;
 
 use serde_json::{Value, json};

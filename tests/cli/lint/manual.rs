@@ -22,7 +22,7 @@ fn project_for(rule: &str) -> Project {
 
 fn command_for(rule: &str) -> &'static str {
     match rule {
-        "not-started" => "why --cluster example.yaml",
+        "not-started" | "failed-create" => "why --cluster example.yaml",
         "displaced" | "would-deny" => "audit --cluster example.yaml",
         "disruption-budget" => "audit --without general-1 --cluster example.yaml",
         _ => "lint example.yaml",

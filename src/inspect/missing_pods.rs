@@ -1,0 +1,81 @@
+//! Workloads that are stuck with no Pending pod to show for it, because their pods were never created.
+
+use super::owners::PodOwner;
+use crate::api::{Kind, Object, RecordedEvent, Workload};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Rule, Severity, Verdict};
+use crate::judge::{Judge, Judgement};
+use crate::workload::{PodSet, Provenance, Running, Subject};
+
+pub struct MissingPods<'a> {
+    pub cluster: &'a Cluster,
+    pub judge: &'a Judge<'a>,
+    pub events: &'a [RecordedEvent],
+}
+
+impl MissingPods<'_> {
+    /// The result for a workload that has fewer pods than it wants. One that was `named` is judged even if it has all.
+    pub fn judgement(&self, object: &Object, is_named: bool) -> Option<Judgement> {
+        let (cluster, metadata) = (self.cluster, object.meta());
+        let workload = object.workload().filter(|it| !it.is_finished() && !metadata.is_deleting())?;
+        PodOwner::new(object.kind(), &metadata.namespace, &metadata.name).author(cluster)?;
+        let value = object.to_value().ok()?;
+        let subject = Subject::read(&value, &metadata.namespace, self.judge.settings)?;
+        let pod_set = subject.first_pod_set();
+        let running = Running::find(cluster, pod_set, Provenance::Request(Some(&subject)));
+        let refusal = self.refusal(object, workload);
+        // A DaemonSet's count needs the nodes, and a CronJob has pods only now and then.
+        let may_lack = match object.kind() {
+            Kind::DaemonSet | Kind::CronJob => {
+                refusal.is_some() || (object.kind() == Kind::DaemonSet && running.current.is_empty())
+            }
+            _ => (running.current.len() as u32) < pod_set.count(cluster) && !workload.spec.suspend,
+        };
+        if !may_lack && !is_named {
+            return None;
+        }
+        let mut judgement = self.judge.review(cluster, &subject, Some(&subject));
+        let has_all = object.kind() != Kind::CronJob && running.current.len() as u32 >= judgement.replicas.wanted;
+        if let Some(said) = refusal.filter(|_| !has_all) {
+            judgement.findings.insert(0, failed_create(pod_set, said));
+            judgement.replicas.fit = judgement.replicas.fit.min(running.count());
+            if !matches!(judgement.verdict, Verdict::Never | Verdict::Invalid) {
+                judgement.verdict = Verdict::Waits;
+            }
+        }
+        let is_troubled = judgement.findings.iter().any(|finding| finding.severity > Severity::Note);
+        (judgement.verdict != Verdict::Fits && (is_named || is_troubled)).then_some(judgement)
+    }
+
+    /// What the API server last told the controller. Deployments and ReplicaSets keep that in a condition, and the
+    /// other kinds only in an Event.
+    fn refusal<'s>(&'s self, object: &'s Object, workload: &'s Workload) -> Option<&'s str> {
+        let (kind, metadata) = (object.kind(), object.meta());
+        let is_own = |child: &&Object| {
+            child.meta().controller().is_some_and(|it| it.kind == kind.name() && it.name == metadata.name)
+        };
+        let children = [Kind::ReplicaSet, Kind::Job]
+            .into_iter()
+            .flat_map(|kind| self.cluster.objects_in(kind, &metadata.namespace));
+        let is_present =
+            |child: &&Object| child.workload().is_some_and(|it| it.digest == workload.digest && !it.is_finished());
+        let family: Vec<&Object> = children.filter(is_own).filter(is_present).chain([object]).collect();
+        let condition = family
+            .iter()
+            .filter_map(|it| it.workload()?.condition("ReplicaFailure"))
+            .find(|it| it.reason == RecordedEvent::FAILED_CREATE);
+        let is_about_it = |event: &&RecordedEvent| {
+            let about = &event.involved_object;
+            event.reason == RecordedEvent::FAILED_CREATE
+                && about.namespace == metadata.namespace
+                && family.iter().any(|it| about.kind == it.kind().name() && about.name == it.meta().name)
+        };
+        let event = || self.events.iter().filter(is_about_it).max_by_key(|event| event.time());
+        condition.map(|it| it.message.as_str()).or_else(|| Some(event()?.message.as_str()))
+    }
+}
+
+fn failed_create(pod_set: &PodSet, said: &str) -> Finding {
+    let message = format!("its controller could not create a pod: {}", said.trim_start_matches("Error creating: "));
+    Finding::new(Rule::FailedCreate, Severity::Warning, pod_set.pod_spec_pointer(), message)
+}
