@@ -8,6 +8,7 @@ use foldhash::HashSet;
 
 use crate::input::{Input, PathPatterns, identity, is_standard_input, name, parse, walk};
 use crate::manifest::Problem;
+use crate::render::pass_over_patches;
 
 #[derive(Args)]
 pub struct InputArgs {
@@ -53,6 +54,7 @@ impl InputArgs {
             }
         }
         parse(&mut inputs);
+        pass_over_patches(&mut inputs);
         Ok(inputs)
     }
 }

@@ -24,4 +24,4 @@ mod variables;
 pub use deployer::DeployerKind;
 pub use renderer::Renderer;
 pub use root::{Deployed, Notice, Root};
-pub use unrendered::as_written;
+pub use unrendered::{as_written, pass_over_patches};

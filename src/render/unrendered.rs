@@ -21,7 +21,6 @@ const CHANGING_KEYS: [&str; 6] = ["components", "generators", "helmCharts", "rep
 /// The inputs as one release, with nothing built.
 pub fn as_written(mut inputs: Vec<Input>) -> Root {
     let repository = Repository::new(&[]);
-    pass_over_patches(&repository, &mut inputs);
     let refused = fold_templates(&repository, &mut inputs);
     let read: HashSet<PathBuf> = inputs.iter().filter_map(|input| input.path.clone()).collect();
     let mut root = Root::default();
@@ -41,7 +40,8 @@ pub fn as_written(mut inputs: Vec<Input>) -> Root {
 }
 
 /// A patch looks like an object, but holds only the fields that it changes.
-fn pass_over_patches(repository: &Repository, inputs: &mut [Input]) {
+pub fn pass_over_patches(inputs: &mut [Input]) {
+    let repository = &Repository::new(&[]);
     let mut patches: HashMap<PathBuf, Vec<PathBuf>> = HashMap::default();
     for input in inputs {
         // Kustomize takes a patch only from a kustomization's own folder, or below it.

@@ -148,9 +148,10 @@ fn one_cause_is_shown_once_and_json_keeps_each() {
     assert!(text.contains("28 workloads are short of cpu: their 56 pods that do not fit need 56 cpu in all"), "{text}");
     assert_eq!(project.run("lint --cluster cluster.yaml --format json all.json").findings().len(), 28);
 
-    let class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: 1}\n---\n";
+    let class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: 1}";
     let pods = (0..5).map(|n| pod(&format!("p{n}"), "1m") + "  priorityClassName: gold\n---\n");
-    let text = project.pipe(class.to_owned() + &String::from_iter(pods), "lint --cluster cluster.yaml -").stdout;
+    let project = project.with("classes.yaml", class);
+    let text = project.pipe(String::from_iter(pods), "lint --cluster cluster.yaml --cluster classes.yaml -").stdout;
     assert_eq!((text.matches("[missing-class]").count(), text.matches("affects: ").count()), (1, 5), "{text}");
 }
 
