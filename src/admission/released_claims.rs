@@ -43,7 +43,7 @@ fn charge(cluster: &Cluster, namespace: &str, claims: &[&PersistentVolumeClaim])
         for line in lines.iter().filter(|line| std::ptr::eq(line.quota, quota) && quota.status.used.has(line.key)) {
             after.status.used.set(line.key.clone(), line.used);
         }
-        changes.extend((*after != *quota).then(|| Change::Put(Object::ResourceQuota(after))));
+        changes.extend((*after != *quota).then_some(Change::Put(Object::ResourceQuota(after))));
     }
     changes
 }

@@ -26,8 +26,10 @@ enum OnNode<'a> {
     Text(String),
     /// These words, and then the pods that are in the way.
     Pods(&'static str),
-    Custom(Box<dyn Fn(&SchedulingCycle, NodeId) -> String + 'a>),
+    Custom(Box<Describe<'a>>),
 }
+
+type Describe<'a> = dyn Fn(&SchedulingCycle, NodeId) -> String + 'a;
 
 /// The verbs of `state` agree with the number of `nodes`.
 fn wording<'a>(constraint: &'a Constraint, pod: &'a Pod, nodes: usize) -> Wording<'a> {

@@ -16,6 +16,9 @@ use super::repository::{Repository, entries, has_ending, normalize};
 use super::tools::{self, Failure, Tools};
 use crate::input::{Input, Written, identity, read_file};
 
+/// A flag of Helm's with its value, and where the values that it gives were written.
+type ValuesArgument = ([OsString; 2], Option<ValuesLayer>);
+
 pub const CHART_FILE: &str = "Chart.yaml";
 const MAX_DEPTH: usize = 10;
 
@@ -136,7 +139,7 @@ impl<'a> Helm<'a> {
         build: &HelmBuild,
         chart: &Path,
         copy: &Path,
-    ) -> Result<Option<([OsString; 2], Option<ValuesLayer>)>, Failure> {
+    ) -> Result<Option<ValuesArgument>, Failure> {
         let whole = |written| ValuesLayer { at: PointerBuf::new(), written };
         let (content, layer) = match values {
             Values::Set { flag, path, text, written } => {

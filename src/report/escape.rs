@@ -28,7 +28,7 @@ pub(super) fn write_json(value: &impl Serialize, out: &mut impl Write) -> io::Re
     let text = serde_json::to_string_pretty(value)?;
     let mut written = 0;
     for (at, found) in text.match_indices(|character| character != '\n' && is_unprintable(character)) {
-        out.write_all(text[written..at].as_bytes())?;
+        out.write_all(&text.as_bytes()[written..at])?;
         found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
         written = at + found.len();
     }

@@ -86,5 +86,5 @@ fn no_files_of_a_folder_import_each_other() {
     {
         imports.remove(leaf);
     }
-    assert_eq!(imports.keys().collect::<Vec<_>>(), [&Path::new(""); 0]);
+    assert!(imports.is_empty(), "{imports:#?}");
 }

@@ -236,8 +236,13 @@ fn resources(written: &Container, actual: &Container) -> Vec<Gain> {
     let change = |(side, name): (Side, &Str)| {
         let [from, to] = [written, actual].map(|container| side.get(&container.resources, name));
         let (container, name) = (Some(actual.name.clone()), name.clone());
-        (from != to)
-            .then(|| Gain::Resource(ResourceChange { container, side, name, from: Replaces::Written(from), to }))
+        (from != to).then_some(Gain::Resource(ResourceChange {
+            container,
+            side,
+            name,
+            from: Replaces::Written(from),
+            to,
+        }))
     };
     let sides = [Side::Requests, Side::Limits].into_iter();
     sides.flat_map(|side| names.iter().map(move |&name| (side, name))).filter_map(change).collect()

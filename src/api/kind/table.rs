@@ -32,6 +32,7 @@ macro_rules! kinds {
 
         #[derive(Clone, Debug, PartialEq, Serialize)]
         #[serde(untagged)]
+        #[expect(clippy::enum_variant_names, reason = "ScaledObject is the name of a kind")]
         pub enum Object {
             $($variant(Box<kinds!(@type $variant $($type)?)>),)+
         }

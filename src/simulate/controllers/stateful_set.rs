@@ -29,7 +29,7 @@ impl<'a> Run<'a> {
         for replica in pods {
             match pod_set.ordinal_of(replica.pod.name).filter(|ordinal| ordinals.contains(ordinal)) {
                 Some(ordinal) if replica.pod.id.is_some() || !replica.is_current => {
-                    drop(replicas.insert(ordinal, replica))
+                    replicas.insert(ordinal, replica);
                 }
                 _ => self.remove(replica.pod),
             }

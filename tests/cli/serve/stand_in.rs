@@ -79,7 +79,7 @@ fn answer(target: &str, world: &mut World) -> Option<(u16, Value)> {
             let (name, labels) = (format!("node-{page}"), json!({ "disktype": world.nodes[page] }));
             let metadata = json!({ "name": name, "labels": labels, "resourceVersion": (page + 1).to_string() });
             let node = json!({ "metadata": metadata, "status": { "allocatable": { "cpu": 4, "memory": "8Gi", "pods": 110 } } });
-            let next = (page + 1 < world.nodes.len()).then(|| (page + 1).to_string()).unwrap_or_default();
+            let next = if page + 1 < world.nodes.len() { (page + 1).to_string() } else { String::new() };
             (200, json!({ "metadata": { "resourceVersion": version, "continue": next }, "items": [node] }))
         }
     })
