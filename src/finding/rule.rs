@@ -87,7 +87,7 @@ rules! {
     LostInput = "lost-input",
     NotAManifest = "not-a-manifest",
     DuplicateObject = "duplicate-object",
-    UnknownRule = "unknown-rule",
+    UnknownRuleId = "unknown-rule",
 }
 
 impl Rule {
@@ -153,7 +153,7 @@ impl Rule {
             | Self::UnreadableInput
             | Self::LostInput
             | Self::DuplicateObject
-            | Self::UnknownRule
+            | Self::UnknownRuleId
             | Self::NotAManifest => false,
         }
     }

@@ -31,5 +31,5 @@ fn unknown(id: &str, pointer: PointerBuf) -> Finding {
     let meant = nearest(id, Rule::ALL.iter().map(|rule| rule.id()));
     let message = format!("{ANNOTATION} names {id}, which is no rule");
     let help = meant.map_or_else(|| "podfit rules lists them".to_owned(), |meant| format!("did you mean {meant}?"));
-    Finding::new(Rule::UnknownRule, Severity::Warning, pointer, message).with_help(help)
+    Finding::new(Rule::UnknownRuleId, Severity::Warning, pointer, message).with_help(help)
 }
