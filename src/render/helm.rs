@@ -81,9 +81,6 @@ impl HelmBuild {
 
 type Pull = OnceLock<Result<(TempDir, PathBuf), Failure>>;
 
-/// A flag with its argument, and where those values were written.
-type Passed = ([OsString; 2], Option<ValuesLayer>);
-
 pub struct Helm<'a> {
     pub repository: &'a Repository,
     pub tools: &'a Tools,
