@@ -39,11 +39,12 @@ fn count_with_an_injected_sidecar_is_the_schedulers_and_nothing_that_runs_is_den
     for name in ["spot-1", "spot-2", "spot-3"] {
         plane.api.create(&with(node(name, "4", "16Gi"), taints.clone()));
     }
+    // podfit's webhook fails closed here, so the mutator's probe gets through only once podfit answers.
+    let _replica = installed.serve(&["--strict"]);
     let _mutator = Mutator::start(plane);
     plane.start_controllers();
     plane.start_scheduler();
     let _kubelet = Kubelet::start(&plane.api);
-    let _replica = installed.serve(&["--strict"]);
     let app = |name, replicas| deployment(name, replicas, pod_spec("500m", "64Mi"));
 
     // With no pod to learn from, only the dry run knows of the toleration.
