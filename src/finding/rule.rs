@@ -6,7 +6,6 @@ use std::fmt;
 macro_rules! rules {
     ($($variant:ident = $id:literal,)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[expect(clippy::enum_variant_names, reason = "each variant is named as its id is")]
         pub enum Rule {
             $($variant,)+
         }
