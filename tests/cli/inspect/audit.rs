@@ -54,11 +54,12 @@ fn denial_is_shown_whatever_the_mode_but_not_for_what_is_exempt() {
 
 #[test]
 fn template_is_judged_as_admission_changed_its_pods_and_not_by_older_ones() {
-    let audit = |pods: &Value| Scene::of([deployed_as("web", &["a-1"], &on_disk("nvme"), pods)]).json("audit");
-    assert!(audit(&on_disk("ssd")).findings().is_empty());
-    let mut older = on_disk("ssd");
-    older["containers"][0]["image"] = "app:old".into();
-    let result = only(&audit(&older));
+    let mutated = deployed_as("web", &["a-1"], &on_disk("nvme"), &on_disk("ssd"));
+    assert!(Scene::of([mutated]).json("audit").findings().is_empty());
+    // Its pods come from a ReplicaSet of another template.
+    let mut edited = deployed("web", &["a-1"], &on_disk("ssd"));
+    edited["items"][0] = workload("Deployment", "web", 1, &on_disk("nvme"));
+    let result = only(&Scene::of([edited]).json("audit"));
     says(&result, "would-deny", "mutations in the policy");
     assert!(!result.to_string().contains("displaced"), "{result:#}");
 }

@@ -19,7 +19,8 @@ fn workload_that_lacks_pods_is_listed_with_its_controllers_event() {
     let whole = deployed("web", &["a-1"], &plain("1"));
     let result = only(&Scene::of([set, event, whole]).json("why"));
     assert_eq!((&result["name"], &result["verdict"]), (&json!("db"), &json!("waits")));
-    says(&result, "failed-create", "serviceaccount \"db\" not found");
+    let message = &finding(&result, "failed-create")["message"];
+    assert_eq!(message, "its controller could not create a pod: serviceaccount \"db\" not found");
 }
 
 #[test]
