@@ -156,7 +156,8 @@ fn account_can_read_what_it_needs_and_write_only_its_own() {
     ] {
         assert_eq!(may(request), "no", "{request}");
     }
-    assert!(!kustomize("manifests").contains('*'));
+    // The webhook takes every version of the custom kinds that it names, and nothing else has a wildcard.
+    assert!(!kustomize("manifests").replace("apiVersions:\n    - '*'", "").contains('*'));
 }
 
 /// The name of every object that has podfit's name or lives in its namespace.
