@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::api::{Kind, Object};
+use crate::api::{Key, Kind, Object};
 use crate::cluster::{Change, Cluster};
 use crate::judge::Judge;
 use crate::scheduler::{Overlay, SchedulingCycle};
@@ -29,6 +29,9 @@ pub struct Engine {
     settings: Settings,
 }
 
+/// Made ahead, so that it can be timed without the reading of its object.
+pub struct Deletion(Key);
+
 #[derive(Debug)]
 pub struct Answer {
     pub verdict: &'static str,
@@ -41,8 +44,12 @@ impl Engine {
         self.cluster.apply(Change::Put(convert(object)));
     }
 
-    pub fn delete(&mut self, object: &Value) {
-        self.cluster.apply(Change::Delete(convert(object).key()));
+    pub fn deletion(object: &Value) -> Deletion {
+        Deletion(convert(object).key())
+    }
+
+    pub fn apply(&mut self, Deletion(key): Deletion) {
+        self.cluster.apply(Change::Delete(key));
     }
 
     pub fn pods(&self) -> usize {

@@ -1,7 +1,10 @@
-//! The cluster and the pods that are timed against it.
+//! The cluster, whose objects are shaped as in production.
 //!
-//! Nodes come in 20 pools of three sizes over three zones, and three pools are tainted. Pods come in apps
-//! of 50 replicas over 20 namespaces, and every tenth app keeps its replicas on different nodes.
+//! Nodes come in 20 pools of three sizes over three zones, and three pools are tainted. Each has 29 labels and 50
+//! images. Pods come in apps of 50 replicas over 20 namespaces, and every tenth app keeps its replicas on different
+//! nodes. Each pod has two containers and a label of its own. Each app has a Deployment and eleven ReplicaSets.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
@@ -10,15 +13,17 @@ use serde_json::{Value, json};
 use crate::harness::objects::{self, HOSTNAME, ZONE, with};
 
 pub const REPLICAS: usize = 50;
+pub const NAMESPACES: usize = 20;
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PODS_PER_NODE: usize = 30;
-const NAMESPACES: usize = 20;
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+/// A Deployment's default `revisionHistoryLimit`.
+const OLD_REVISIONS: usize = 10;
+const IMAGES: usize = 3000;
+const REGISTRY: &str = "registry.eu-west-1.internal.example/platform-team";
 
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub nodes: usize,
-    /// Whether each pod has a label of its own, as those of StatefulSets and Jobs do.
-    pub own_labels: bool,
 }
 
 impl Shape {
@@ -32,12 +37,16 @@ impl Shape {
 
     /// Everything, made as it is asked for.
     pub fn objects(self) -> impl Iterator<Item = Value> {
-        namespaces().chain(self.each_node()).chain(self.each_pod())
+        namespaces().chain(self.each_node()).chain(self.each_workload()).chain(self.each_pod())
     }
 
     pub fn each_node(self) -> impl Iterator<Item = Value> {
         let mut random = ChaCha8Rng::seed_from_u64(self.nodes as u64);
         (0..self.nodes).map(move |index| node(index, random.random_range(900..1100)))
+    }
+
+    pub fn each_workload(self) -> impl Iterator<Item = Value> {
+        (0..self.apps()).flat_map(workloads)
     }
 
     pub fn each_pod(self) -> impl Iterator<Item = Value> {
@@ -46,18 +55,24 @@ impl Shape {
 
     /// The running pods of one app. Any number names an app, so churn never runs out of new ones.
     pub fn replicas(self, app: usize) -> impl Iterator<Item = Value> {
-        let mut random = ChaCha8Rng::seed_from_u64(app as u64);
-        let cpu = ["100m", "250m", "500m"][random.random_range(0..3)];
-        let memory = ["256Mi", "1Gi", "2Gi"][random.random_range(0..3)];
-        let template = pod("", app, cpu, memory, if app.is_multiple_of(10) { apart(app) } else { json!({}) });
-        let nodes = rand::seq::index::sample(&mut random, self.nodes, REPLICAS);
+        let revision = revision(app, 0);
+        let set = format!("app-{app}-{revision}");
+        let template = with(
+            as_created(template_of(app)),
+            json!({
+                "metadata": { "labels": { "pod-template-hash": revision }, "ownerReferences": owner("ReplicaSet", &set) },
+                "status": { "phase": "Running", "startTime": "2026-01-01T00:00:00Z" },
+            }),
+        );
+        let nodes = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(app as u64), self.nodes, REPLICAS);
         nodes.into_iter().enumerate().map(move |(replica, node)| {
-            let (mut pod, name) = (template.clone(), json!(format!("app-{app}-{replica}")));
-            if self.own_labels {
-                pod["metadata"]["labels"]["statefulset.kubernetes.io/pod-name"] = name.clone();
-            }
-            pod["metadata"]["name"] = name;
+            let (mut pod, id) = (template.clone(), format!("{:05x}", app * REPLICAS + replica));
+            let name = format!("{set}-{id}");
+            pod["metadata"]["labels"]["pod-name"] = json!(format!("app-{app}-{id}"));
+            pod["metadata"]["uid"] = json!(uid(&name));
+            pod["metadata"]["name"] = json!(name);
             pod["spec"]["nodeName"] = json!(node_name(node));
+            pod["spec"]["volumes"][0]["name"] = json!(format!("kube-api-access-{id}"));
             pod
         })
     }
@@ -73,19 +88,25 @@ pub fn namespaces() -> impl Iterator<Item = Value> {
 }
 
 fn node_name(index: usize) -> String {
-    format!("node-{index:05}")
+    format!("ip-10-0-{}-{}.eu-west-1.compute.internal", index / 256, index % 256)
 }
 
 fn node(index: usize, reserved_mebibytes: usize) -> Value {
     let pool = index % 20;
     let cpu = [16, 32, 64][pool % 3];
     let memory = format!("{}Mi", cpu * 4096 - reserved_mebibytes);
-    let labels = json!({
+    let mut labels = json!({
         ZONE: format!("zone-{}", index % 3),
         "pool": format!("pool-{pool}"),
         "kubernetes.io/arch": if pool % 5 == 4 { "arm64" } else { "amd64" },
         "node.kubernetes.io/instance-type": format!("m.{cpu}"),
     });
+    (0..23).for_each(|key| labels[format!("machine.example/attribute-{key}")] = json!(format!("v{}", index % 7)));
+    let image = |step: usize| {
+        let app = (index * 7 + step * 61) % IMAGES;
+        let by_digest = format!("{REGISTRY}/app-{app}@sha256:{}", format!("{:016x}", hash(app)).repeat(4));
+        json!({ "names": [by_digest, format!("{REGISTRY}/app-{app}:v1")], "sizeBytes": 100_000_000 + app })
+    };
     let taint = json!({ "key": "dedicated", "value": format!("pool-{pool}"), "effect": "NoSchedule" });
     let disk = json!({ "ephemeral-storage": "95Gi" });
     with(
@@ -93,139 +114,112 @@ fn node(index: usize, reserved_mebibytes: usize) -> Value {
         json!({
             "metadata": { "labels": labels },
             "spec": { "taints": (pool >= 17).then_some([taint]) },
-            "status": { "capacity": disk, "allocatable": disk },
+            "status": { "capacity": disk, "allocatable": disk, "images": (0..50).map(image).collect::<Value>() },
         }),
     )
 }
 
-fn pod(name: &str, app: usize, cpu: &str, memory: &str, more: Value) -> Value {
-    let setting = |index| json!({ "name": format!("SETTING_{index}"), "value": format!("value-{app}-{index}") });
-    let container = json!({
-        "name": "app",
-        "image": format!("registry.example/app-{app}:1"),
-        "env": (0..6).map(setting).collect::<Value>(),
-        "resources": { "requests": { "cpu": cpu, "memory": memory } },
+/// The app's Deployment, its ReplicaSet, and the old ones at zero.
+pub fn workloads(app: usize) -> impl Iterator<Item = Value> {
+    let name = format!("app-{app}");
+    let deployment = json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": { "name": name, "namespace": namespace_of(app), "uid": uid(&name) },
+        "spec": { "replicas": REPLICAS, "selector": { "matchLabels": { "app": name } }, "template": template_of(app) },
     });
-    let labels = json!({ "app": format!("app-{app}"), "pod-template-hash": format!("{app:08x}") });
-    json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": { "name": name, "namespace": format!("team-{}", app % NAMESPACES), "labels": labels },
-        "spec": with(json!({ "containers": [container] }), more),
-    })
+    let sets = (0..=OLD_REVISIONS).map(|age| {
+        let labels = json!({ "pod-template-hash": revision(app, age) });
+        let own = format!("{name}-{}", revision(app, age));
+        let mut set = with(
+            deployment.clone(),
+            json!({
+                "kind": "ReplicaSet",
+                "metadata": { "name": own, "uid": uid(&own), "ownerReferences": owner("Deployment", &name) },
+                "spec": {
+                    "replicas": if age == 0 { REPLICAS } else { 0 },
+                    "selector": { "matchLabels": labels },
+                    "template": { "metadata": { "labels": labels } },
+                },
+            }),
+        );
+        // As the Deployment controller does.
+        set["metadata"]["labels"] = set["spec"]["template"]["metadata"]["labels"].clone();
+        if age > 0 {
+            set["spec"]["template"]["spec"]["containers"][0]["image"] = json!(format!("{REGISTRY}/{name}:v0.{age}"));
+        }
+        set
+    });
+    sets.collect::<Vec<_>>().into_iter().chain([deployment])
 }
 
-fn same_app(app: usize, key: &str) -> Value {
+fn template_of(app: usize) -> Value {
+    let mut random = ChaCha8Rng::seed_from_u64(app as u64);
+    let cpu = ["100m", "250m", "500m"][random.random_range(0..3)];
+    let memory = ["256Mi", "1Gi", "2Gi"][random.random_range(0..3)];
+    template(app, cpu, memory, if app.is_multiple_of(10) { apart(app) } else { json!({}) })
+}
+
+/// A pod template of the app, with these requests beside those of a small proxy, and `more` in its spec.
+pub fn template(app: usize, cpu: &str, memory: &str, more: Value) -> Value {
+    let setting = |index| json!({ "name": format!("SETTING_{index}"), "value": format!("value-{app}-{index}") });
+    let container = |name: &str, port: u16, cpu: &str, memory: &str| {
+        json!({
+            "name": name,
+            "image": format!("{REGISTRY}/{name}-{app}:v1"),
+            "ports": [{ "containerPort": port, "protocol": "TCP" }],
+            "env": (0..10).map(setting).collect::<Value>(),
+            "resources": { "requests": { "cpu": cpu, "memory": memory }, "limits": { "memory": memory } },
+        })
+    };
+    let containers = [container("app", 8080, cpu, memory), container("proxy", 15001, "10m", "64Mi")];
+    let labels = json!({
+        "app": format!("app-{app}"),
+        "app.kubernetes.io/instance": format!("app-{app}-prod"),
+        "app.kubernetes.io/version": "1.2.3",
+        "helm.sh/chart": format!("app-{app}-1.0.0"),
+        "team": namespace_of(app),
+    });
+    json!({ "metadata": { "labels": labels }, "spec": with(json!({ "containers": containers }), more) })
+}
+
+/// A Pod of the template, in its team's namespace, with what admission plugins add.
+pub fn as_created(template: Value) -> Value {
+    let patient = |key| json!({ "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300 });
+    let mut tolerations = template["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
+    tolerations.extend(["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map(patient));
+    let token = json!({ "name": "kube-api-access", "projected": { "sources": [{ "serviceAccountToken": { "path": "token" } }] } });
+    let metadata = json!({ "namespace": template["metadata"]["labels"]["team"] });
+    let spec = json!({ "tolerations": tolerations, "volumes": [token] });
+    with(template, json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec }))
+}
+
+fn namespace_of(app: usize) -> String {
+    format!("team-{}", app % NAMESPACES)
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn revision(app: usize, age: usize) -> String {
+    format!("{:010x}", hash((app, age)) >> 24)
+}
+
+fn uid(name: &str) -> String {
+    format!("{:08x}-0000-4000-8000-{:012x}", hash(name) >> 32, hash((name, 0)) >> 16)
+}
+
+fn owner(kind: &str, name: &str) -> Value {
+    json!([{ "apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid(name), "controller": true }])
+}
+
+pub fn same_app(app: usize, key: &str) -> Value {
     json!({ "labelSelector": { "matchLabels": { "app": format!("app-{app}") } }, "topologyKey": key })
 }
 
-fn avoiding(term: Value) -> Value {
-    json!({ "affinity": { "podAntiAffinity": { REQUIRED: [term] } } })
-}
-
-fn apart(app: usize) -> Value {
-    avoiding(same_app(app, HOSTNAME))
-}
-
-fn spread(app: usize, keys: &[&str]) -> Value {
-    let hard = |key: &&str| with(same_app(app, key), json!({ "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule" }));
-    json!({ "topologySpreadConstraints": keys.iter().map(hard).collect::<Value>() })
-}
-
-fn probe(name: &str, app: usize, more: Value) -> Value {
-    pod(name, app, "250m", "512Mi", more)
-}
-
-pub fn plain() -> Value {
-    probe("plain", 1, json!({}))
-}
-
-/// The pods that kube-scheduler is timed on too, each with its name.
-pub fn probes() -> [(&'static str, Value); 5] {
-    let two_zones = json!({ "matchExpressions": [{ "key": ZONE, "operator": "In", "values": ["zone-0", "zone-1"] }] });
-    let selective = json!({
-        "nodeSelector": { "kubernetes.io/arch": "amd64" },
-        "tolerations": [{ "key": "dedicated", "operator": "Exists" }],
-        "affinity": { "nodeAffinity": { REQUIRED: { "nodeSelectorTerms": [two_zones] } } },
-    });
-    [
-        ("plain", plain()),
-        ("selector", probe("selector", 1, selective)),
-        ("anti-affinity", probe("anti-affinity", 10, apart(10))),
-        ("spread", probe("spread", 1, spread(1, &[ZONE, HOSTNAME]))),
-        ("too-big", too_big()),
-    ]
-}
-
-pub fn too_big() -> Value {
-    pod("too-big", 1, "100", "512Mi", json!({}))
-}
-
-pub fn mistyped() -> Value {
-    probe("mistyped", 1, json!({ "nodeSelector": { "kubernetes.io/arch": "amd46" } }))
-}
-
-/// It needs all but a sliver of the largest kind of node.
-pub fn preemptor() -> Value {
-    pod("preemptor", 1, "63", "512Mi", json!({ "priorityClassName": "system-cluster-critical" }))
-}
-
-pub fn avoiding_every_pod() -> Value {
-    let selector = json!({ "matchExpressions": [{ "key": "app", "operator": "Exists" }] });
-    probe("loner", 1, avoiding(json!({ "labelSelector": selector, "namespaceSelector": {}, "topologyKey": HOSTNAME })))
-}
-
-/// A Deployment of an app that does not run yet, one pod to a node and even over the zones.
-pub fn wide_deployment(shape: Shape, replicas: usize) -> Value {
-    let app = shape.apps();
-    let spec = probe("", app, with(apart(app), spread(app, &[ZONE])))["spec"].take();
-    with(objects::deployment(&format!("app-{app}"), replicas, spec), json!({ "metadata": { "namespace": "team-0" } }))
-}
-
-/// A Deployment as people write one.
-pub fn deployment_yaml(index: usize) -> String {
-    let team = index % NAMESPACES;
-    format!(
-        "---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: service-{index}
-  namespace: team-{team}
-  labels:
-    app: service-{index}
-spec:
-  replicas: 3
-  selector:
-    matchLabels:
-      app: service-{index}
-  template:
-    metadata:
-      labels:
-        app: service-{index}
-    spec:
-      nodeSelector:
-        kubernetes.io/arch: amd64
-      containers:
-        - name: app
-          image: registry.example/service-{index}:1
-          ports:
-            - containerPort: 8080
-          env:
-            - name: LOG_LEVEL
-              value: info
-            - name: UPSTREAM
-              value: service-{team}.team-{team}.svc
-          readinessProbe:
-            httpGet:
-              path: /readyz
-              port: 8080
-          resources:
-            requests:
-              cpu: 250m
-              memory: 512Mi
-            limits:
-              memory: 512Mi
-"
-    )
+pub fn apart(app: usize) -> Value {
+    json!({ "affinity": { "podAntiAffinity": { REQUIRED: [same_app(app, HOSTNAME)] } } })
 }

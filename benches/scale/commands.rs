@@ -2,16 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::iter::{once, repeat};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::cluster::{self, Shape};
+use crate::cluster::Shape;
+use crate::harness::objects::with;
 use crate::harness::{self, Output, kube_program, podfit, tool};
-use crate::measure::{cost, heading, memory, peak_memory, percentile, speed_up, time_once};
+use crate::measure::{Target, compare, cost, heading, mebibytes, memory, peak_memory, percentile, speed_up, time_once};
+use crate::probes;
 
 const RUNS: usize = 3;
 /// Times the call alone, without the interpreter's start or the freeing of what it read.
@@ -19,14 +23,15 @@ const PYTHON_LOAD: &str = "import json, sys, time; t = time.perf_counter(); kept
 
 pub fn load(shape: Shape) {
     let folder = TempDir::new().expect("a temporary folder");
-    let file = write_cluster(folder.path(), shape);
+    let file = write_list(folder.path().join("cluster.json"), shape.objects());
     let probe = folder.path().join("probe.json");
-    fs::write(&probe, cluster::plain().to_string()).expect("a file for the probe");
-    let command = |name: &str| {
+    fs::write(&probe, probes::plain().to_string()).expect("a file for the probe");
+    let on = |cluster: &Path, name: &str| {
         let mut command = podfit();
-        command.args([name, "--format", "json", "--cluster"]).arg(&file);
+        command.args([name, "--format", "json", "--cluster"]).arg(cluster);
         command
     };
+    let command = |name: &str| on(&file, name);
 
     let size = fs::metadata(&file).expect("the cluster file").len() / 1_000_000;
     heading(&format!("The cluster as one JSON List of {size} MB"), "podfit", "json.load");
@@ -38,20 +43,35 @@ pub fn load(shape: Shape) {
         Duration::from_secs_f64(output.stdout.trim().parse().expect("seconds"))
     };
     cost("lint of one pod", loading, percentile(&mut (0..RUNS).map(python).collect::<Vec<_>>(), 50), 0.5);
-    memory("its peak memory", peak_of(command("lint").arg(&probe)), None);
+    let of_json = peak_of(command("lint").arg(&probe));
+    memory("its peak memory", of_json, None);
 
-    heading("Auditing it", "audit", "lint of one pod");
+    heading("Other work on that cluster", "podfit", "lint of one pod");
     let (auditing, report) = median_run(command("audit").arg("--all-namespaces"));
     assert!(report.json()["results"].is_array());
-    cost("every pod, none of which has an owner", auditing, loading, 3.0);
+    cost("audit of every workload", auditing, loading, 3.0);
+
+    let count = shape.nodes * 2;
+    let (releasing, report) = median_run(command("lint").arg(write_deployments(folder.path(), count)));
+    assert_eq!(report.json()["summary"]["fits"], count);
+    cost(&format!("lint of a release of {count} Deployments"), releasing, loading, 3.0);
+
+    let stuck = |index| with(probes::too_big(), json!({ "metadata": { "name": format!("stuck-{index}") } }));
+    let with_pending = write_list(folder.path().join("pending.json"), shape.objects().chain((0..count).map(stuck)));
+    let (explaining, report) = median_run(on(&with_pending, "why").arg("--all-namespaces"));
+    assert_eq!(report.json()["summary"]["never"], count);
+    cost(&format!("why, for {count} equal Pending pods with no owner"), explaining, loading, 3.0);
+
+    let of_yaml = peak_of(on(&write_yaml_list(folder.path(), shape), "lint").arg(&probe));
+    let (what, ratio) = ("peak memory of lint, with the cluster in YAML", of_yaml / of_json);
+    compare(what, mebibytes(of_yaml), mebibytes(of_json), ratio, Target::AtMost(2.0));
 }
 
 /// As many Deployments as twice the nodes of `shape`, against a cluster of 100.
 pub fn lint(shape: Shape) {
     let (folder, count) = (TempDir::new().expect("a temporary folder"), shape.nodes * 2);
-    let cluster = write_cluster(folder.path(), Shape { nodes: 100, ..shape });
-    let file = folder.path().join("deployments.yaml");
-    fs::write(&file, (0..count).map(cluster::deployment_yaml).collect::<String>()).expect("a file for the manifests");
+    let cluster = write_list(folder.path().join("cluster.json"), Shape { nodes: 100 }.objects());
+    let file = write_deployments(folder.path(), count);
 
     heading(&format!("{count} Deployments in YAML"), "podfit", "kubectl label");
     let (ours, report) =
@@ -67,11 +87,43 @@ pub fn lint(shape: Shape) {
     speed_up("lint --independent, against 100 nodes", ours, Some(peer), 5.0);
 }
 
-fn write_cluster(folder: &Path, shape: Shape) -> PathBuf {
-    let path = folder.join("cluster.json");
+fn write_deployments(folder: &Path, count: usize) -> PathBuf {
+    let path = folder.join("deployments.yaml");
+    fs::write(&path, (0..count).map(probes::deployment_yaml).collect::<String>()).expect("a file for the manifests");
+    path
+}
+
+/// In the block style of `kubectl get -o yaml`, with every string in quotes.
+fn write_yaml_list(folder: &Path, shape: Shape) -> PathBuf {
+    fn block(value: &Value) -> Vec<String> {
+        let item = |item| {
+            block(item).into_iter().zip(once("- ").chain(repeat("  "))).map(|(line, lead)| format!("{lead}{line}"))
+        };
+        let field = |(key, value): (&String, &Value)| match value {
+            Value::Array(items) if !items.is_empty() => [vec![format!("{key}:")], block(value)].concat(),
+            Value::Object(fields) if !fields.is_empty() => {
+                once(format!("{key}:")).chain(block(value).iter().map(|line| format!("  {line}"))).collect()
+            }
+            _ => vec![format!("{key}: {value}")],
+        };
+        match value {
+            Value::Array(items) => items.iter().flat_map(item).collect(),
+            Value::Object(fields) => fields.iter().flat_map(field).collect(),
+            _ => vec![value.to_string()],
+        }
+    }
+    let path = folder.join("cluster.yaml");
+    let items = shape.objects().flat_map(|object| block(&json!([object])));
+    let mut lines = once("apiVersion: v1\nitems:".to_owned()).chain(items).chain(["kind: List".to_owned()]);
+    let mut file = BufWriter::new(File::create(&path).expect("a file for the cluster"));
+    lines.try_for_each(|line| writeln!(file, "{line}")).and_then(|()| file.flush()).expect("room for the cluster");
+    path
+}
+
+fn write_list(path: PathBuf, objects: impl Iterator<Item = Value>) -> PathBuf {
     let write = || {
         let mut file = BufWriter::new(File::create(&path)?);
-        for (index, object) in shape.objects().enumerate() {
+        for (index, object) in objects.enumerate() {
             let before = if index == 0 { r#"{"apiVersion":"v1","kind":"List","items":["# } else { "," };
             write!(file, "{before}{object}")?;
         }

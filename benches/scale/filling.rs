@@ -1,5 +1,5 @@
-//! Puts the cluster on a real control plane. Creating 150,000 pods through the API server would take most
-//! of a run, so it admits one pod of each app, and copies of its answer go straight into etcd.
+//! Puts the cluster on a real control plane. Creating 190,000 objects through the API server would take most of a
+//! run, so it admits one pod of each app, and copies of its answer go straight into etcd. So do the workloads.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -18,21 +18,33 @@ pub fn fill(plane: &Plane, shape: Shape) {
         let replicas: Vec<_> = shape.replicas(app).collect();
         let dry_run = format!("{}?dryRun=All", collection(&replicas[0]));
         last = api.call("POST", &dry_run, Some(&replicas[0])).expect("the pod is admitted");
-        let put = |(replica, pod): (usize, &Value)| {
-            last["metadata"]["name"] = pod["metadata"]["name"].clone();
-            last["metadata"]["uid"] = json!(format!("{app:08x}-0000-4000-8000-{replica:012x}"));
-            last["spec"]["nodeName"] = pod["spec"]["nodeName"].clone();
-            let key = format!("/registry/pods/{}/{}", meta(pod, "namespace"), meta(pod, "name"));
-            json!({ "requestPut": { "key": BASE64_STANDARD.encode(key), "value": BASE64_STANDARD.encode(last.to_string()) } })
+        let admitted = |pod: &Value| {
+            for own in [
+                "/metadata/name",
+                "/metadata/uid",
+                "/metadata/labels",
+                "/spec/nodeName",
+                "/spec/volumes/0/name",
+                "/status",
+            ] {
+                *last.pointer_mut(own).expect("a field of any pod") = pod.pointer(own).cloned().unwrap_or_default();
+            }
+            put(&last)
         };
-        let puts: Value = replicas.iter().enumerate().map(put).collect();
+        let puts: Value = cluster::workloads(app).map(|it| put(&it)).chain(replicas.iter().map(admitted)).collect();
         let written = etcd.post(format!("{}/v3/kv/txn", plane.etcd_url)).send(json!({ "success": puts }).to_string());
-        written.and_then(|answer| answer.into_body().read_to_vec()).expect("etcd stores the pods");
+        written.and_then(|answer| answer.into_body().read_to_vec()).expect("etcd stores the app");
     }
-    let cached = format!("{}/{}?resourceVersion=0", collection(&last), meta(&last, "name"));
+    let cached = format!("{}/{}?resourceVersion=0", collection(&last), text(&last, "/metadata/name"));
     until("the API server has every pod in its cache", || api.call("GET", &cached, None).is_ok());
 }
 
-fn meta<'a>(pod: &'a Value, field: &str) -> &'a str {
-    pod["metadata"][field].as_str().expect("a pod's name")
+fn put(object: &Value) -> Value {
+    let [kind, namespace, name] = ["/kind", "/metadata/namespace", "/metadata/name"].map(|field| text(object, field));
+    let key = format!("/registry/{}s/{namespace}/{name}", kind.to_lowercase());
+    json!({ "requestPut": { "key": BASE64_STANDARD.encode(key), "value": BASE64_STANDARD.encode(object.to_string()) } })
+}
+
+fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+    object.pointer(pointer).and_then(Value::as_str).expect("a name")
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::{self, Shape};
 use crate::harness;
-use crate::measure::{Target, compare, cost, heading, line, mebibytes, own_memory, shown, time, time_once};
+use crate::measure::{Target, compare, cost, heading, mebibytes, own_memory, time, time_once};
+use crate::probes;
 
 /// At 5,000 nodes; other sizes get as many for each node.
 const CHANGES: usize = 1_000_000;
@@ -51,25 +52,13 @@ pub fn run(shape: Shape) {
             cost(name, *large, *small, factor);
         }
     }
-
-    let (own, shared): (Index, _) = (in_child("index-with-own-labels", shape.nodes), &indexes[1]);
-    heading("With a label of its own on every pod", "own labels", "shared labels");
-    let ratio = format!("{:.2}", own.mebibytes / shared.mebibytes);
-    line("the index's memory", mebibytes(own.mebibytes), mebibytes(shared.mebibytes), ratio, "");
-    let times = |what: &str, own: Duration, shared: Duration| {
-        line(what, shown(own), shown(shared), format!("{:.2}", own.div_duration_f64(shared)), "");
-    };
-    times("building it", own.building, shared.building);
-    for ((name, own), (_, shared)) in own.verdicts.iter().zip(&shared.verdicts) {
-        times(name, *own, *shared);
-    }
 }
 
 pub fn index(shape: Shape) {
     let (before, mut engine) = (own_memory(), Engine::default());
     let building = shape.objects().map(|object| time_once(|| engine.put(&object)).0).sum();
     let mebibytes = own_memory() - before;
-    let probes = cluster::probes().into_iter().chain([("anti-affinity to every pod", cluster::avoiding_every_pod())]);
+    let probes = probes::five().into_iter().chain([("anti-affinity to every pod", probes::avoiding_every_pod(1))]);
     let verdicts = probes.map(|(name, pod)| (name.to_owned(), time(engine.prepare(&pod)))).collect();
     to_parent(&Index { building, mebibytes, verdicts });
 }
@@ -97,7 +86,7 @@ pub fn churn(shape: Shape) {
     let between_samples = CHANGES * shape.nodes / 5000 / SAMPLES;
     for sample in 1..=SAMPLES {
         for (old, new) in replacements.by_ref().take(between_samples / 2) {
-            engine.delete(&old);
+            engine.apply(Engine::deletion(&old));
             engine.put(&new);
         }
         samples.push((sample * between_samples, own_memory()));

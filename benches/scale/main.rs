@@ -13,6 +13,7 @@ mod engine;
 mod filling;
 mod growth;
 mod measure;
+mod probes;
 mod real;
 mod servers;
 mod stand_in;
@@ -55,15 +56,15 @@ enum Part {
     Engine,
     /// Verdicts on resource claims beside kube-scheduler, always on 500 nodes of 8 GPUs
     Devices,
-    /// Time and memory at a tenth of the size, at ten times it, and with a label for each pod
+    /// Time and memory at a tenth of the size and at ten times it
     Growth,
     /// Memory over a million pod changes
     Churn,
     /// The webhook under load, and its memory through a relist
     Webhook,
-    /// An ordinary review while four costly ones are in flight
+    /// A broad anti-affinity term, and an ordinary review while four costly ones are in flight
     Costly,
-    /// `lint` and `audit` on the cluster as one JSON file
+    /// The commands on the cluster as one file, in JSON and in YAML
     Load,
     /// `lint` on many Deployments in YAML
     Lint,
@@ -72,19 +73,17 @@ enum Part {
 #[derive(Clone, Copy, ValueEnum)]
 enum Child {
     Index,
-    IndexWithOwnLabels,
     Churn,
     Echo,
 }
 
 fn main() {
     let args = Args::parse();
-    let shape = Shape { nodes: args.nodes as usize, own_labels: false };
+    let shape = Shape { nodes: args.nodes as usize };
     match args.child {
         None => measure_parts(&args.parts, shape),
         Some(Child::Index) => growth::index(shape),
-        Some(Child::IndexWithOwnLabels) => growth::index(Shape { own_labels: true, ..shape }),
-        Some(Child::Churn) => growth::churn(Shape { own_labels: true, ..shape }),
+        Some(Child::Churn) => growth::churn(shape),
         Some(Child::Echo) => servers::echo(args.port.expect("--port"), &args.certificates.expect("--certificates")),
     }
 }

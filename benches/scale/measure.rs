@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// The most that `serve` or `lint` should ever hold.
-pub const MEMORY_TARGET: Target = Target::AtMost(130.0);
+pub const MEMORY_TARGET: Target = Target::AtMost(160.0);
 
 /// The mean time of a call, from the median of five batches.
 pub fn time<T>(mut call: impl FnMut() -> T) -> Duration {

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::cluster::{self, Shape};
+use crate::cluster::Shape;
 use crate::filling::fill;
 use crate::harness::objects::{pod, pod_spec, with};
 use crate::harness::{Answer, Api, Plane, Witness, collection, free_port, until};
 use crate::measure::{cost, heading, memory, peak_memory, percentile, time_once};
+use crate::probes;
 use crate::servers::{Certificates, Server};
 
 const ROUNDS: usize = 20;
@@ -34,7 +35,7 @@ pub fn run(shape: Shape) -> Scheduler {
     let (filling, ()) = time_once(|| fill(&plane, shape));
     eprintln!("that took {filling:.0?}");
     let (first_decision, scheduler_memory, scheduler) =
-        time_scheduler(&plane, cluster::probes().map(|(name, probe)| (name, probe, ROUNDS)));
+        time_scheduler(&plane, probes::five().map(|(name, probe)| (name, probe, ROUNDS)));
 
     let certificates = Certificates::new();
     let (ready, ours) = time_once(|| Server::podfit(&certificates, &plane.kubeconfig()));
@@ -122,10 +123,10 @@ fn time_dry_runs(api: &Api, certificates: &Certificates, servers: [&Server; 2]) 
         |server: &Server, pod| with(pod, json!({ "metadata": { "labels": { REVIEWER: server.port.to_string() } } }));
     let dry_run = |pod: &Value| api.call("POST", &format!("{}?dryRun=All", collection(pod)), Some(pod));
     until("podfit denies a pod that is too large", || {
-        dry_run(&sent_to(servers[0], cluster::too_big())).is_err_and(|refusal| refusal.message.contains("denied"))
+        dry_run(&sent_to(servers[0], probes::too_big())).is_err_and(|refusal| refusal.message.contains("denied"))
     });
 
-    let pods = servers.map(|server| sent_to(server, cluster::plain()));
+    let pods = servers.map(|server| sent_to(server, probes::plain()));
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..DRY_RUNS {
         for (pod, times) in pods.iter().zip(&mut times) {

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -19,12 +20,15 @@ use tokio::sync::broadcast;
 
 use crate::cluster::{self, Shape};
 
+/// How many items of a list are sent at a time.
+const STRETCH: usize = 64;
+
 struct Shared {
     /// The objects of each collection that has any, as JSON.
     collections: HashMap<&'static str, Vec<String>>,
-    /// Lines for those who watch pods.
-    events: broadcast::Sender<String>,
-    pod_watches: AtomicUsize,
+    /// Lines for those who watch the collection that is named, or any.
+    events: broadcast::Sender<(Option<&'static str>, String)>,
+    watches: AtomicUsize,
 }
 
 pub struct StandIn {
@@ -39,9 +43,11 @@ impl StandIn {
         let collections = HashMap::from([
             ("namespaces", texts(&mut cluster::namespaces())),
             ("nodes", texts(&mut shape.each_node())),
+            ("deployments", texts(&mut shape.each_workload().filter(|it| it["kind"] == "Deployment"))),
+            ("replicasets", texts(&mut shape.each_workload().filter(|it| it["kind"] == "ReplicaSet"))),
             ("pods", texts(&mut shape.each_pod())),
         ]);
-        let shared = Arc::new(Shared { collections, events: broadcast::channel(1 << 16).0, pod_watches: 0.into() });
+        let shared = Arc::new(Shared { collections, events: broadcast::channel(1 << 16).0, watches: 0.into() });
 
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime");
@@ -60,16 +66,16 @@ impl StandIn {
         Self { kubeconfig, shared, runtime }
     }
 
-    /// How many watches of pods have been opened. One follows each list.
-    pub fn pod_watches(&self) -> usize {
-        self.shared.pod_watches.load(Ordering::Relaxed)
+    /// How many times each collection that has objects has been listed and then watched.
+    pub fn rounds(&self) -> usize {
+        self.shared.watches.load(Ordering::Relaxed) / self.shared.collections.len()
     }
 
-    /// Tells the watchers of pods that they must list again.
+    /// Tells those watchers that they must list again, all at once, as after a restart of the API server.
     pub fn expire_watches(&self) {
         let status =
             json!({ "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410, "message": "too old" });
-        self.shared.events.send(event("ERROR", status)).expect("a watcher");
+        self.shared.events.send((None, event("ERROR", status))).expect("a watcher");
     }
 
     /// From now on deletes and adds pods, at this many changes a second.
@@ -80,7 +86,7 @@ impl StandIn {
             for line in shape.replacements().flat_map(|(old, new)| [event("DELETED", old), event("ADDED", new)]) {
                 ticks.tick().await;
                 // It fails only while no watch is open.
-                let _ = events.send(line);
+                let _ = events.send((Some("pods"), line));
             }
         });
     }
@@ -98,10 +104,11 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Body {
         ("version", _) => json!({ "gitVersion": "v1.34.3" }).to_string().into(),
         ("apis", _) => json!({ "groups": [] }).to_string().into(),
         ("v1", _) => json!({ "resources": [] }).to_string().into(),
-        ("pods", Some(_)) => {
+        (collection, Some(_)) if let Some((&own, _)) = shared.collections.get_key_value(collection) => {
             let events = shared.events.subscribe();
-            shared.pod_watches.fetch_add(1, Ordering::Relaxed);
-            let lines = stream::unfold(events, async |mut events| Some((events.recv().await.ok()?, events)));
+            shared.watches.fetch_add(1, Ordering::Relaxed);
+            let all = stream::unfold(events, async |mut events| Some((events.recv().await.ok()?, events)));
+            let lines = all.filter_map(move |(of, line)| ready(of.is_none_or(|of| of == own).then_some(line)));
             Body::from_stream(lines.map(Ok::<_, Infallible>))
         }
         (_, Some(_)) => Body::from_stream(stream::pending::<Result<String, Infallible>>()),
@@ -113,7 +120,13 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Body {
             let end = items.len().min(start + limit.unwrap_or(items.len()));
             let next = if end < items.len() { end.to_string() } else { String::new() };
             let metadata = json!({ "resourceVersion": "1", "continue": next });
-            format!(r#"{{"metadata":{metadata},"items":[{}]}}"#, items[start..end].join(",")).into()
+            let (head, collection) = (format!(r#"{{"metadata":{metadata},"items":["#), collection.to_owned());
+            let stretch = move |from: usize| {
+                let items = shared.collections[&*collection][from..end.min(from + STRETCH)].join(",");
+                if from == start { items } else { format!(",{items}") }
+            };
+            let parts = [head].into_iter().chain((start..end).step_by(STRETCH).map(stretch)).chain(["]}".to_owned()]);
+            Body::from_stream(stream::iter(parts).map(Ok::<_, Infallible>))
         }
     }
 }

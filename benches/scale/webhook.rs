@@ -12,10 +12,11 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use crate::cluster::{self, Shape};
+use crate::cluster::Shape;
 use crate::harness::objects::with;
 use crate::harness::{Api, until};
 use crate::measure::{Target, compare, cost, heading, memory, percentile};
+use crate::probes;
 use crate::servers::{Certificates, Server};
 use crate::stand_in::StandIn;
 
@@ -29,21 +30,20 @@ const TURN: Duration = Duration::from_secs(2);
 pub fn run(shape: Shape) {
     let (api, certificates) = (StandIn::start(shape), Certificates::new());
     let ours = Server::podfit(&certificates, api.kubeconfig.path());
-    until("podfit watches pods", || api.pod_watches() == 1);
+    until("podfit watches", || api.rounds() == 1);
     api.expire_watches();
-    until("podfit has listed the pods again", || api.pod_watches() == 2);
+    until("podfit has listed everything again", || api.rounds() == 2);
     let relisted = ours.peak_memory();
 
     let echo = Server::echo(&certificates);
     api.keep_changing(shape, CHANGES_PER_SECOND);
-    let (review, connector) = (review(), connector(&certificates));
+    let (review, connector) = (review(probes::plain()), connector(&certificates));
     let mut latencies = [Vec::new(), Vec::new()];
     for _ in 0..TURNS {
         for (server, latencies) in [&ours, &echo].into_iter().zip(&mut latencies) {
             latencies.extend(load(server.port, &connector, &review.to_string(), CONNECTIONS));
         }
     }
-    // An excuse would be quicker than a verdict.
     let client = Api::new(&format!("https://127.0.0.1:{}", ours.port), &certificates.authority(), "");
     let answer = client.call("POST", "/validate", Some(&review)).expect("an answer");
     assert_eq!(answer["response"]["auditAnnotations"]["verdict"], "fits", "{answer}");
@@ -55,24 +55,26 @@ pub fn run(shape: Shape) {
         format!("{rate:.0}"),
         format!("{peer_rate:.0}"),
         rate / peer_rate,
-        Target::AtLeast(0.5),
+        Target::AtLeast(0.6),
     );
     let [tail, peer_tail] = latencies.map(|mut answers| percentile(&mut answers, 99));
-    cost("99th percentile", tail, peer_tail, 2.0);
+    cost("99th percentile", tail, peer_tail, 1.5);
     memory("peak memory through a list and a relist", relisted, None);
     memory("and through the load", ours.peak_memory(), Some(echo.peak_memory()));
 }
 
-/// An ordinary review, alone and while costly ones are in flight.
+/// An ordinary review: alone, against one with a broad term, and while costly ones are in flight.
 pub fn run_beside_costly(shape: Shape) {
     let (api, certificates) = (StandIn::start(shape), Certificates::new());
     let server = Server::podfit(&certificates, api.kubeconfig.path());
     api.keep_changing(shape, CHANGES_PER_SECOND);
     let client = Api::new(&format!("https://127.0.0.1:{}", server.port), &certificates.authority(), "");
-    let (ordinary, costly, connector) = (review().to_string(), costly_review(), connector(&certificates));
-    let (mut alone, mut beside) = (Vec::new(), Vec::new());
+    let [ordinary, broad] = [probes::plain(), probes::avoiding_every_pod(1)].map(|pod| review(pod).to_string());
+    let (costly, connector) = (review(probes::avoiding_every_pod(400)), connector(&certificates));
+    let (mut alone, mut beside, mut of_broad) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..TURNS {
         alone.extend(load(server.port, &connector, &ordinary, 1));
+        of_broad.extend(load(server.port, &connector, &broad, 1));
         let is_over = AtomicBool::new(false);
         thread::scope(|scope| {
             for _ in 0..COSTLY_IN_FLIGHT {
@@ -89,26 +91,16 @@ pub fn run_beside_costly(shape: Shape) {
             beside.extend(latencies.expect("every ordinary review is checked"));
         });
     }
+    heading("One anti-affinity term that selects every pod", "its review", "an ordinary one");
+    cost("median", percentile(&mut of_broad, 50), percentile(&mut alone, 50), 10.0);
     heading("An ordinary review", &format!("beside {COSTLY_IN_FLIGHT} costly"), "alone");
     cost("99th percentile", percentile(&mut beside, 99), percentile(&mut alone, 99), 5.0);
 }
 
-/// A Pod with 400 anti-affinity terms, each of which selects every pod of the cluster.
-fn costly_review() -> Value {
-    let term = |index| {
-        let selector =
-            json!({ "matchExpressions": [{ "key": "app", "operator": "NotIn", "values": [format!("x{index}")] }] });
-        json!({ "topologyKey": "kubernetes.io/hostname", "namespaceSelector": {}, "labelSelector": selector })
-    };
-    let terms = json!({ "requiredDuringSchedulingIgnoredDuringExecution": (0..400).map(term).collect::<Value>() });
-    with(review(), json!({ "request": { "object": { "spec": { "affinity": { "podAntiAffinity": terms } } } } }))
-}
-
-/// The `plain` probe, with what the API server adds to a Pod before a webhook sees it.
-fn review() -> Value {
-    let patient = |key| json!({ "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300 });
+/// With what the API server adds to a Pod before a webhook sees it.
+fn review(pod: Value) -> Value {
     let mut pod = with(
-        cluster::plain(),
+        pod,
         json!({
             "metadata": { "uid": "5b0e4d0c-7c1f-4f0b-9d53-0c6a1f6e2a41", "generation": 1, "creationTimestamp": "2025-01-01T00:00:00Z" },
             "spec": {
@@ -117,7 +109,6 @@ fn review() -> Value {
                 "dnsPolicy": "ClusterFirst",
                 "securityContext": {},
                 "schedulerName": "default-scheduler",
-                "tolerations": [patient("node.kubernetes.io/not-ready"), patient("node.kubernetes.io/unreachable")],
                 "priority": 0,
                 "enableServiceLinks": true,
                 "preemptionPolicy": "PreemptLowerPriority",
@@ -126,7 +117,9 @@ fn review() -> Value {
         }),
     );
     let defaults = json!({ "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File", "imagePullPolicy": "IfNotPresent" });
-    json_patch::merge(&mut pod["spec"]["containers"][0], &defaults);
+    for container in pod["spec"]["containers"].as_array_mut().into_iter().flatten() {
+        json_patch::merge(container, &defaults);
+    }
     json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "0d7b1f52-3a0e-4c57-8f0a-6f1d2c9b7e13",
         "kind": { "group": "", "version": "v1", "kind": "Pod" },
@@ -187,7 +180,8 @@ async fn converse(
         body.resize(length.expect("a content length"), 0);
         stream.read_exact(&mut body).await?;
         latencies.push(sent.elapsed());
-        assert!(memchr::memmem::find(&body, b"warnings").is_none(), "{}", String::from_utf8_lossy(&body));
+        // An excuse would be quicker than a verdict.
+        assert!(memchr::memmem::find(&body, br#""fault""#).is_none(), "{}", String::from_utf8_lossy(&body));
     }
     Ok(latencies)
 }
