@@ -84,7 +84,7 @@ impl Why {
         let listed = listed.inspect_err(|failure| tell("note", &format!("no Events are shown: {failure}")));
         let listed = listed.ok().flatten();
         let now = Time(target.taken_at.unwrap_or_else(Timestamp::now).as_second());
-        let history = History { now, events: listed.as_ref().unwrap_or(&target.events) };
+        let history = &History::new(now, listed.as_ref().unwrap_or(&target.events));
         let answers =
             inspect::why(&target.cluster, &judge, scope, self.target.as_ref(), history).map_err(|why| anyhow!(why))?;
 

@@ -1,5 +1,6 @@
 //! Workloads that are stuck with no Pending pod to show for it, because their pods were never created.
 
+use super::overdue::History;
 use super::owners::PodOwner;
 use crate::api::{Kind, Object, RecordedEvent, Workload};
 use crate::cluster::Cluster;
@@ -10,7 +11,7 @@ use crate::workload::{PodSet, Provenance, Running, Subject};
 pub struct MissingPods<'a> {
     pub cluster: &'a Cluster,
     pub judge: &'a Judge<'a>,
-    pub events: &'a [RecordedEvent],
+    pub history: &'a History<'a>,
 }
 
 impl MissingPods<'_> {
@@ -23,11 +24,11 @@ impl MissingPods<'_> {
         let subject = Subject::read(&value, &metadata.namespace, self.judge.settings)?;
         let pod_set = subject.first_pod_set();
         let running = Running::find(cluster, pod_set, Provenance::Request(Some(&subject)));
-        let refusal = self.refusal(object, workload);
+        let refusal = || self.refusal(object, workload);
         // A DaemonSet's count needs the nodes, and a CronJob has pods only now and then.
         let may_lack = match object.kind() {
             Kind::DaemonSet | Kind::CronJob => {
-                refusal.is_some() || (object.kind() == Kind::DaemonSet && running.current.is_empty())
+                refusal().is_some() || (object.kind() == Kind::DaemonSet && running.current.is_empty())
             }
             _ => (running.current.len() as u32) < pod_set.count(cluster) && !workload.spec.suspend,
         };
@@ -36,7 +37,7 @@ impl MissingPods<'_> {
         }
         let mut judgement = self.judge.review(cluster, &subject, Some(&subject));
         let has_all = object.kind() != Kind::CronJob && running.current.len() as u32 >= judgement.replicas.wanted;
-        if let Some(said) = refusal.filter(|_| !has_all) {
+        if let Some(said) = refusal().filter(|_| !has_all) {
             judgement.findings.insert(0, failed_create(pod_set, said));
             judgement.replicas.fit = judgement.replicas.fit.min(running.count());
             if !matches!(judgement.verdict, Verdict::Never | Verdict::Invalid) {
@@ -64,13 +65,10 @@ impl MissingPods<'_> {
             .iter()
             .filter_map(|it| it.workload()?.condition("ReplicaFailure"))
             .find(|it| it.reason == RecordedEvent::FAILED_CREATE);
-        let is_about_it = |event: &&RecordedEvent| {
-            let about = &event.involved_object;
-            event.reason == RecordedEvent::FAILED_CREATE
-                && about.namespace == metadata.namespace
-                && family.iter().any(|it| about.kind == it.kind().name() && about.name == it.meta().name)
-        };
-        let event = || self.events.iter().filter(is_about_it).max_by_key(|event| event.time());
+        let events = family.iter().flat_map(|it| {
+            self.history.about(it.meta()).filter(|event| event.involved_object.kind == it.kind().name())
+        });
+        let event = || events.filter(|it| it.reason == RecordedEvent::FAILED_CREATE).max_by_key(|event| event.time());
         condition.map(|it| it.message.as_str()).or_else(|| Some(event()?.message.as_str()))
     }
 }

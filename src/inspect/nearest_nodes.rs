@@ -28,10 +28,14 @@ pub fn nearest(cycle: &SchedulingCycle, filter_results: &[FilterResult], eligibi
     let candidates =
         cycle.nodes().iter().filter(|&node| failed(node).next().is_some() && (!is_pinned || own.contains(node)));
     let mut ranked: Vec<_> = candidates.map(|node| (distance(node), node)).collect();
+    if ranked.len() > SHOWN {
+        ranked.select_nth_unstable_by_key(SHOWN, |(distance, _)| *distance);
+        ranked.truncate(SHOWN);
+    }
     ranked.sort_unstable_by_key(|(distance, _)| *distance);
     // A node of the wrong kind is no near miss beside one that only lacks room.
     let least = ranked.first().map(|(distance, _)| distance.0);
-    let near = ranked.into_iter().take(SHOWN).filter(|(distance, _)| Some(distance.0) == least);
+    let near = ranked.into_iter().filter(|(distance, _)| Some(distance.0) == least);
     let miss = |node: NodeId| Miss {
         node: cycle.cluster().node_name(node).to_owned(),
         reasons: failed(node).map(|constraint| on_node(cycle, constraint, node)).collect(),

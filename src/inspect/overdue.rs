@@ -1,8 +1,9 @@
 //! A Pending pod for which a pool should have added a node by now.
 
+use foldhash::HashMap;
 use jsonptr::PointerBuf;
 
-use crate::api::{Pod, RecordedEvent, Time};
+use crate::api::{ObjectMeta, Pod, RecordedEvent, Str, Time};
 use crate::autoscaler::{NodeRequest, is_node_on_its_way};
 use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::Judgement;
@@ -16,22 +17,36 @@ const PATIENCE: i64 = 10 * 60;
 const PROVISIONING: i64 = 15 * 60;
 
 /// What `why` knows beside the state of the cluster.
-#[derive(Clone, Copy)]
 pub struct History<'a> {
     /// When the cluster was read.
-    pub now: Time,
-    pub events: &'a [RecordedEvent],
+    now: Time,
+    /// By the namespace and name of the object that they are about.
+    events: HashMap<(Str, Str), Vec<&'a RecordedEvent>>,
 }
 
-impl History<'_> {
+impl<'a> History<'a> {
+    pub fn new(now: Time, recorded: &'a [RecordedEvent]) -> Self {
+        let mut events = HashMap::<_, Vec<_>>::default();
+        for event in recorded {
+            let about = &event.involved_object;
+            events.entry((about.namespace.clone(), about.name.clone())).or_default().push(event);
+        }
+        Self { now, events }
+    }
+
+    /// The Events on objects of this namespace and name, of any kind.
+    pub(super) fn about(&self, meta: &ObjectMeta) -> impl Iterator<Item = &'a RecordedEvent> {
+        self.events.get(&(meta.namespace.clone(), meta.name.clone())).into_iter().flatten().copied()
+    }
+
     /// Passes on the autoscaler's last word on `pods`, and takes back a `scales-up` that has not come true.
-    pub(super) fn amend(self, judgement: &mut Judgement, pods: &[&Pod], cycle: &SchedulingCycle, settings: &Settings) {
+    pub(super) fn amend(&self, judgement: &mut Judgement, pods: &[&Pod], is_awaited: bool) {
         let event = self.latest_event(pods);
         let age = |time: Time| self.now.0.saturating_sub(time.0);
         let waited = pods.iter().filter_map(|pod| pod.metadata.creation_timestamp).min().map(age);
         let is_promised =
             event.is_some_and(|it| it.promises_a_node() && it.time().is_none_or(|it| age(it) < PROVISIONING));
-        let is_overdue = |waited: &i64| *waited >= PATIENCE && !is_promised && !is_awaited(cycle, settings);
+        let is_overdue = |waited: &i64| *waited >= PATIENCE && !is_promised && !is_awaited;
         let scale_up = judgement.findings.iter_mut().find(|finding| finding.rule == Rule::ScaleUp);
         if let Some(finding) = scale_up.filter(|_| judgement.verdict == Verdict::ScalesUp)
             && let Some(waited) = waited.filter(is_overdue)
@@ -56,17 +71,19 @@ impl History<'_> {
     }
 
     fn latest_event(&self, pods: &[&Pod]) -> Option<&RecordedEvent> {
-        let is_about = |event: &RecordedEvent, pod: &Pod| {
-            let (about, meta) = (&event.involved_object, &pod.metadata);
+        let events = pods.iter().flat_map(|pod| {
             // A StatefulSet's pod has the name of the one before it.
-            let is_older = event.time().zip(meta.creation_timestamp).is_some_and(|(said, made)| said < made);
-            (&about.name, &about.namespace) == (&meta.name, &meta.namespace) && !is_older
-        };
-        self.events.iter().filter(|event| pods.iter().any(|pod| is_about(event, pod))).max_by_key(|event| event.time())
+            let is_older = |event: &RecordedEvent| {
+                event.time().zip(pod.metadata.creation_timestamp).is_some_and(|(said, made)| said < made)
+            };
+            self.about(&pod.metadata).filter(move |event| !is_older(event))
+        });
+        events.max_by_key(|event| event.time())
     }
 }
 
-fn is_awaited(cycle: &SchedulingCycle, settings: &Settings) -> bool {
+/// Whether a pool that suits the pod is adding a node.
+pub(super) fn is_awaited(cycle: &SchedulingCycle, settings: &Settings) -> bool {
     let (pending, node) = (cycle.pending_pod(), &cycle.new_node_needs());
     let (pod, requests) = (&pending.pod, &pending.requests);
     let request = NodeRequest { pod, requests, replicas: 1, node, is_template: false, for_now: &[] };

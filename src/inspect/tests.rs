@@ -42,15 +42,9 @@ fn capacity_of(world: &World, object: &Value) -> Judgement {
 }
 
 fn asked_why(world: &World) -> (Judgement, Vec<Stall>) {
-    why(
-        &world.cluster,
-        &Judge::new(&world.settings),
-        Scope::All,
-        None,
-        History { now: crate::api::Time(0), events: &[] },
-    )
-    .unwrap()
-    .remove(0)
+    why(&world.cluster, &Judge::new(&world.settings), Scope::All, None, &History::new(crate::api::Time(0), &[]))
+        .unwrap()
+        .remove(0)
 }
 
 #[test]
@@ -126,4 +120,28 @@ fn drain_is_not_called_safe_for_a_pod_beyond_the_model() {
     let drained = world.cluster.node_id("a").into_iter().collect();
     let summary = Drain::run(&mut world.cluster, &world.settings, &drained).summary(Scope::All);
     assert_eq!(summary, "without 1 node, 1 pod must move; podfit cannot tell where 1 would go");
+}
+
+#[test]
+fn equal_pods_with_no_owner_get_the_answers_that_each_would_alone_for_the_work_of_one() {
+    let bare = |name: &str, cpu: &str| {
+        let mut pod = pod(&requesting(&format!("cpu: {cpu}")));
+        pod["metadata"]["name"] = name.into();
+        pod["spec"]["volumes"] = json!([{"name": format!("kube-api-access-{name}")}]);
+        Change::Put(stored(&pod))
+    };
+    let nodes = || (0..200).fold(World::default(), |world, at| world.with(&node(&format!("n{at}"), "a", 4, "")));
+    let answers = |pods: &[(&str, &str)]| {
+        let world = pods.iter().fold(nodes(), |world, (name, cpu)| world.changed(bare(name, cpu)));
+        let (start, history) = (crate::work::counted(), History::new(crate::api::Time(0), &[]));
+        let answers = why(&world.cluster, &Judge::new(&world.settings), Scope::All, None, &history).unwrap();
+        let answers: Vec<_> = answers.into_iter().map(|(judgement, stalls)| (judgement, json!(stalls))).collect();
+        (answers, crate::work::counted() - start)
+    };
+    let pods = [("a", "5"), ("b", "6"), ("c", "5"), ("d", "1"), ("e", "1")];
+    assert_eq!(answers(&pods).0, pods.map(|pod| answers(&[pod]).0.remove(0)));
+
+    let names: Vec<String> = (0..10).map(|at| format!("p{at}")).collect();
+    let equal: Vec<_> = names.iter().map(|name| (name.as_str(), "5")).collect();
+    assert!(answers(&equal).1 < 2 * answers(&equal[..1]).1);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Scope;
@@ -10,11 +11,12 @@ use super::funnel::{Step, funnel};
 use super::missing_pods::MissingPods;
 use super::nearest_nodes::{self, Miss};
 use super::not_started::{not_started, unplaced, waiting};
-use super::overdue::History;
+use super::overdue::{History, is_awaited};
 use super::owners::PodOwner;
 use super::target::{Target, without_pending_pods};
 use crate::api::{Kind, Object, Pod, Str, label};
 use crate::cluster::Cluster;
+use crate::finding::Verdict;
 use crate::judge::{Judge, Judgement};
 use crate::settings::Settings;
 
@@ -44,7 +46,7 @@ pub fn why(
     judge: &Judge,
     scope: Scope,
     target: Option<&Target>,
-    history: History,
+    history: &History,
 ) -> Result<Vec<(Judgement, Vec<Stall>)>, String> {
     let mut owners = BTreeMap::<PodOwner, Vec<Pod>>::new();
     for pod in pending(cluster).filter(|pod| scope.has(&pod.metadata.namespace)) {
@@ -53,7 +55,7 @@ pub fn why(
             owners.entry(pod_owner).or_default().push(pod);
         }
     }
-    let missing = MissingPods { cluster, judge, events: history.events };
+    let missing = MissingPods { cluster, judge, history };
     let lacking: Vec<Judgement> = match target {
         Some(target) if owners.is_empty() => without_pending_pods(&missing, scope, target)?,
         Some(_) => Vec::new(),
@@ -64,48 +66,96 @@ pub fn why(
             others.filter_map(|workload| missing.judgement(workload, false)).collect()
         }
     };
-    let explained =
-        owners.into_iter().filter_map(|(pod_owner, pods)| explain(cluster, judge, &pod_owner, pods, history));
+    let mut explainer = Explainer { cluster, judge, history, of_bare_pods: HashMap::default() };
+    let explained = owners.into_iter().filter_map(|(pod_owner, pods)| explainer.explain(&pod_owner, pods));
     Ok(explained.chain(lacking.into_iter().map(|judgement| (judgement, Vec::new()))).collect())
 }
 
-fn explain(
-    cluster: &Cluster,
-    judge: &Judge,
-    pod_owner: &PodOwner,
-    mut pods: Vec<Pod>,
-    history: History,
-) -> Option<(Judgement, Vec<Stall>)> {
-    pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
-    let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
-    pods.iter().for_each(|pod| groups.entry(cause(cluster, judge.settings, pod)).or_default().push(pod));
-    let mut groups: Vec<Vec<&Pod>> = groups.into_values().collect();
-    groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].metadata.name));
+struct Explainer<'a> {
+    cluster: &'a Cluster,
+    judge: &'a Judge<'a>,
+    history: &'a History<'a>,
+    /// By [`likeness`]. A batch system may leave thousands of equal pods, each of which is its own owner.
+    of_bare_pods: HashMap<Pod, Option<Explanation>>,
+}
 
-    let (mut judgements, mut stalls) = (Vec::new(), Vec::new());
-    for group in groups {
-        let pod = group[0];
-        let names = group.iter().map(|pod| pod.metadata.name.clone()).collect();
-        let mut stall = Stall { pods: names, funnel: Vec::new(), nearest_misses: Vec::new() };
-        if pod.spec.node_name.is_empty() {
-            let mut judgement = ExistingPods { cluster, judge, pod_owner, pods: &group, replaced: None }.judgement()?;
-            let cycle = existing_pods::cycle(cluster, judge.settings, pod.clone());
-            let (filter_results, feasible) = (cycle.filter_results(), cycle.feasible().len());
-            stall.funnel = funnel(&cycle, &filter_results);
-            // A fault in its claims holds on every node alike.
-            if feasible == 0 && cycle.rejection().is_none() {
-                stall.nearest_misses =
-                    nearest_nodes::nearest(&cycle, &filter_results, &cycle.eligibility(judge.settings));
-            }
-            judgement.findings.splice(..0, unplaced(cluster, pod, judgement.verdict, feasible));
-            history.amend(&mut judgement, &group, &cycle, judge.settings);
-            judgements.push(judgement);
-        } else {
-            judgements.push(not_started(cluster, judge, pod_owner, &group)?);
+/// What the nodes have to say to pods that have none.
+#[derive(Clone)]
+struct Explanation {
+    judgement: Judgement,
+    funnel: Vec<Step>,
+    nearest_misses: Vec<Miss>,
+    feasible: usize,
+    /// Whether a pool is adding a node that suits them.
+    is_awaited: bool,
+}
+
+impl Explainer<'_> {
+    fn explain(&mut self, pod_owner: &PodOwner, mut pods: Vec<Pod>) -> Option<(Judgement, Vec<Stall>)> {
+        let Self { cluster, judge, history, .. } = *self;
+        pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
+        let mut groups = BTreeMap::<_, Vec<&Pod>>::new();
+        for pod in &pods {
+            groups.entry((pods.len() > 1).then(|| cause(cluster, judge.settings, pod))).or_default().push(pod);
         }
-        stalls.push(stall);
+        let mut groups: Vec<Vec<&Pod>> = groups.into_values().collect();
+        groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].metadata.name));
+
+        let (mut judgements, mut stalls) = (Vec::new(), Vec::new());
+        for group in groups {
+            let (pod, pods) = (group[0], group.iter().map(|pod| pod.metadata.name.clone()).collect());
+            if !pod.spec.node_name.is_empty() {
+                judgements.push(not_started(cluster, judge, pod_owner, &group)?);
+                stalls.push(Stall { pods, funnel: Vec::new(), nearest_misses: Vec::new() });
+                continue;
+            }
+            let explain = || Explanation::new(ExistingPods { cluster, judge, pod_owner, pods: &group, replaced: None });
+            let Explanation { mut judgement, funnel, nearest_misses, feasible, is_awaited } =
+                match pod_owner.is(Kind::Pod).then(|| likeness(pod)).flatten() {
+                    Some(likeness) => self.of_bare_pods.entry(likeness).or_insert_with(explain).clone()?,
+                    None => explain()?,
+                };
+            judgement.name = pod_owner.name.clone();
+            judgement.findings.splice(..0, unplaced(cluster, pod, judgement.verdict, feasible));
+            history.amend(&mut judgement, &group, is_awaited);
+            judgements.push(judgement);
+            stalls.push(Stall { pods, funnel, nearest_misses });
+        }
+        Some((existing_pods::fold(judgements)?, stalls))
     }
-    Some((existing_pods::fold(judgements)?, stalls))
+}
+
+impl Explanation {
+    fn new(pods: ExistingPods) -> Option<Self> {
+        let (judgement, settings) = (pods.judgement()?, pods.judge.settings);
+        let cycle = existing_pods::cycle(pods.cluster, settings, pods.pods[0].clone());
+        let (filter_results, feasible) = (cycle.filter_results(), cycle.feasible().len());
+        // A fault in its claims holds on every node alike.
+        let nearest_misses = match feasible == 0 && cycle.rejection().is_none() {
+            true => nearest_nodes::nearest(&cycle, &filter_results, &cycle.eligibility(settings)),
+            false => Vec::new(),
+        };
+        let is_awaited = judgement.verdict == Verdict::ScalesUp && is_awaited(&cycle, settings);
+        Some(Self { judgement, funnel: funnel(&cycle, &filter_results), nearest_misses, feasible, is_awaited })
+    }
+}
+
+/// The pod without what only tells it from its equals. `None` if a claim or a nomination ties its name to the answer.
+fn likeness(pod: &Pod) -> Option<Pod> {
+    let has_own_claims =
+        !pod.spec.resource_claims.is_empty() || pod.spec.volumes.iter().any(|it| it.ephemeral.is_some());
+    if has_own_claims || !pod.status.nominated_node_name.is_empty() {
+        return None;
+    }
+    let mut pod = pod.clone();
+    (pod.metadata.name, pod.metadata.creation_timestamp) = Default::default();
+    // The token volume has a random name.
+    pod.spec
+        .volumes
+        .iter_mut()
+        .filter(|it| !it.has_claim() && !it.is_inline_disk())
+        .for_each(|it| it.name = Str::default());
+    Some(pod)
 }
 
 /// What pods must share to be explained together.
