@@ -44,7 +44,11 @@ pub struct IndexedSlice {
     pub devices: Vec<IndexedDevice>,
     /// The fields in which its devices differ. `None` if they differ in what every selector may read.
     varying: Option<Vec<FieldName>>,
+    /// Equal for slices whose devices differ in the same fields and agree in all others, as on nodes of one type.
+    pub model: u64,
     pub has_taints: bool,
+    /// It names its node and is all of its pool, so there is nothing else to look up or to check.
+    pub is_whole_pool: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,10 +58,12 @@ pub struct IndexedDevice {
     /// For each attribute and capacity, a hash of its name without the domain, and one of its whole entry.
     fields: Box<[(FieldName, u64)]>,
     pub is_held: bool,
+    /// It cannot be shared, and draws on no counter.
+    pub is_plain: bool,
 }
 
 /// The name of an attribute or a capacity, without its domain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FieldName(u64);
 
 #[derive(Clone, Debug)]
@@ -96,7 +102,8 @@ impl IndexedDevice {
         let attributes = device.attributes.iter().map(|entry| (short(entry.0), hash(entry)));
         let capacity = device.capacity.iter().map(|(name, it)| (short(name), hash((name, it.value))));
         let identity = hash((&slice.driver, device.allow_multiple_allocations));
-        Self { identity, fields: attributes.chain(capacity).collect(), is_held }
+        let is_plain = !device.allow_multiple_allocations && device.consumes_counters.is_empty();
+        Self { identity, fields: attributes.chain(capacity).collect(), is_held, is_plain }
     }
 
     /// Equal for two devices that a selector which reads only `names` cannot tell apart. `None` stands for all names.
@@ -115,8 +122,20 @@ impl IndexedSlice {
                 varying.extend((!varying.contains(name)).then_some(*name));
             }
         }
+        let shared = |it: &IndexedDevice| {
+            (it.identity, Vec::from_iter(it.fields.iter().copied().filter(|it| !varying.contains(&it.0))))
+        };
+        let shared = devices.first().map(shared);
         let varying = devices.iter().all(|it| it.identity == devices[0].identity).then_some(varying);
-        Self { name, has_taints: spec.devices.iter().any(|it| !it.taints.is_empty()), spec, devices, varying }
+        Self {
+            name,
+            model: hash((shared, &varying)),
+            has_taints: spec.devices.iter().any(|it| !it.taints.is_empty()),
+            is_whole_pool: !spec.node_name.is_empty() && spec.pool.resource_slice_count == 1,
+            spec,
+            devices,
+            varying,
+        }
     }
 
     /// Whether all its devices have one [`IndexedDevice::fingerprint`] for these names, as a node's GPUs mostly do.
@@ -142,6 +161,10 @@ impl DeviceIndex {
     pub fn device(&self, id: DeviceId) -> (&ResourceSliceSpec, &Device) {
         let slice = &self.slice(id.slice).spec;
         (slice, &slice.devices[id.index as usize])
+    }
+
+    pub fn indexed(&self, id: DeviceId) -> &IndexedDevice {
+        &self.slice(id.slice).devices[id.index as usize]
     }
 
     /// In the order of their ids.

@@ -31,13 +31,17 @@ impl<'c> Search<'_, 'c> {
 
     /// What the alternative would consume of a device that can be shared.
     pub(super) fn share_of(&self, at: usize, device: DeviceId) -> Option<Resources> {
-        let device = Some(self.index().device(device).1).filter(|it| it.allow_multiple_allocations)?;
+        let device = (!self.index().indexed(device).is_plain).then(|| self.index().device(device).1);
+        let device = device.filter(|it| it.allow_multiple_allocations)?;
         let requests = &self.alternative(at).spec.capacity.requests;
         let consumed = device.capacity.iter().map(|(name, it)| (name.clone(), it.consumed_by(requests.get(name))));
         Some(consumed.map(|(name, quantity)| (name, quantity.unwrap_or_default())).collect())
     }
 
     pub(super) fn has_room(&mut self, at: usize, device: DeviceId) -> bool {
+        if self.index().indexed(device).is_plain {
+            return true;
+        }
         let is_picked = |this: &Self| this.picks.iter().any(|pick| pick.device == device);
         let spec = self.index().device(device).1;
         // A shared device draws on the counters once, however many claims it serves.

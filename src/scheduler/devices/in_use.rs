@@ -56,7 +56,7 @@ impl DevicesInUse {
 
     /// The claims of the cluster that hold the device.
     pub fn holders<'a>(&'a self, index: &'a DeviceIndex, device: DeviceId) -> impl Iterator<Item = &'a DeviceHolder> {
-        let is_held = !self.is_all_free && index.slice(device.slice).devices[device.index as usize].is_held;
+        let is_held = !self.is_all_free && index.indexed(device).is_held;
         let holders = if is_held { index.holders(device) } else { &[] };
         holders.iter().filter(|it| !self.is_freed(&it.namespace, &it.claim))
     }

@@ -101,6 +101,12 @@ impl<'c> Pools<'c> {
         for pool in
             slices.chunk_by(|&a, &b| (&spec(a).driver, &spec(a).pool.name) == (&spec(b).driver, &spec(b).pool.name))
         {
+            if let &[id] = pool
+                && index.slice(id).is_whole_pool
+            {
+                devices.extend((0..index.slice(id).devices.len()).map(|at| id.device(at)));
+                continue;
+            }
             let generation = pool.iter().map(|&id| spec(id).pool.generation).max();
             let current = pool.iter().copied().filter(|&id| Some(spec(id).pool.generation) == generation);
             let Some(first) = current.clone().next() else { continue };

@@ -42,6 +42,8 @@ pub struct DeviceRequests<'c> {
     pub constraints: Vec<DeviceConstraint>,
     /// Where each slice's devices begin in [`Alternative::matches`].
     offsets: Vec<usize>,
+    /// How many there are in all.
+    devices: usize,
     /// By expression, since several requests often have one class.
     results: HashMap<Str, Results>,
     pub steps: u64,
@@ -102,7 +104,7 @@ impl<'c> DeviceRequests<'c> {
             total += slice.devices.len();
         }
         let (claims, requests, alternatives, constraints, results) = Default::default();
-        Self { cluster, claims, requests, alternatives, constraints, offsets, results, steps: 0 }
+        Self { cluster, claims, requests, alternatives, constraints, offsets, devices: total, results, steps: 0 }
     }
 
     pub fn add(&mut self, source: ClaimSource, claim: &DeviceClaim, waived_on: &NodeSet) {
@@ -144,27 +146,40 @@ impl<'c> DeviceRequests<'c> {
 
     fn select(&mut self, alternative: &Alternative) -> Vec<Match> {
         let slices = || self.cluster.devices().slices().map(|(id, slice)| (self.offsets[id.index()], slice));
-        let mut matches = vec![Match::Selected; slices().map(|(_, slice)| slice.devices.len()).sum()];
-        for (at, selector) in (0..=u16::MAX).zip(&alternative.selectors) {
-            work::charge(matches.len());
-            let results = self.results.entry(selector.source.clone()).or_default();
-            for (offset, slice) in slices() {
-                let (is_uniform, mut last) = (slice.is_uniform(selector.reads.as_deref()), None);
-                let own = matches[offset..][..slice.devices.len()].iter_mut().enumerate();
-                for (index, found) in own.filter(|(_, found)| **found == Match::Selected) {
-                    let device = || (&*slice.spec, &slice.spec.devices[index], &slice.devices[index]);
-                    let result = last
-                        .filter(|_| is_uniform)
-                        .unwrap_or_else(|| run(selector, device(), results, &mut self.steps));
-                    *found = match *last.insert(result) {
-                        Ok(true) => Match::Selected,
-                        Ok(false) => Match::RuledOut(at),
-                        Err(true) => Match::Error(at),
-                        Err(false) => Match::Undecided(at),
-                    };
-                }
+        let mut results: Vec<Results> =
+            alternative.selectors.iter().map(|it| self.results.remove(&it.source).unwrap_or_default()).collect();
+        // For the models of slice whose devices the selectors cannot tell apart.
+        let (mut matches, mut by_model) = (Vec::with_capacity(self.devices), HashMap::<u64, Match>::default());
+        for (_, slice) in slices() {
+            let mut judge = |index: usize| {
+                work::charge(alternative.selectors.len());
+                let device = (&*slice.spec, &slice.spec.devices[index], &slice.devices[index]);
+                let mut selectors = (0..=u16::MAX).zip(&alternative.selectors).zip(&mut results);
+                let miss = selectors.find_map(|((at, selector), results)| {
+                    match run(selector, device, results, &mut self.steps) {
+                        Ok(true) => None,
+                        Ok(false) => Some(Match::RuledOut(at)),
+                        Err(true) => Some(Match::Error(at)),
+                        Err(false) => Some(Match::Undecided(at)),
+                    }
+                });
+                miss.unwrap_or(Match::Selected)
+            };
+            let is_uniform = || {
+                !slice.devices.is_empty()
+                    && alternative.selectors.iter().all(|it| slice.is_uniform(it.reads.as_deref()))
+            };
+            let of_all = by_model
+                .get(&slice.model)
+                .copied()
+                .or_else(|| is_uniform().then(|| *by_model.entry(slice.model).or_insert(judge(0))));
+            work::charge(slice.devices.len());
+            match of_all {
+                Some(of_all) => matches.resize(matches.len() + slice.devices.len(), of_all),
+                None => matches.extend((0..slice.devices.len()).map(judge)),
             }
         }
+        self.results.extend(alternative.selectors.iter().map(|it| it.source.clone()).zip(results));
         let (spec, rules) = (&alternative.spec, self.cluster.all::<DeviceTaintRule>().collect::<Vec<_>>());
         let may_bar_any = !rules.is_empty() || !spec.capacity.requests.is_empty();
         for (offset, slice) in slices().filter(|(_, slice)| may_bar_any || slice.has_taints) {

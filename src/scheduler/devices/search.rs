@@ -223,6 +223,7 @@ impl<'a, 'c> Search<'a, 'c> {
         Ok(devices)
     }
 
+    #[inline]
     fn matching(&self, alternative: usize, device: DeviceId) -> Result<Match, SearchError> {
         match (self.requests.matching(self.alternative(alternative), device), &self.best_case) {
             (Match::Error(at), Some(best)) if best.broken[alternative].contains(&at) => Ok(Match::RuledOut(at)),
@@ -278,18 +279,14 @@ impl<'a, 'c> Search<'a, 'c> {
     }
 
     fn is_repeatable(&self, device: DeviceId) -> bool {
-        self.index().device(device).1.allow_multiple_allocations
+        !self.index().indexed(device).is_plain
+            && self.index().device(device).1.allow_multiple_allocations
             && !self.requests.cluster.version().takes_shared_device_once_per_request()
     }
 
     /// Whether swapping the two would change nothing for any request.
     fn are_interchangeable(&self, a: DeviceId, b: DeviceId) -> bool {
-        let is_plain = |id| {
-            let device = self.index().device(id).1;
-            !device.allow_multiple_allocations
-                && device.consumes_counters.is_empty()
-                && !self.picks.iter().any(|pick| pick.device == id)
-        };
+        let is_plain = |id| self.index().indexed(id).is_plain && !self.picks.iter().any(|pick| pick.device == id);
         let is_held = |id| self.in_use.shares(self.index(), id).next().is_some();
         self.requests.alternatives.iter().all(|it| self.requests.matching(it, a) == self.requests.matching(it, b))
             && (0..self.requests.constraints.len()).all(|it| self.attribute(it, a) == self.attribute(it, b))
