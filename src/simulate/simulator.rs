@@ -1,63 +1,20 @@
 //! Places pods one at a time, as the scheduler and the quotas would let them.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::picker::Picker;
-use super::{Decision, Diagnosis, NextPod, Unmodelled, WorkBudget, work_budget};
+use super::{Checkpoint, Decision, Diagnosis, Environment, NextPod, Outcome, Stop, work_budget};
 use crate::admission::{QuotaCost, QuotaUsage};
 use crate::api::label;
-use crate::autoscaler::no_spare_room;
-use crate::cluster::{Cluster, NodeId, NodeSet, PodId};
+use crate::cluster::{NodeId, NodeSet, PodId};
 use crate::finding::Verdict;
 use crate::scheduler::{Overlay, PendingPod, Preemption, SchedulingCycle};
-use crate::settings::Settings;
 use crate::workload::{OwnedPod, PodSet};
 
 /// How much work is done between two looks at the clock.
 const STRIDE: u64 = 32 * work_budget::PLACEMENT;
-
-/// What stays the same throughout a simulation.
-#[derive(Clone, Copy)]
-pub struct Environment<'a> {
-    pub cluster: &'a Cluster,
-    pub settings: &'a Settings,
-    pub budget: &'a WorkBudget,
-    /// Asked now and then during long work.
-    pub out_of_time: &'a dyn Fn() -> bool,
-}
-
-/// All that simulations have changed so far. Another can go on from it.
-#[derive(Clone)]
-pub struct Checkpoint<'a> {
-    pub overlay: Overlay,
-    pub quota_usage: QuotaUsage<'a>,
-}
-
-/// Why the next pod was not placed.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Stop {
-    /// No node has a place for it now.
-    Unschedulable,
-    /// No present node could run it, whichever pods may leave.
-    NoEligibleNode,
-    /// podfit cannot say where it would go. Nothing may be claimed about such a pod.
-    Unmodelled(Unmodelled),
-    Quota,
-    /// Its controller will not make it.
-    Withheld,
-    OutOfTime,
-    OutOfBudget,
-}
-
-#[derive(Debug, Default)]
-pub struct Outcome {
-    /// The node of each pod that was placed, in order.
-    pub placed: Vec<NodeId>,
-    pub victims: Vec<PodId>,
-    /// `None` if every pod was placed.
-    pub stop: Option<Stop>,
-}
 
 pub struct Simulator<'a> {
     pub(super) environment: Environment<'a>,
@@ -76,30 +33,10 @@ pub struct Simulator<'a> {
     /// How many pods were placed in the nodes' order although the count may depend on their scores.
     pub(super) unscored: u32,
     /// The last decision, while the cycle and `pending` are as they were for it.
-    decision: Option<Rc<Decision>>,
+    decision: OnceCell<Rc<Decision>>,
     has_placed: bool,
     /// What was left of the budget at the last look at the clock.
     last_look: u64,
-}
-
-impl<'a> Environment<'a> {
-    pub fn without_deadline(cluster: &'a Cluster, settings: &'a Settings, budget: &'a WorkBudget) -> Self {
-        Self { cluster, settings, budget, out_of_time: &|| false }
-    }
-}
-
-impl<'a> Checkpoint<'a> {
-    /// The cluster as it is, for pods that the namespace's quotas have yet to admit.
-    pub fn with_quotas(cluster: &'a Cluster, namespace: &str) -> Self {
-        Self { quota_usage: QuotaUsage::open(cluster, namespace), ..Self::without_quotas(cluster) }
-    }
-
-    /// The cluster as it is, for pods that exist already.
-    pub fn without_quotas(cluster: &'a Cluster) -> Self {
-        let mut overlay = Overlay::default();
-        overlay.close(&no_spare_room(cluster));
-        Self { overlay, quota_usage: QuotaUsage::empty(cluster) }
-    }
 }
 
 impl<'a> Simulator<'a> {
@@ -122,7 +59,7 @@ impl<'a> Simulator<'a> {
             may_preempt: false,
             is_followed: false,
             unscored: 0,
-            decision: None,
+            decision: OnceCell::new(),
             has_placed: false,
             last_look: environment.budget.left(),
         }
@@ -199,13 +136,12 @@ impl<'a> Simulator<'a> {
 
     /// Places one copy on each of these nodes that has room, as for a DaemonSet.
     pub fn place_on_each(&mut self, nodes: &NodeSet) -> Outcome {
-        let mut outcome = Outcome {
-            stop: self.decide().unmodelled.clone().map(Stop::Unmodelled),
-            placed: Vec::new(),
-            victims: Vec::new(),
-        };
+        let mut outcome = Outcome::default();
+        if let Some(unmodelled) = &self.decide().unmodelled {
+            return Outcome { stop: Some(Stop::Unmodelled(unmodelled.clone())), ..outcome };
+        }
         for node in nodes.iter() {
-            if outcome.stop.is_none() && self.cycle.fits_on(node) {
+            if self.cycle.fits_on(node) {
                 self.put(node);
                 outcome.placed.push(node);
             }
@@ -219,12 +155,11 @@ impl<'a> Simulator<'a> {
     }
 
     /// The decision for the next pod.
-    pub fn decide(&mut self) -> Rc<Decision> {
-        let decision = self.decision.take().unwrap_or_else(|| Rc::new(self.next_pod().decide()));
-        self.decision.insert(decision).clone()
+    pub fn decide(&self) -> Rc<Decision> {
+        self.decision.get_or_init(|| Rc::new(self.next_pod().decide())).clone()
     }
 
-    pub(super) fn diagnose(&mut self) -> Diagnosis<'a> {
+    pub(super) fn diagnose(&self) -> Diagnosis<'a> {
         Diagnosis { decision: self.decide(), cycle: Box::new(self.cycle.snapshot()), replicas: self.pending.max(1) }
     }
 
@@ -240,7 +175,7 @@ impl<'a> Simulator<'a> {
 
     pub(super) fn expect(&mut self, pending: u32) {
         if std::mem::replace(&mut self.pending, pending) != pending {
-            self.decision = None;
+            self.decision.take();
         }
     }
 
@@ -272,7 +207,7 @@ impl<'a> Simulator<'a> {
     }
 
     /// Why the next pod cannot go to a free node, if the decision for it says so.
-    pub(super) fn obstacle(&mut self) -> Option<Stop> {
+    pub(super) fn obstacle(&self) -> Option<Stop> {
         let decision = self.decide();
         match (&decision.unmodelled, decision.verdict) {
             (Some(unmodelled), _) => Some(Stop::Unmodelled(unmodelled.clone())),
@@ -320,7 +255,8 @@ impl<'a> Simulator<'a> {
     pub(super) fn put(&mut self, node: NodeId) {
         self.cycle.place(node);
         self.quota_usage.charge(&self.cost, 1);
-        (self.decision, self.has_placed) = (None, true);
+        self.decision.take();
+        self.has_placed = true;
     }
 
     /// Takes a pod off its node, if it has one, and gives back its quota.
@@ -331,7 +267,7 @@ impl<'a> Simulator<'a> {
 
     pub(super) fn evict(&mut self, pod: PodId) {
         self.cycle.evict(pod);
-        self.decision = None;
+        self.decision.take();
     }
 
     /// Takes a pod of another template off a node. It lies beneath the copies of the next pod, which came after it.
@@ -342,7 +278,7 @@ impl<'a> Simulator<'a> {
         (0..=above).for_each(|_| self.cycle.unplace(node));
         (0..above).for_each(|_| self.cycle.place(node));
         self.quota_usage.charge(cost, -1);
-        self.decision = None;
+        self.decision.take();
     }
 
     /// A simulator for a what-if, which leaves this one as it is.
@@ -354,7 +290,7 @@ impl<'a> Simulator<'a> {
 
     fn restart(&mut self, overlay: Overlay, pod: Arc<PendingPod>) {
         self.cycle = SchedulingCycle::new(self.environment.cluster, overlay, pod);
-        self.decision = None;
+        self.decision.take();
         self.picker.start_over();
     }
 }
