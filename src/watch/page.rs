@@ -15,7 +15,7 @@ use crate::manifest::list::{ListCursor, Part};
 use crate::manifest::window::{self, Window};
 
 /// How many bytes are read at a time.
-const STEP: usize = 256 << 10;
+const STEP: usize = 64 << 10;
 
 pub struct Page {
     body: Pin<Box<dyn AsyncRead + Send>>,

@@ -19,6 +19,8 @@ pub const BACKLOG: usize = 32;
 const LONGEST_DELAY: Duration = Duration::from_millis(250);
 const MAX_GATHERED: usize = 4096;
 const POLL: Duration = Duration::from_millis(1);
+/// Each hold of the lock stops every review for a moment, so a trickle of changes is applied this far apart.
+const REST: Duration = Duration::from_millis(10);
 
 /// `is_restored` tells whether what other replicas remember has been sent, or will not be.
 pub fn write(cache: &Cache, mut inbox: Receiver<Report>, mut sync_state: SyncState, is_restored: impl Fn() -> bool) {
@@ -34,7 +36,7 @@ pub fn write(cache: &Cache, mut inbox: Receiver<Report>, mut sync_state: SyncSta
         } else if inbox.blocking_recv_many(&mut reports, BACKLOG) == 0 {
             return;
         }
-        let earlier = gathered.len();
+        let (earlier, is_trickle) = (gathered.len(), reports.len() < BACKLOG / 2);
         for report in reports.drain(..) {
             beyond_pods |= !matches!(report, Report::Kind(Kind::Pod, _) | Report::Plain(Change::Tick { .. }));
             sync_state.record(report, Instant::now(), &mut gathered);
@@ -58,6 +60,8 @@ pub fn write(cache: &Cache, mut inbox: Receiver<Report>, mut sync_state: SyncSta
             let (nodes, pods) = (cluster.len(Kind::Node), cluster.len(Kind::Pod));
             info!(nodes, pods, seconds = started.elapsed().as_secs(), "read the cluster");
             cache.set_ready();
+        } else if cache.is_ready() && is_trickle {
+            std::thread::sleep(REST);
         }
     }
 }
