@@ -2,9 +2,12 @@
 
 /// Whether `text` is `pattern`, where each `*` stands for any text.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
+    // Most patterns of a table fail at their first letter.
+    let head =
+        pattern.bytes().zip(text.bytes()).take_while(|&(wanted, found)| wanted == found && wanted != b'*').count();
+    let Some(rest) = pattern.get(head..).and_then(|rest| rest.strip_prefix('*')) else { return pattern == text };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    let between = text[head..].strip_suffix(tail);
     between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }
 
@@ -24,5 +27,6 @@ mod tests {
         for pattern in ["a.io", "b*", "*a", "*.com/*", "a*c", "a.io/b*b"] {
             assert!(!matches(pattern, "a.io/b"), "{pattern}");
         }
+        assert!(matches("é*", "é*è") && !matches("é*", "è"));
     }
 }
