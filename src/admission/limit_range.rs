@@ -51,7 +51,7 @@ pub(super) fn enforce(
         let pointer = at!(resources, side, name);
         let fix = bound.filter(|_| is_fixable).map(|bound| {
             let summary = format!("set {side}.{name} to {}", bound.show(name));
-            Fix::new(summary).set(pod_set.object, pointer.clone(), bound.show(name))
+            Fix::new(summary).set(pod_set.object(), pointer.clone(), bound.show(name))
         });
         let message = format!("the LimitRange {title} refuses {whose}: {message}");
         let finding = Finding::new(Rule::LimitRange, Severity::Error, pointer, message);

@@ -71,6 +71,12 @@ impl Labels {
         self.iter().next().is_none()
     }
 
+    /// Puts an equal copy in the place of each key and value. A long [`Str`] and its clones share their text.
+    pub fn intern(&mut self, mut copy_of: impl FnMut(&Str, &Str) -> (Str, Str)) {
+        self.make_mut().iter_mut().for_each(|label| *label = copy_of(&label.0, &label.1));
+        self.shrink_to_fit();
+    }
+
     pub fn shrink_to_fit(&mut self) {
         self.own.shrink_to_fit();
     }

@@ -11,6 +11,8 @@ use super::{Labels, Str};
 /// The annotations that scheduling reads. All others are dropped at the door.
 pub mod annotation {
     pub const IGNORE: &str = "podfit/ignore";
+    /// Its value is rule ids, with commas between them.
+    pub const IGNORE_RULES: &str = "podfit/ignore-rules";
     pub const MIRROR: &str = "kubernetes.io/config.mirror";
     pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
     pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
@@ -51,10 +53,12 @@ pub mod annotation {
         key.ends_with("inject") || key.ends_with("injection") || key == "dapr.io/enabled"
     }
 
-    pub(super) fn is_read(key: &str) -> bool {
+    pub fn is_read(key: &str) -> bool {
         matches!(
             key,
             IGNORE
+                | IGNORE_RULES
+                | SERVER_DRY_RUN
                 | MIRROR
                 | BIND_COMPLETED
                 | SELECTED_NODE

@@ -17,6 +17,7 @@ mod node;
 mod pod;
 mod pools;
 mod profile;
+mod pruned;
 pub mod quantity;
 mod queues;
 mod resource_claims;
@@ -25,6 +26,7 @@ mod runtimes;
 mod scheduler_config;
 mod storage;
 mod taints;
+mod type_meta;
 mod version;
 mod workload;
 
@@ -52,6 +54,7 @@ pub use pools::{
     StatusConfigMap,
 };
 pub use profile::{Profile, Profiles};
+pub use pruned::Pruned;
 pub use queues::{
     ClusterQueue, Cohort, FlavorQuota, KueueTopology, LocalQueue, PodGroup, ResourceFlavor, ResourceGroup, VolcanoQueue,
 };
@@ -67,6 +70,7 @@ pub use storage::{
     StorageClass, Volume, VolumeAttachment,
 };
 pub use taints::{Effect, Taint, Toleration, TolerationOperator};
+pub use type_meta::TypeMeta;
 pub use version::Version;
 pub use workload::{HorizontalPodAutoscaler, IntOrPercent, Strategy, StrategyType, Workload, WorkloadSpec};
 

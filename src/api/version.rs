@@ -77,6 +77,11 @@ impl Version {
         self.minor >= 32
     }
 
+    /// An older API server drops a pod's `resourceClaims` unless a gate is on.
+    pub fn has_resource_claims(self) -> bool {
+        self.minor >= 34
+    }
+
     pub fn has_pod_level_resources(self) -> bool {
         self.minor >= 34
     }

@@ -1,18 +1,19 @@
 //! The built-in controllers, which share one type, and the autoscaler that scales them.
 
 use std::fmt;
+use std::sync::{Arc, LazyLock};
 
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::declare::api;
-use super::{Digest, LabelSelector, ObjectMeta, PersistentVolumeClaim, PodTemplateSpec, Str};
+use super::{Digest, LabelSelector, Labels, ObjectMeta, PersistentVolumeClaim, PodTemplateSpec, Str};
 
 api! {
     struct Workload {
         metadata: ObjectMeta,
-        spec: WorkloadSpec,
+        spec: Arc<WorkloadSpec>,
         status: WorkloadStatus,
         // Of the whole template, with the fields that are not kept here.
         #[serde(skip)]
@@ -110,6 +111,19 @@ impl RollingUpdate {
 }
 
 impl Workload {
+    /// For a Deployment's ReplicaSet or a CronJob's Job, of whose template only the digest is ever compared.
+    /// A Deployment keeps ten ReplicaSets at zero, and those need little more than their names.
+    pub fn shed_template(&mut self) {
+        static AT_ZERO: LazyLock<Arc<WorkloadSpec>> =
+            LazyLock::new(|| Arc::new(WorkloadSpec { replicas: Some(0), ..WorkloadSpec::default() }));
+        if self.spec.replicas == Some(0) {
+            (self.spec, self.metadata.labels) = (AT_ZERO.clone(), Labels::default());
+        } else {
+            Arc::make_mut(&mut self.spec).template = PodTemplateSpec::default();
+        }
+        self.metadata.owner_references.shrink_to_fit();
+    }
+
     pub fn is_finished(&self) -> bool {
         self.condition("Complete").or(self.condition("Failed")).is_some()
     }

@@ -1,8 +1,10 @@
 //! The one way in which the index changes.
 
+use std::sync::Arc;
+
 use super::store::Entry;
 use super::{Cluster, Epoch, Removal};
-use crate::api::{Key, Kind, Object, Pod, PodTemplateSpec, Version};
+use crate::api::{Key, Kind, Object, Pod, Version, Workload, WorkloadSpec};
 
 #[derive(Debug)]
 pub enum Change {
@@ -111,11 +113,13 @@ impl Cluster {
                 if key.kind.describes_pools() {
                     self.removals.forget(|gone| gone.kind() == key.kind && gone.key() == key);
                 }
-                // A Deployment keeps ten old ReplicaSets, and only the digests of their templates are compared.
                 if let Object::ReplicaSet(owned) | Object::Job(owned) = &mut object
                     && owned.metadata.controller().is_some_and(|it| matches!(&*it.kind, "Deployment" | "CronJob"))
                 {
-                    owned.spec.template = PodTemplateSpec::default();
+                    owned.shed_template();
+                } else if let Some(workload) = object.workload_mut() {
+                    // A clone has no spare capacity, which parsing leaves plenty of.
+                    *workload = Workload { spec: Arc::new(WorkloadSpec::clone(&workload.spec)), ..workload.clone() };
                 }
                 self.shelve(Entry { object, epoch, is_new });
             }

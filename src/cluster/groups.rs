@@ -3,8 +3,9 @@
 //!
 //! A label whose value differs between one controller's pods, such as a StatefulSet's pod name, does not part them.
 //! Only a selector that asks about it is tested against each pod.
+//!
+//! A selector that only rules pods out, such as `NotIn`, is answered by the few that it rules out.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -12,7 +13,7 @@ use slab::Slab;
 
 use super::postings::Postings;
 use super::{NodeId, PodId};
-use crate::api::{LabelSelector, Labels, Str};
+use crate::api::{LabelSelector, Labels, Operator, Requirement, Str};
 use crate::work;
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,12 @@ pub struct Member {
     pub terminating: bool,
 }
 
+/// Some of the cluster's pods, in runs.
+pub enum Selected<'c> {
+    Only(Vec<&'c [Member]>),
+    AllBut(Vec<&'c [Member]>),
+}
+
 /// Where a pod is among the groups.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
@@ -58,6 +65,43 @@ struct Space {
     all: HashSet<u32>,
     by_label: Postings<(Str, Str), u32>,
     by_own_key: Postings<Str, u32>,
+    by_shared_key: Postings<Str, u32>,
+    pods: usize,
+}
+
+impl Space {
+    /// The groups in which a pod may have the key with one of the values.
+    fn having(&self, key: &Str, values: &[Str]) -> impl Iterator<Item = u32> {
+        work::charge(8 * values.len());
+        values.iter().flat_map(|value| self.by_label.get(&(key.clone(), value.clone()))).chain(self.by_own_key.get(key))
+    }
+
+    /// The groups in which a pod may match.
+    fn near(&self, selector: &LabelSelector) -> Vec<u32> {
+        let reach = |&(key, values): &(&Str, &[Str])| {
+            work::charge(8 * values.len());
+            let sharing = values.iter().map(|value| self.by_label.count(&(key.clone(), value.clone())));
+            self.by_own_key.count(key) + sharing.sum::<usize>()
+        };
+        match selector.anchors().min_by_key(reach) {
+            Some((key, values)) => self.having(key, values).collect(),
+            None => self.all.iter().copied().collect(),
+        }
+    }
+
+    /// The groups in which a pod may fail the requirement.
+    fn at_odds_with(&self, Requirement { key, operator, values }: &Requirement) -> Vec<u32> {
+        let keyed = || self.by_shared_key.get(key).chain(self.by_own_key.get(key));
+        match operator {
+            Operator::NotIn => self.having(key, values).collect(),
+            Operator::DoesNotExist => keyed().collect(),
+            Operator::Exists if self.by_shared_key.count(key) + self.by_own_key.count(key) == self.all.len() => {
+                Vec::new()
+            }
+            Operator::Exists => self.all.difference(&keyed().collect()).copied().collect(),
+            _ => self.all.iter().copied().collect(),
+        }
+    }
 }
 
 impl Groups {
@@ -65,6 +109,7 @@ impl Groups {
         let id = self.ids.get(&identity).copied().unwrap_or_else(|| self.open(identity));
         let group = &mut self.groups[id as usize];
         group.members.push(member);
+        self.spaces.entry(group.identity.namespace.clone()).or_default().pods += 1;
         (group.identity.clone(), Place { group: id, position: group.members.len() as u32 - 1 })
     }
 
@@ -75,6 +120,7 @@ impl Groups {
         let space = self.spaces.entry(identity.namespace.clone()).or_default();
         space.all.insert(id);
         identity.labels.iter().for_each(|(key, value)| space.by_label.insert((key.clone(), value.clone()), id));
+        identity.labels.iter().for_each(|(key, _)| space.by_shared_key.insert(key.clone(), id));
         identity.own_keys.iter().for_each(|key| space.by_own_key.insert(key.clone(), id));
         self.ids.insert(identity, id);
         id
@@ -82,7 +128,8 @@ impl Groups {
 
     /// Returns the pod that has moved into `place`, if one has.
     pub fn remove(&mut self, place: Place) -> Option<PodId> {
-        let members = &mut self.groups[place.group as usize].members;
+        let Group { identity, members } = &mut self.groups[place.group as usize];
+        self.spaces.entry(identity.namespace.clone()).and_modify(|space| space.pods -= 1);
         members.swap_remove(place.position as usize);
         let moved = members.get(place.position as usize).map(|member| member.pod);
         if members.is_empty() {
@@ -96,6 +143,7 @@ impl Groups {
         self.ids.remove(&identity);
         let Some(space) = self.spaces.get_mut(&identity.namespace) else { return };
         identity.labels.iter().for_each(|(key, value)| space.by_label.remove(&(key.clone(), value.clone()), id));
+        identity.labels.iter().for_each(|(key, _)| space.by_shared_key.remove(key, id));
         identity.own_keys.iter().for_each(|key| space.by_own_key.remove(key, id));
         space.all.remove(&id);
         if space.all.is_empty() {
@@ -115,27 +163,51 @@ impl Groups {
         labels_of: impl Fn(PodId) -> &'a Labels,
     ) -> Vec<&'a [Member]> {
         let Some(space) = self.spaces.get(namespace) else { return Vec::new() };
-        let reach = |&(key, values): &(&Str, &[Str])| {
-            work::charge(8 * values.len());
-            let sharing = values.iter().map(|value| space.by_label.count(&(key.clone(), value.clone())));
-            space.by_own_key.count(key) + sharing.sum::<usize>()
-        };
-        let mut candidates: Vec<u32> = match selector.anchors().min_by_key(reach) {
-            Some((key, values)) => {
-                let values: BTreeSet<&Str> = values.iter().collect();
-                let sharing = values.into_iter().flat_map(|value| space.by_label.get(&(key.clone(), value.clone())));
-                sharing.chain(space.by_own_key.get(key)).collect()
+        self.runs(space.near(selector), selector, true, &labels_of)
+    }
+
+    /// The pods of the namespaces that `covers` accepts which match, in the shorter of the two forms.
+    pub fn select<'a>(
+        &'a self,
+        covers: impl Fn(&Str) -> bool,
+        selector: &LabelSelector,
+        labels_of: impl Fn(PodId) -> &'a Labels,
+    ) -> Selected<'a> {
+        let (covered, others): (Vec<_>, Vec<_>) = self.spaces.iter().partition(|(namespace, _)| covers(namespace));
+        let [within, beyond] = [&covered, &others].map(|spaces| spaces.iter().map(|(_, it)| it.pods).sum::<usize>());
+        if within > beyond && selector.anchors().next().is_none() {
+            let failing = covered.iter().flat_map(|(_, space)| {
+                let groups = selector.match_expressions.iter().flat_map(|requirement| space.at_odds_with(requirement));
+                self.runs(groups.collect(), selector, false, &labels_of)
+            });
+            let uncovered =
+                others.iter().flat_map(|(_, space)| &space.all).map(|&id| &*self.groups[id as usize].members);
+            let rest: Vec<&[Member]> = failing.chain(uncovered).collect();
+            if 2 * rest.iter().map(|run| run.len()).sum::<usize>() < within + beyond {
+                return Selected::AllBut(rest);
             }
-            None => space.all.iter().copied().collect(),
-        };
-        work::charge(8 + 4 * candidates.len());
+        }
+        let matching = |(_, space): (_, &Space)| self.runs(space.near(selector), selector, true, &labels_of);
+        Selected::Only(covered.into_iter().flat_map(matching).collect())
+    }
+
+    /// The pods of these groups for which the selector gives `answer`.
+    fn runs<'a>(
+        &'a self,
+        mut groups: Vec<u32>,
+        selector: &LabelSelector,
+        answer: bool,
+        labels_of: &impl Fn(PodId) -> &'a Labels,
+    ) -> Vec<&'a [Member]> {
+        work::charge(8 + 4 * groups.len());
         // Ids follow the order in memory, which matters when a selector has to visit every group.
-        candidates.sort_unstable();
+        groups.sort_unstable();
+        groups.dedup();
         let mut runs = Vec::new();
-        for Group { identity, members } in candidates.into_iter().map(|id| &self.groups[id as usize]) {
+        for Group { identity, members } in groups.into_iter().map(|id| &self.groups[id as usize]) {
             if identity.own_keys.iter().any(|key| selector.mentions(key)) {
-                runs.extend(members.chunks(1).filter(|one| selector.matches(labels_of(one[0].pod))));
-            } else if selector.matches(&identity.labels) {
+                runs.extend(members.chunks(1).filter(|one| selector.matches(labels_of(one[0].pod)) == answer));
+            } else if selector.matches(&identity.labels) == answer {
                 runs.push(members.as_slice());
             }
         }
@@ -149,71 +221,15 @@ impl Groups {
             + self
                 .spaces
                 .values()
-                .map(|space| 1 + space.all.len() + space.by_label.entries() + space.by_own_key.entries())
+                .map(|space| {
+                    1 + space.all.len()
+                        + space.by_label.entries()
+                        + space.by_own_key.entries()
+                        + space.by_shared_key.entries()
+                })
                 .sum::<usize>()
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::prelude::*;
-    use rand_chacha::ChaCha8Rng;
-    use serde_json::{Map, Value, json};
-
-    use crate::api::{Kind, LabelSelector, Object, Operator, Requirement};
-    use crate::cluster::{Change, Cluster};
-
-    fn pod(name: &str, owner: u32, labels: &Value) -> Object {
-        let owner =
-            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": format!("o{owner}"), "controller": true});
-        let metadata = json!({"name": name, "labels": labels, "ownerReferences": [owner]});
-        Object::read_in(Kind::Pod, &json!({"metadata": metadata, "spec": {"nodeName": "a"}}), "default").unwrap()
-    }
-
-    #[test]
-    fn label_of_its_own_does_not_cost_a_pod_its_group() {
-        let mut cluster = Cluster::default();
-        for name in (0..100).map(|ordinal| format!("db-{ordinal}")) {
-            cluster.apply(Change::Put(pod(&name, 0, &json!({"app": "db", "pod-name": name}))));
-        }
-        let runs =
-            |key, value| cluster.groups_matching("default", &LabelSelector::of([(key, value)].into_iter().collect()));
-        assert_eq!(runs("app", "db").iter().map(|run| run.len()).collect::<Vec<_>>(), [1, 99]);
-        assert_eq!(cluster.pod(runs("pod-name", "db-57").concat()[0].pod).name, "db-57");
-    }
-
-    #[test]
-    fn selector_finds_the_pods_whose_written_labels_match() {
-        const WORDS: [&str; 3] = ["a", "b", "c"];
-        let (mut dice, mut cluster, mut matched) = (ChaCha8Rng::seed_from_u64(3), Cluster::default(), 0);
-        let mut written = std::collections::BTreeMap::new();
-        for _ in 0..1500 {
-            let labels =
-                (0..3).map(|_| WORDS.sample_array(&mut dice).unwrap()).map(|[key, value]| (key.into(), value.into()));
-            let labels = Value::Object(labels.collect::<Map<_, _>>());
-            let object = pod(&format!("p{}", dice.random_range(0..25)), dice.random_range(0..4), &labels);
-            if dice.random_ratio(1, 4) {
-                written.remove(&object.key());
-                cluster.apply(Change::Delete(object.key()));
-            } else {
-                written.insert(object.key(), object.meta().labels.clone());
-                cluster.apply(Change::Put(object));
-            }
-            let requirement = |_| {
-                let operators = [Operator::In, Operator::NotIn, Operator::Exists, Operator::DoesNotExist];
-                let [key, value] = WORDS.sample_array(&mut dice).unwrap();
-                Requirement::new(key, *operators.choose(&mut dice).unwrap(), [value, value])
-            };
-            let selector = LabelSelector { match_expressions: (0..2).map(requirement).collect(), ..Default::default() };
-            let found = cluster.pods_matching("default", &selector).map(|id| cluster.pod(id));
-            let mut found: Vec<_> = found.map(|pod| (&pod.name, pod.labels())).collect();
-            found.sort();
-            let right = written.iter().filter(|(_, labels)| selector.matches(labels));
-            assert_eq!(found, right.map(|(key, labels)| (&key.name, labels)).collect::<Vec<_>>(), "{selector}");
-            matched += found.len();
-        }
-        assert!(matched > 3000, "only {matched} pods matched");
-        written.into_keys().for_each(|key| cluster.apply(Change::Delete(key)));
-        assert_eq!(cluster.entries(), 0);
-    }
-}
+mod tests;

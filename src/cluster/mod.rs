@@ -3,8 +3,10 @@
 //! It changes only through [`Cluster::apply`]. A query inserts nothing, and whatever an object brought goes with it.
 
 mod affinity_index;
+mod arena;
 mod bound_pod;
 mod change;
+mod column;
 mod device_index;
 mod groups;
 mod images;
@@ -29,8 +31,9 @@ use store::Store;
 pub use affinity_index::{Holders, IndexedTerm, TermEffect};
 pub use bound_pod::{BoundPod, PodId, SharedSpec};
 pub use change::Change;
+pub use column::Column;
 pub use device_index::{DeviceHolder, DeviceId, DeviceIndex, FieldName, IndexedDevice, SliceId};
-pub use groups::Member;
+pub use groups::{Member, Selected};
 pub use node_set::{NodeId, NodeSet};
 pub use nodes::NodeEntry;
 pub use removed_nodes::{Removal, Removals, read_removals};

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use super::{Cluster, NodeEntry, NodeId, NodeSet, Topology};
+use super::{Cluster, Column, NodeEntry, NodeId, NodeSet, Topology};
 use crate::api::{Node, NodeSelector, NodeSelectorTerm, Operator, PodSpec, Requirement, Taint, Version};
 
 impl Cluster {
@@ -162,22 +162,21 @@ impl Cluster {
         nodes
     }
 
-    /// Indexed by node. A node past the end has none.
-    pub fn allocatable_column(&self, resource: &str) -> &[i64] {
+    pub fn allocatable_column(&self, resource: &str) -> &Column {
         self.nodes.room.allocatable(resource)
     }
 
-    /// Indexed by node. A node past the end has none, and an overcommitted one less than none.
-    pub fn free_column(&self, resource: &str) -> &[i64] {
+    /// An overcommitted node has less than none.
+    pub fn free_column(&self, resource: &str) -> &Column {
         self.nodes.room.free(resource)
     }
 
     pub fn allocatable(&self, resource: &str, node: NodeId) -> i64 {
-        self.allocatable_column(resource).get(node.index()).copied().unwrap_or(0)
+        self.allocatable_column(resource).of(node)
     }
 
     pub fn free(&self, resource: &str, node: NodeId) -> i64 {
-        self.free_column(resource).get(node.index()).copied().unwrap_or(0)
+        self.free_column(resource).of(node)
     }
 
     /// The nodes that hold an image under exactly this name, by the size that they report.

@@ -2,21 +2,20 @@
 
 use foldhash::HashMap;
 
-use super::NodeId;
+use super::{Column, NodeId};
 use crate::api::{Resources, Str, Usage};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct NodeResources(HashMap<Str, Column>);
+pub(super) struct NodeResources(HashMap<Str, Resource>);
 
-/// Indexed by node. A node past the end has none of the resource.
 #[derive(Clone, Debug, Default)]
-struct Column {
-    allocatable: Vec<i64>,
+struct Resource {
+    allocatable: Column,
     /// Negative on an overcommitted node.
-    free: Vec<i64>,
-    /// Wide enough never to saturate, so that removing a pod undoes adding it.
+    free: Column,
+    /// By node, and wide enough never to saturate, so that removing a pod undoes adding it.
     used: Vec<i128>,
-    /// The nodes and pods that name the resource. The column goes with the last.
+    /// The nodes and pods that name the resource. It goes with the last.
     mentions: usize,
 }
 
@@ -25,12 +24,12 @@ impl NodeResources {
         self.0.keys().map(Str::as_str)
     }
 
-    pub fn allocatable(&self, resource: &str) -> &[i64] {
-        self.0.get(resource).map_or(&[], |column| &column.allocatable)
+    pub fn allocatable(&self, resource: &str) -> &Column {
+        self.0.get(resource).map_or(Column::EMPTY, |it| &it.allocatable)
     }
 
-    pub fn free(&self, resource: &str) -> &[i64] {
-        self.0.get(resource).map_or(&[], |column| &column.free)
+    pub fn free(&self, resource: &str) -> &Column {
+        self.0.get(resource).map_or(Column::EMPTY, |it| &it.free)
     }
 
     /// `sign` is 1 to add what the node allocates, and -1 to take it away again.
@@ -48,17 +47,14 @@ impl NodeResources {
     }
 
     fn change(&mut self, name: &Str, node: NodeId, sign: i8, change: impl FnOnce(&mut i64, &mut i128)) {
-        let (column, index) = (self.0.entry(name.clone()).or_default(), node.index());
-        if index >= column.free.len() {
-            column.allocatable.resize(index + 1, 0);
-            column.free.resize(index + 1, 0);
-            column.used.resize(index + 1, 0);
-        }
-        change(&mut column.allocatable[index], &mut column.used[index]);
-        column.free[index] =
-            (i128::from(column.allocatable[index]) - column.used[index]).try_into().unwrap_or(i64::MIN);
-        column.mentions = column.mentions.saturating_add_signed(sign.into());
-        if column.mentions == 0 {
+        let Resource { allocatable, free, used, mentions } = self.0.entry(name.clone()).or_default();
+        used.resize(used.len().max(node.index() + 1), 0);
+        let (mut offered, used) = (allocatable.of(node), &mut used[node.index()]);
+        change(&mut offered, used);
+        allocatable.set(node, offered);
+        free.set(node, (i128::from(offered) - *used).try_into().unwrap_or(i64::MIN));
+        *mentions = mentions.saturating_add_signed(sign.into());
+        if *mentions == 0 {
             self.0.remove(name);
         }
     }

@@ -1,8 +1,9 @@
 //! Dense node ids, and sets of them.
 
-use fixedbitset::{Block, FixedBitSet};
+use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
+use super::Column;
 use crate::work;
 
 /// A node's place in every column and set. It is given to another node once nothing refers to this one.
@@ -24,21 +25,25 @@ impl NodeId {
 pub struct NodeSet(FixedBitSet);
 
 impl NodeSet {
-    /// Keeps the nodes whose entry in a column is at least `amount`, which is above zero. One past its end has none.
-    pub fn keep_at_least(&mut self, column: &[i64], amount: i64) {
+    /// Keeps the nodes whose entry in a column is at least `amount`, which is above zero.
+    pub fn keep_at_least(&mut self, column: &Column, amount: i64) {
         work::charge(column.len() / 16);
-        let mut chunks = column.chunks(Block::BITS as usize);
-        for block in self.0.as_mut_slice() {
-            let entries = chunks.next().filter(|_| *block != 0);
-            *block &= entries.map_or(0, |entries| at_least(entries, amount));
+        for (index, block) in self.0.as_mut_slice().iter_mut().enumerate().filter(|(_, block)| **block != 0) {
+            *block &= column.at_least(index, amount);
         }
     }
 
+    #[inline]
     pub fn insert(&mut self, node: NodeId) {
         if node.index() >= self.0.len() {
             self.0.grow((node.index() + 1).next_multiple_of(512));
         }
         self.0.insert(node.index());
+    }
+
+    /// An empty set that has room for the nodes below `width`.
+    pub(super) fn with_room(width: usize) -> Self {
+        Self(FixedBitSet::with_capacity(width))
     }
 
     pub fn remove(&mut self, node: NodeId) {
@@ -98,24 +103,6 @@ impl NodeSet {
     pub fn minus(mut self, other: &Self) -> Self {
         self.subtract(other);
         self
-    }
-}
-
-/// A bit for each of a block's entries.
-fn at_least(entries: &[i64], amount: i64) -> Block {
-    // Eight results, one to a byte, are gathered into the top byte by one multiplication.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    // Sign bits vectorise on any processor, which a comparison of 64-bit numbers does not.
-    let shortfalls = entries.iter().map(|&entry| entry | entry.wrapping_sub(amount));
-    match shortfalls.clone().fold((0, -1), |(any, all), shortfall| (any | shortfall, all & shortfall)) {
-        (0.., _) => Block::MAX >> (Block::BITS as usize - entries.len()),
-        (_, ..0) => 0,
-        _ => {
-            let mut passed = [0_u8; Block::BITS as usize];
-            passed.iter_mut().zip(shortfalls).for_each(|(passed, shortfall)| *passed = (shortfall >= 0).into());
-            let bytes = passed.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
-            bytes.rfold(0, |block, byte| block << 8 | byte as Block)
-        }
     }
 }
 
@@ -187,11 +174,20 @@ impl Members {
         }
     }
 
+    #[inline]
     pub fn add_to(&self, nodes: &mut NodeSet) {
         work::charge(2);
         match self {
             Self::Few(list) => list.iter().for_each(|&node| nodes.insert(node)),
             Self::Many(set) => nodes.unite(set),
+        }
+    }
+
+    pub fn remove_from(&self, nodes: &mut NodeSet) {
+        work::charge(2);
+        match self {
+            Self::Few(list) => list.iter().for_each(|&node| nodes.remove(node)),
+            Self::Many(set) => nodes.subtract(set),
         }
     }
 

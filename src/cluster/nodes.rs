@@ -85,10 +85,9 @@ impl Nodes {
         if node.spec.unschedulable {
             self.cordoned.insert(id);
         }
-        self.labels.insert(&node.metadata.labels, id);
+        self.labels.insert(&mut node.metadata.labels, id);
         node.spec.taints.iter().for_each(|taint| self.taints.entry(taint.clone()).or_default().insert(id));
         self.room.offer(id, node.allocatable(), 1);
-        node.metadata.labels.shrink_to_fit();
         self.seats[id.index()].node = Some(node);
     }
 

@@ -1,6 +1,6 @@
 //! What the index can say about pods. Lists come in no fixed order unless they say otherwise.
 
-use super::{BoundPod, Cluster, Holders, IndexedTerm, Member, NodeId, PodId};
+use super::{BoundPod, Cluster, Holders, IndexedTerm, Member, NodeId, PodId, Selected};
 use crate::api::{Kind, LabelSelector, Labels, Namespace, Object, Pod, PodAffinityTerm, Str, label};
 
 impl Cluster {
@@ -43,6 +43,11 @@ impl Cluster {
     /// The pods that match, in runs that one test of the selector has settled.
     pub fn groups_matching(&self, namespace: &str, selector: &LabelSelector) -> Vec<&[Member]> {
         self.pods.groups.matching(namespace, selector, |id| self.pod(id).labels())
+    }
+
+    /// The pods that match, in the namespaces that `covers` accepts.
+    pub fn select(&self, covers: impl Fn(&Str) -> bool, selector: &LabelSelector) -> Selected<'_> {
+        self.pods.groups.select(covers, selector, |id| self.pod(id).labels())
     }
 
     pub fn pods_matching(&self, namespace: &str, selector: &LabelSelector) -> impl Iterator<Item = PodId> + use<'_> {

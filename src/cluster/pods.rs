@@ -7,9 +7,9 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
-use slab::Slab;
 
 use super::affinity_index::AffinityIndex;
+use super::arena::Arena;
 use super::groups::{Groups, Identity, Member};
 use super::nodes::Nodes;
 use super::postings::{Interner, Postings};
@@ -18,7 +18,7 @@ use crate::api::{Labels, OwnerReference, Pod, Str, Version, annotation};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pods {
-    pub bound_pods: Slab<BoundPod>,
+    pub bound_pods: Arena<BoundPod>,
     /// Hashed by namespace and name, which only the bound pods themselves hold.
     by_name: HashTable<PodId>,
     hasher: RandomState,
@@ -38,11 +38,11 @@ pub(super) struct Pods {
 
 impl Pods {
     pub fn get(&self, id: PodId) -> &BoundPod {
-        &self.bound_pods[id.0 as usize]
+        &self.bound_pods[id.0]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PodId, &BoundPod)> {
-        self.bound_pods.iter().map(|(index, pod)| (PodId(index as u32), pod))
+        self.bound_pods.iter().map(|(index, pod)| (PodId(index), pod))
     }
 
     pub fn find(&self, namespace: &str, name: &str) -> Option<PodId> {
@@ -52,7 +52,7 @@ impl Pods {
 
     /// The pod has a node, and no bound pod has its name.
     pub fn insert(&mut self, mut pod: Pod, priority: i32, version: Version, epoch: Epoch, nodes: &mut Nodes) {
-        let (id, node) = (PodId(self.bound_pods.vacant_key() as u32), nodes.reserve(&pod.spec.node_name));
+        let (id, node) = (PodId(self.bound_pods.next_id()), nodes.reserve(&pod.spec.node_name));
         let claims = pod.claim_names().map(|(_, claim)| claim).collect();
         let shared = self.shapes.acquire(SharedSpec::take(&mut pod, version), SharedSpec::complete);
         let Pod { metadata, status, .. } = pod;
@@ -87,18 +87,18 @@ impl Pods {
             epoch,
         });
         let Self { by_name, bound_pods, hasher, .. } = self;
-        by_name.insert_unique(hash, id, |id| name_hash(hasher, &bound_pods[id.0 as usize]));
+        by_name.insert_unique(hash, id, |id| name_hash(hasher, &bound_pods[id.0]));
         self.index(id, 1, nodes);
     }
 
     pub fn remove(&mut self, id: PodId, nodes: &mut Nodes) {
         self.index(id, -1, nodes);
-        let pod = self.bound_pods.remove(id.0 as usize);
+        let pod = self.bound_pods.remove(id.0);
         if let Ok(entry) = self.by_name.find_entry(name_hash(&self.hasher, &pod), |&found| found == id) {
             entry.remove();
         }
         if let Some(moved) = self.groups.remove(pod.place) {
-            self.bound_pods[moved.0 as usize].place = pod.place;
+            self.bound_pods[moved.0].place = pod.place;
         }
         self.shapes.release(&pod.shared);
         if let Some(owner) = pod.owner.filter(|owner| self.owners.release(owner)) {
@@ -113,14 +113,14 @@ impl Pods {
         let ranked = unranked.map(|(id, pod)| (id, priority_of(&pod.shared.spec.priority_class_name)));
         for (id, priority) in ranked.filter(|&(id, priority)| self.get(id).priority != priority).collect::<Vec<_>>() {
             self.index(id, -1, nodes);
-            self.bound_pods[id.0 as usize].priority = priority;
+            self.bound_pods[id.0].priority = priority;
             self.index(id, 1, nodes);
         }
     }
 
     /// Enters a pod in every sum and index with `sign` 1, and takes it out of them with -1.
     fn index(&mut self, id: PodId, sign: i8, nodes: &mut Nodes) {
-        let pod = &self.bound_pods[id.0 as usize];
+        let pod = &self.bound_pods[id.0];
         let SharedSpec { spec, usage, .. } = &*pod.shared;
         nodes.room.charge(pod.node, usage, sign);
         self.affinity_index.count(pod.namespace(), &spec.affinity, pod.node, sign);

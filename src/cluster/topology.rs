@@ -48,13 +48,14 @@ impl Topology {
     }
 
     pub fn domain_of(&self, node: NodeId) -> Option<DomainId> {
-        self.domains_of([node]).next()
+        self.column().get(node.index()).copied().filter(|&it| it != DomainId::NONE)
     }
 
-    /// The domain of each of `nodes` that has one.
-    pub fn domains_of(&self, nodes: impl IntoIterator<Item = NodeId>) -> impl Iterator<Item = DomainId> {
+    /// Puts each node's domain in its place, and leaves out the nodes that have none.
+    pub fn domains_of<T>(&self, nodes: impl IntoIterator<Item = (NodeId, T)>) -> impl Iterator<Item = (DomainId, T)> {
         let column = self.column();
-        nodes.into_iter().filter_map(|node| column.get(node.index()).copied()).filter(|&it| it != DomainId::NONE)
+        let placed = nodes.into_iter().filter_map(|(node, with)| Some((*column.get(node.index())?, with)));
+        placed.filter(|(domain, _)| *domain != DomainId::NONE)
     }
 
     /// Whether both nodes have the key, with one value.
@@ -67,9 +68,17 @@ impl Topology {
     }
 
     pub fn nodes_in(&self, domains: impl IntoIterator<Item = DomainId>) -> NodeSet {
-        let mut nodes = NodeSet::default();
-        domains.into_iter().for_each(|domain| self.domains[domain.index()].1.add_to(&mut nodes));
+        let mut domains = domains.into_iter().peekable();
+        let room = domains.peek().and(self.column.get()).map_or(0, Vec::len);
+        let mut nodes = NodeSet::with_room(room);
+        domains.for_each(|domain| self.mark(domain, &mut nodes, true));
         nodes
+    }
+
+    /// Puts the nodes of a domain into the set, or takes them out of it.
+    pub fn mark(&self, domain: DomainId, nodes: &mut NodeSet, is_in: bool) {
+        let members = &self.domains[domain.index()].1;
+        if is_in { members.add_to(nodes) } else { members.remove_from(nodes) }
     }
 
     /// The domains that hold any of `nodes`.
@@ -115,7 +124,8 @@ impl Topology {
         })
     }
 
-    fn insert(&mut self, value: &Str, node: NodeId) {
+    /// Returns its own copy of the value.
+    fn insert(&mut self, value: &Str, node: NodeId) -> Str {
         let domains = &mut self.domains;
         let new = || DomainId::at(domains.insert((value.clone(), Members::default())));
         let domain = *self.ids.entry(value.clone()).or_insert_with(new);
@@ -124,6 +134,7 @@ impl Topology {
         if let Some(column) = self.column.get_mut() {
             set_domain(column, node, domain);
         }
+        self.value(domain).clone()
     }
 
     /// Returns whether any node still has the key.
@@ -162,8 +173,12 @@ impl Topologies {
         self.by_key.keys()
     }
 
-    pub fn insert(&mut self, labels: &Labels, node: NodeId) {
-        labels.iter().for_each(|(key, value)| self.by_key.entry(key.clone()).or_default().insert(value, node));
+    /// The labels then share their text with those of other nodes.
+    pub fn insert(&mut self, labels: &mut Labels, node: NodeId) {
+        labels.intern(|key, value| {
+            let entry = self.by_key.entry(key.clone());
+            (entry.key().clone(), entry.or_default().insert(value, node))
+        });
     }
 
     pub fn remove(&mut self, labels: &Labels, node: NodeId) {

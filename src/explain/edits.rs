@@ -10,13 +10,13 @@ use crate::finding::{Fix, at};
 
 impl Explainer<'_> {
     pub(super) fn value_at(&self, pointer: &Pointer) -> Option<&Value> {
-        pointer.resolve(self.pod_set.object).ok().filter(|value| !value.is_null())
+        pointer.resolve(self.pod_set.object()).ok().filter(|value| !value.is_null())
     }
 
     pub(super) fn append(&self, fix: Fix, list: PointerBuf, items: Vec<Value>) -> Fix {
         match self.value_at(&list) {
             Some(_) => items.into_iter().fold(fix, |fix, item| fix.add(at!(list, "-"), item)),
-            None => fix.set(self.pod_set.object, list, items),
+            None => fix.set(self.pod_set.object(), list, items),
         }
     }
 

@@ -107,7 +107,7 @@ impl Reporter<'_> {
         let message =
             format!("{head}: it limits {key} to {hard}, and the next pod would add {each} to the {used} used");
         let pointer: PointerBuf = if pod_set.is_pod() { pod_set.pod_spec_pointer() } else { pod_set.count_pointer() };
-        let is_written = pointer.resolve(pod_set.object).is_ok_and(|count| count.is_number());
+        let is_written = pointer.resolve(pod_set.object()).is_ok_and(|count| count.is_number());
         let fewer =
             Fix::new(format!("ask for {}", count(through as usize, "replica"))).replace(pointer.clone(), through);
         warning(Rule::Quota, pointer, message).proposing((is_written && through > 0).then_some(fewer))

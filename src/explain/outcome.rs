@@ -91,6 +91,6 @@ impl Explainer<'_> {
         };
         let fix = Fix::new(format!("remove nodeName, and select the nodes with {}={os}", label::OS)).remove(pointer);
         let selector = at!(self.spec_pointer(), "nodeSelector", label::OS);
-        (!suited.is_empty()).then(|| fix.set(self.pod_set.object, selector, *os))
+        (!suited.is_empty()).then(|| fix.set(self.pod_set.object(), selector, *os))
     }
 }

@@ -61,7 +61,7 @@ impl Explainer<'_> {
                 what = "request and limit";
             }
             if limit.is_none() || written.requests.has(name) {
-                fix = fix.set(self.pod_set.object, at!(part.pointer, "requests", name), new.to_string());
+                fix = fix.set(self.pod_set.object(), at!(part.pointer, "requests", name), new.to_string());
             }
             changes.push(if self.spec().all_containers().count() == 1 {
                 new.to_string()

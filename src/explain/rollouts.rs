@@ -33,7 +33,7 @@ impl Reporter<'_> {
     }
 
     pub(super) fn deadlock(&self, replicas: Replicas, unavailable: u32, is_quota: bool) -> Finding {
-        let (object, field) = (self.pod_set.object, at!(in_spec("strategy"), "rollingUpdate", "maxUnavailable"));
+        let (object, field) = (self.pod_set.object(), at!(in_spec("strategy"), "rollingUpdate", "maxUnavailable"));
         let when = match replicas.fit {
             0 => "cannot start".to_owned(),
             fit => format!("stalls at {fit} of {} replicas", replicas.wanted),
@@ -104,7 +104,7 @@ impl Reporter<'_> {
         let pointer = at!(in_spec("updateStrategy"), "rollingUpdate");
         let stalled = |message: &str, summary: &str, unavailable: usize| {
             let limits = json!({"maxSurge": 0, "maxUnavailable": unavailable});
-            let fix = Fix::new(summary).set(self.pod_set.object, pointer.clone(), limits);
+            let fix = Fix::new(summary).set(self.pod_set.object(), pointer.clone(), limits);
             warning(Rule::RolloutDeadlock, pointer.clone(), message).proposing([fix])
         };
         if *is_in_own_way {

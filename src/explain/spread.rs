@@ -101,14 +101,14 @@ impl Explainer<'_> {
         let untainted = wait.filter_results.iter().find(|result| result.constraint == Constraint::Taints)?;
         let field = at!(self.spec_pointer(), "topologySpreadConstraints", index, "nodeTaintsPolicy");
         let helps = spread.node_taints_policy != Some(NodeInclusionPolicy::Honor) && !untainted.passing.overlaps(nodes);
-        helps.then(|| Fix::new("set nodeTaintsPolicy to Honor").set(self.pod_set.object, field, "Honor"))
+        helps.then(|| Fix::new("set nodeTaintsPolicy to Honor").set(self.pod_set.object(), field, "Honor"))
     }
 
     pub(super) fn scheduling_anyway(&self, index: usize) -> Option<Fix> {
         let constraint = at!(self.spec_pointer(), "topologySpreadConstraints", index);
         let written = self.written().topology_spread_constraints.get(index)?;
         let fix = Fix::new("set whenUnsatisfiable to ScheduleAnyway");
-        let fix = fix.set(self.pod_set.object, at!(constraint, "whenUnsatisfiable"), "ScheduleAnyway");
+        let fix = fix.set(self.pod_set.object(), at!(constraint, "whenUnsatisfiable"), "ScheduleAnyway");
         // The API server allows minDomains only on a hard constraint.
         Some(if written.min_domains.is_some() { fix.remove(at!(constraint, "minDomains")) } else { fix })
     }

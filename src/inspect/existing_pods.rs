@@ -16,7 +16,7 @@ use crate::judge::{Judge, Judgement, fixes};
 use crate::scheduler::{PendingPod, SchedulingCycle};
 use crate::settings::Settings;
 use crate::simulate::{Checkpoint, Environment, WorkBudget, place_existing};
-use crate::workload::Subject;
+use crate::workload::{Subject, Written};
 
 /// The most findings that a result keeps, where each pod of an owner has causes of its own.
 const MAX_FINDINGS: usize = 10;
@@ -78,7 +78,7 @@ impl ExistingPods<'_> {
         let mut judgement = match written.as_ref().and_then(|object| self.subject(object)) {
             Some(owner) if self.made_from(&owner).is_some_and(|made| is_alike(&made, &actual)) => {
                 let mut judgement = self.trial(&owner, actual, self.judge.nodes, budget);
-                fixes::check(&mut judgement, owner.object, |changed| {
+                fixes::check(&mut judgement, owner.own().written, |changed| {
                     let owner = self.subject(changed)?;
                     Some(self.trial(&owner, self.made_from(&owner)?, false, budget))
                 });
@@ -87,7 +87,7 @@ impl ExistingPods<'_> {
             owner => {
                 let object = manifest(first)?;
                 let mut judgement = self.trial(&self.subject(&object)?, actual, self.judge.nodes, budget);
-                fixes::check(&mut judgement, &object, |changed| {
+                fixes::check(&mut judgement, Written::Tree(&object), |changed| {
                     let pod = pending_pod(self.cluster, Pod::deserialize(changed).ok()?);
                     Some(self.trial(&self.subject(changed)?, pod, false, budget))
                 });
@@ -160,7 +160,7 @@ fn readdress(judgement: &mut Judgement, pod: &Value, owner: &Subject) {
     let base = owner.first_pod_set().template_pointer();
     for finding in &mut judgement.findings {
         finding.pointer = base.concat(&finding.pointer);
-        finding.fix = finding.fix.take().and_then(|fix| moved(fix, pod, owner.object, base));
+        finding.fix = finding.fix.take().and_then(|fix| moved(fix, pod, owner.object(), base));
     }
     if matches!(judgement.verdict, Verdict::Waits | Verdict::Never) {
         let message = "these pods differ from its template: they are of an older revision, or admission changed them";

@@ -131,7 +131,7 @@ impl<'a> Judge<'a> {
             // One that was cut short before its first pod would pass for an improvement on `never`.
             (!budget.is_spent() || trial.replicas.fit > 0).then_some(trial)
         };
-        fixes::check(&mut judgement, subject.object, rejudge);
+        fixes::check(&mut judgement, subject.own().written, rejudge);
         (judgement, changes)
     }
 

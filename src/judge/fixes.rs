@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Judgement;
 use crate::finding::{Finding, Fix, Rule, Severity, Verdict};
 use crate::work;
+use crate::workload::Written;
 
 /// The most proposals that one fix joins, where several faults stand together.
 const DEPTH: usize = 3;
@@ -14,12 +15,12 @@ const TRIALS: u32 = 16;
 /// Gives findings the fixes that improve the judgement, and empties their proposals.
 ///
 /// `rejudge` must leave the proposals of its own findings unchecked. It gives `None` to end a trial.
-pub fn check(judgement: &mut Judgement, object: &Value, rejudge: impl Fn(&Value) -> Option<Judgement>) {
+pub fn check(judgement: &mut Judgement, object: Written, rejudge: impl Fn(&Value) -> Option<Judgement>) {
     let proposals: Vec<Vec<Fix>> = judgement.findings.iter_mut().map(|it| std::mem::take(&mut it.proposals)).collect();
-    if !can_improve(judgement) {
+    if !can_improve(judgement) || proposals.iter().all(Vec::is_empty) {
         return;
     }
-    let fixes = Search { before: judgement, rejudge, trials: TRIALS }.run(object, &proposals);
+    let fixes = Search { before: judgement, rejudge, trials: TRIALS }.run(object.tree(), &proposals);
     for (finding, fix) in judgement.findings.iter_mut().zip(fixes) {
         finding.fix = fix;
     }

@@ -58,7 +58,7 @@ impl Judge<'_> {
                 let is_written = |finding: &Finding| role.origins.is_written(&finding.pointer) || !role.has_assumptions;
                 part.findings.retain(|finding| finding.rule != Rule::MissingRequests || is_written(finding));
                 for finding in &mut part.findings {
-                    role.origins.trace(finding, subject.object);
+                    role.origins.trace(finding, subject.object());
                     finding.message = within_role(&role.name, &finding.message);
                 }
             }

@@ -90,7 +90,7 @@ fn announce_daemons(cluster: &mut Cluster, subjects: &[Subject]) {
         let is_new = subject.first_pod_set().stored(cluster).is_none()
             && Running::find(cluster, subject.first_pod_set(), Provenance::File).old.is_empty();
         if is_new
-            && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.first_pod_set().object, &subject.namespace)
+            && let Ok(object) = Object::read_in(Kind::DaemonSet, subject.first_pod_set().object(), &subject.namespace)
         {
             cluster.apply(Change::Release(object));
         }

@@ -1,22 +1,21 @@
 //! The annotation that silences named rules on one object.
 
-use jsonptr::PointerBuf;
+use jsonptr::{Pointer, PointerBuf};
 
-use crate::finding::{Finding, Rule, Severity};
+use crate::api::annotation::IGNORE_RULES;
+use crate::finding::{Finding, Rule, Severity, at};
 use crate::text::words::nearest;
 use crate::workload::Subject;
 
-/// Its value is rule ids, with commas between them.
-const ANNOTATION: &str = "podfit/ignore-rules";
-
 /// Drops the findings of the rules that the object or a pod template of it names, and warns of an id that is none.
 pub fn silence(subject: &Subject, findings: &mut Vec<Finding>) {
-    let templates = subject.pod_sets().iter().map(|pod_set| pod_set.template_pointer().to_buf());
-    let mut holders: Vec<PointerBuf> = [PointerBuf::new()].into_iter().chain(templates).collect();
-    holders.dedup();
-    for mut pointer in holders {
-        ["metadata", "annotations", ANNOTATION].into_iter().for_each(|token| pointer.push_back(token));
-        let Some(ids) = pointer.resolve(subject.object).ok().and_then(|ids| ids.as_str()) else { continue };
+    let templates = subject.pod_sets().iter().map(|it| (it.template_pointer(), &it.template().metadata));
+    let holders = [(Pointer::root(), subject.own().meta())].into_iter().chain(templates);
+    let mut named: Vec<_> =
+        holders.filter_map(|(holder, meta)| Some((holder, meta.annotation(IGNORE_RULES)?))).collect();
+    named.dedup();
+    for (holder, ids) in named {
+        let pointer = at!(holder, "metadata", "annotations", IGNORE_RULES);
         // There are not many rules, and each id that is none costs a search.
         for id in ids.split([',', ' ', '\n']).filter(|id| !id.is_empty()).take(Rule::ALL.len()) {
             match Rule::from_id(id) {
@@ -29,7 +28,7 @@ pub fn silence(subject: &Subject, findings: &mut Vec<Finding>) {
 
 fn unknown(id: &str, pointer: PointerBuf) -> Finding {
     let meant = nearest(id, Rule::ALL.iter().map(|rule| rule.id()));
-    let message = format!("{ANNOTATION} names {id}, which is no rule");
+    let message = format!("{IGNORE_RULES} names {id}, which is no rule");
     let help = meant.map_or_else(|| "podfit rules lists them".to_owned(), |meant| format!("did you mean {meant}?"));
     Finding::new(Rule::UnknownRuleId, Severity::Warning, pointer, message).with_help(help)
 }

@@ -19,7 +19,7 @@ use crate::finding::{Finding, Rule, Severity, Verdict};
 use crate::judge::Judgement;
 use crate::settings::Settings;
 use crate::text::wildcard;
-use crate::workload::{PodSet, Subject};
+use crate::workload::Subject;
 
 /// Exempts the object that carries it. Its value is the reason.
 pub const IGNORE_ANNOTATION: &str = annotation::IGNORE;
@@ -186,7 +186,7 @@ impl Policy {
     }
 
     fn may_deny(&self, subject: &Subject, judgement: &Judgement) -> bool {
-        let suspended = subject.object["spec"]["suspend"] == true;
+        let suspended = subject.own().workload().spec.suspend;
         let is_lowered = |cause: &Finding| self.file.rules.get(cause.rule).is_some_and(|level| level != Level::Error);
         !judgement.no_worse
             && !suspended
@@ -197,7 +197,7 @@ impl Policy {
     }
 
     fn asks_to_deny(&self, subject: &Subject) -> bool {
-        let group = api_group(subject.object["apiVersion"].as_str().unwrap_or_default());
+        let group = api_group(&subject.own().api_version);
         [subject.kind.to_string(), format!("{}.{group}", subject.kind)]
             .iter()
             .any(|name| wildcard::any(&self.file.deny_kinds, name))
@@ -214,11 +214,11 @@ impl Policy {
 }
 
 /// The template's annotation counts too: it exempts every pod, and many charts let their users set no other.
-fn reason_to_ignore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
-    let templates = subject.pod_sets().iter().map(PodSet::template_value);
-    let on_template = templates.filter_map(|it| it["metadata"]["annotations"][IGNORE_ANNOTATION].as_str());
-    let on_job = subject.object["spec"]["jobTemplate"]["metadata"]["annotations"][IGNORE_ANNOTATION].as_str();
-    let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_template).chain(on_job);
+fn reason_to_ignore<'a>(subject: &'a Subject) -> Option<&'a str> {
+    let templates = subject.pod_sets().iter().map(|pod_set| &pod_set.template().metadata);
+    let job = subject.own().workload().spec.job_template.as_ref().map(|job| &job.metadata);
+    let holders = [subject.own().meta()].into_iter().chain(templates).chain(job);
+    let reasons = holders.filter_map(|meta| meta.annotation(IGNORE_ANNOTATION));
     reasons.map(str::trim).find(|reason| !reason.is_empty() && !reason.eq_ignore_ascii_case("false"))
 }
 

@@ -17,7 +17,7 @@ pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
                     continue;
                 }
                 let pointer = at!(pointer(), side, name.as_str());
-                let written = pointer.resolve(pod_set.object).ok().and_then(|value| value.as_str());
+                let written = pointer.resolve(pod_set.object()).ok().and_then(|value| value.as_str());
                 let Some(number) = written.and_then(|text| text.trim().strip_suffix('m')) else { continue };
                 let message = format!("{name}: {number}m is {number} thousandths of a byte");
                 let fix = Fix::new(format!("write {number}Mi")).replace(pointer.clone(), format!("{number}Mi"));

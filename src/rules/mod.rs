@@ -24,13 +24,17 @@ use crate::workload::PodSet;
 
 pub fn check(pod_set: &PodSet) -> Vec<Finding> {
     let mut findings = Vec::new();
-    misspelled_field::check(pod_set, &mut findings);
+    if !pod_set.is_canonical() {
+        misspelled_field::check(pod_set, &mut findings);
+    }
     request_above_limit::check(pod_set, &mut findings);
     duplicate_host_port::check(pod_set, &mut findings);
     contradictory_selector::check(pod_set, &mut findings);
     conflicting_pod_affinity::check(pod_set, &mut findings);
     selector_misses_own_pods::check(pod_set, &mut findings);
-    empty_value::check(pod_set, &mut findings);
+    if !pod_set.is_canonical() {
+        empty_value::check(pod_set, &mut findings);
+    }
     memory_millibytes::check(pod_set, &mut findings);
     deprecated_node_label::check(pod_set, &mut findings);
     missing_requests::check(pod_set, &mut findings);

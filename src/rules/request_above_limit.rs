@@ -9,7 +9,8 @@ pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
             let Some(limit) = resources.limits.get(name).filter(|limit| request > *limit) else { continue };
             let (at_request, at_limit) =
                 (at!(pointer(), "requests", name.as_str()), at!(pointer(), "limits", name.as_str()));
-            let (Ok(request), Ok(limit_value)) = (at_request.resolve(pod_set.object), at_limit.resolve(pod_set.object))
+            let (Ok(request), Ok(limit_value)) =
+                (at_request.resolve(pod_set.object()), at_limit.resolve(pod_set.object()))
             else {
                 continue;
             };

@@ -1,7 +1,7 @@
 //! Finds the pods that are in the way.
 
 use super::{Constraint, PodOnNode, SchedulingCycle};
-use crate::cluster::{Member, NodeId, NodeSet, PodId, TermEffect};
+use crate::cluster::{NodeId, NodeSet, PodId, Selected, TermEffect};
 
 impl SchedulingCycle<'_> {
     /// The pods on whose account `node` fails the constraint, by namespace and name. For pod affinity, those that
@@ -31,8 +31,9 @@ impl SchedulingCycle<'_> {
         let spec = context.spec();
         let hosts = |pods: &mut dyn Iterator<Item = PodId>| pods.map(|id| cluster.pod(id).node).collect::<NodeSet>();
         let domain = |key: &str| cluster.topology(key).nodes_in(cluster.topology(key).domain_of(node));
-        let of_groups = |groups: Vec<&[Member]>| -> NodeSet {
-            groups.iter().copied().flatten().map(|member| member.node).collect()
+        let hosts_of = |pods: Selected| match pods {
+            Selected::Only(runs) => runs.into_iter().flatten().map(|member| member.node).collect(),
+            Selected::AllBut(_) => cluster.present().clone(),
         };
         let within = |key: &str, groups: &dyn Fn() -> NodeSet| match domain(key) {
             nodes if nodes.len() <= 1 => nodes,
@@ -46,19 +47,13 @@ impl SchedulingCycle<'_> {
             Constraint::Skew(index) => {
                 let spread = &spec.topology_spread_constraints[index];
                 within(&spread.topology_key, &|| {
-                    of_groups(context.spread_groups(context.spread_selector(spread).as_ref()))
+                    hosts_of(Selected::Only(context.spread_groups(context.spread_selector(spread).as_ref())))
                 })
             }
-            Constraint::Affinity => spec
-                .affinity
-                .pod_affinity
-                .required
-                .first()
-                .map(|it| of_groups(context.targeted(it)))
-                .unwrap_or_default(),
+            Constraint::Affinity => hosts_of(context.targeted(&spec.affinity.pod_affinity.required)),
             Constraint::AntiAffinity(index) => {
                 let term = &spec.affinity.pod_anti_affinity.required[index];
-                within(&term.topology_key, &|| of_groups(context.targeted(term)))
+                within(&term.topology_key, &|| hosts_of(context.targeted(std::slice::from_ref(term))))
             }
             Constraint::Repelled => {
                 let barring = cluster

@@ -1,7 +1,7 @@
 //! A number for each domain of one topology key.
 
 use crate::api::Str;
-use crate::cluster::{Cluster, DomainId, Member, NodeId, NodeSet, Topology};
+use crate::cluster::{Cluster, DomainId, NodeId, NodeSet, Selected, Topology};
 use crate::work;
 
 const BYTES_PER_DOMAIN: usize = size_of::<i32>() + size_of::<bool>() + size_of::<DomainId>();
@@ -25,21 +25,21 @@ impl<'c> DomainCounts<'c> {
 
     /// Adds to the node's domain. A node without the key has none.
     pub fn add(&mut self, node: NodeId, amount: i32) {
-        self.add_all([node], amount);
+        self.add_all([(node, amount)]);
     }
 
-    /// Adds `each` for every one of `nodes`, which may repeat.
-    pub fn add_all(&mut self, nodes: impl IntoIterator<Item = NodeId>, each: i32) {
+    /// Adds each amount to its node's domain.
+    pub fn add_all(&mut self, amounts: impl IntoIterator<Item = (NodeId, i32)>) {
         if self.counts.is_empty() {
             self.held = work::Held::bytes(self.topology.width() * BYTES_PER_DOMAIN);
             (self.counts, self.is_touched) = (vec![0; self.topology.width()], vec![false; self.topology.width()]);
         }
         let (counts, is_touched) = (self.counts.as_mut_slice(), self.is_touched.as_mut_slice());
         let mut visited = 1;
-        for domain in self.topology.domains_of(nodes) {
+        for (domain, amount) in self.topology.domains_of(amounts) {
             visited += 1;
             let before = counts[domain.index()];
-            counts[domain.index()] = before.wrapping_add(each);
+            counts[domain.index()] = before.wrapping_add(amount);
             if before == 0 && !std::mem::replace(&mut is_touched[domain.index()], true) {
                 self.touched.push(domain);
             }
@@ -47,9 +47,17 @@ impl<'c> DomainCounts<'c> {
         work::charge(visited);
     }
 
-    /// Adds `each` for every pod of the groups.
-    pub fn add_groups(&mut self, groups: &[&[Member]], each: i32) {
-        groups.iter().for_each(|group| self.add_all(group.iter().map(|member| member.node), each));
+    /// Adds `each` for every one of the pods.
+    pub fn add_pods(&mut self, cluster: &Cluster, pods: &Selected, each: i32) {
+        let (runs, each) = match pods {
+            Selected::Only(runs) => (runs, each),
+            Selected::AllBut(runs) => {
+                let of_all = |node| (node, each.wrapping_mul(cluster.seat(node).pods.len() as i32));
+                self.add_all(cluster.present().iter().map(of_all));
+                (runs, each.wrapping_neg())
+            }
+        };
+        runs.iter().for_each(|run| self.add_all(run.iter().map(|member| (member.node, each))));
     }
 
     pub fn of(&self, domain: DomainId) -> i32 {

@@ -1,11 +1,13 @@
 //! The pod and the cluster together, and the questions about them that filters and scores share.
 
+use std::borrow::Cow;
+
 use super::PendingPod;
 use crate::api::{
     LabelSelector, Labels, NodeInclusionPolicy, Operator, PodAffinityTerm, PodSpec, Profile, Str,
     TopologySpreadConstraint,
 };
-use crate::cluster::{Cluster, Member, NodeSet};
+use crate::cluster::{Cluster, Member, NodeSet, Selected};
 
 #[derive(Clone, Copy)]
 pub struct PodContext<'c, 'p> {
@@ -48,14 +50,19 @@ impl<'c, 'p> PodContext<'c, 'p> {
             || self.cluster.term_covers(term, self.namespace(), namespace)
     }
 
-    /// The running pods that one of the incoming pod's terms matches.
-    pub fn targeted(self, term: &PodAffinityTerm) -> Vec<&'c [Member]> {
-        let Some(selector) = &term.label_selector else { return Vec::new() };
-        if term.namespaces.is_empty() && term.namespace_selector.is_none() {
-            return self.cluster.groups_matching(self.namespace(), selector);
+    /// The running pods that all of these terms of the incoming pod match.
+    pub fn targeted(self, terms: &[PodAffinityTerm]) -> Selected<'c> {
+        let selectors = terms.iter().map(|term| term.label_selector.as_ref().map(Cow::Borrowed));
+        let both = |one: Option<Cow<LabelSelector>>, other: Option<Cow<LabelSelector>>| {
+            let mut both = one?.into_owned();
+            both.match_expressions.extend(other?.requirements());
+            Some(Cow::Owned(both))
+        };
+        let Some(selector) = selectors.reduce(both).flatten() else { return Selected::Only(Vec::new()) };
+        if terms.iter().all(|term| term.namespaces.is_empty() && term.namespace_selector.is_none()) {
+            return Selected::Only(self.cluster.groups_matching(self.namespace(), &selector));
         }
-        let covered = self.cluster.inhabited_namespaces().filter(|namespace| self.covers(term, namespace));
-        covered.flat_map(|namespace| self.cluster.groups_matching(namespace, selector)).collect()
+        self.cluster.select(|namespace| terms.iter().all(|term| self.covers(term, namespace)), &selector)
     }
 
     /// The selector of a spread constraint, with its label keys merged.

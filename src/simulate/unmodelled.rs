@@ -92,7 +92,7 @@ fn queued(pod_set: &PodSet) -> Option<Unmodelled> {
     }
     let job = pod_set.template_pointer().parent().filter(|_| pod_set.controller.is_batch())?;
     let field = at!(job, "managedBy");
-    match field.resolve(pod_set.object).ok().and_then(|manager| manager.as_str()) {
+    match field.resolve(pod_set.object()).ok().and_then(|manager| manager.as_str()) {
         Some(manager) if manager != JOB_CONTROLLER => Some(Unmodelled::ManagedBy { manager: manager.into(), field }),
         _ => (pod_set.spec().suspend && !pod_set.is_dequeued())
             .then(|| Unmodelled::Suspended { field: at!(job, "suspend") }),

@@ -1,16 +1,13 @@
 //! Reads long JSON one object at a time, straight into the model: the file is never in memory, nor any tree of it.
 
-use std::fmt;
 use std::io::Read;
 
-use serde::Deserializer;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
-use smol_str::SmolStr;
 
 use super::found::{Found, convert};
 use super::{HEADER_KEY, Header};
-use crate::api::{Kind, Object};
+use crate::api::{Kind, Object, TypeMeta};
 use crate::manifest::list::{ListCursor, Part};
 use crate::manifest::window::{Failure, Place, Window};
 
@@ -47,11 +44,11 @@ impl<R: Read> Stream<'_, R> {
         let mut fields = Map::new();
         // For a list, the items that have no type and came before the list's own.
         let mut untyped: Option<Vec<(Place, Value)>> = None;
-        let (mut cursor, mut implied) = (ListCursor::default(), Type::default());
+        let (mut cursor, mut implied) = (ListCursor::default(), TypeMeta::default());
         loop {
             match cursor.advance(self.window)? {
                 Part::Items => {
-                    implied = Type::of(&fields).of_items();
+                    implied = TypeMeta::of(&fields).of_items();
                     untyped.get_or_insert_default();
                 }
                 Part::Item => self.item(&implied, untyped.get_or_insert_default(), depth)?,
@@ -67,7 +64,7 @@ impl<R: Read> Stream<'_, R> {
             }
         }
 
-        let own = Type::of(&fields);
+        let own = TypeMeta::of(&fields);
         self.found.anything = true;
         match untyped {
             Some(items) => items.iter().try_for_each(|(place, item)| self.put(*place, &own.of_items(), item)),
@@ -75,9 +72,9 @@ impl<R: Read> Stream<'_, R> {
         }
     }
 
-    fn item(&mut self, implied: &Type, untyped: &mut Vec<(Place, Value)>, depth: usize) -> Result<(), Failure> {
-        let (written, _) = self.window.look(|json| Type::peek(json))?;
-        let own = if written == Type::default() { implied } else { &written };
+    fn item(&mut self, implied: &TypeMeta, untyped: &mut Vec<(Place, Value)>, depth: usize) -> Result<(), Failure> {
+        let (written, _) = self.window.look(|json| TypeMeta::peek(json))?;
+        let own = if written == TypeMeta::default() { implied } else { &written };
         if own.kind.is_empty() {
             untyped.push(self.window.value()?);
             return Ok(());
@@ -88,7 +85,7 @@ impl<R: Read> Stream<'_, R> {
         if own.kind == "Event" {
             return self.window.value().map(|(_, event)| self.found.put_event(&event));
         }
-        let Some(kind) = own.held().map_err(|message| self.window.place().failure(message))? else {
+        let Some(kind) = held(own).map_err(|message| self.window.place().failure(message))? else {
             return self.window.value::<IgnoredAny>().map(drop);
         };
         match self.window.look(|json| Object::read(kind, json)) {
@@ -106,8 +103,8 @@ impl<R: Read> Stream<'_, R> {
         Ok(())
     }
 
-    fn put(&mut self, place: Place, own: &Type, value: &Value) -> Result<(), Failure> {
-        if let Some(kind) = own.held().map_err(|message| place.failure(message))? {
+    fn put(&mut self, place: Place, own: &TypeMeta, value: &Value) -> Result<(), Failure> {
+        if let Some(kind) = held(own).map_err(|message| place.failure(message))? {
             self.found.put(convert(kind, value).map_err(|(_, message)| place.failure(message))?);
         } else if own.kind == "Event" {
             self.found.put_event(value);
@@ -116,67 +113,6 @@ impl<R: Read> Stream<'_, R> {
     }
 }
 
-/// An object's `apiVersion` and `kind`, each empty if it is missing.
-#[derive(Default, PartialEq)]
-struct Type {
-    api_version: SmolStr,
-    kind: SmolStr,
-}
-
-impl Type {
-    fn of(fields: &Map<String, Value>) -> Self {
-        let text = |key| fields.get(key).and_then(Value::as_str).unwrap_or_default().into();
-        Self { api_version: text("apiVersion"), kind: text("kind") }
-    }
-
-    /// Reads no further than it must, which is two keys in what kubectl prints.
-    fn peek<'de, D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        let mut found = Self::default();
-        match json.deserialize_map(&mut found) {
-            // Stopping before the closing brace counts as an error.
-            Err(error) if !found.is_whole() => Err(error),
-            _ => Ok(found),
-        }
-    }
-
-    fn is_whole(&self) -> bool {
-        !self.api_version.is_empty() && !self.kind.is_empty()
-    }
-
-    /// The type of a `PodList`'s items, which the API server leaves out of them.
-    fn of_items(&self) -> Self {
-        match self.kind.strip_suffix("List") {
-            Some(kind) if self.is_whole() => Self { api_version: self.api_version.clone(), kind: kind.into() },
-            _ => Self::default(),
-        }
-    }
-
-    fn held(&self) -> Result<Option<Kind>, &'static str> {
-        if self.is_whole() {
-            Ok(Kind::of(&self.api_version, &self.kind))
-        } else {
-            Err("this object needs both apiVersion and kind")
-        }
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Type {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a Kubernetes object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        while !self.is_whole()
-            && let Some(key) = fields.next_key::<SmolStr>()?
-        {
-            match key.as_str() {
-                "apiVersion" => self.api_version = fields.next_value()?,
-                "kind" => self.kind = fields.next_value()?,
-                _ => drop(fields.next_value::<IgnoredAny>()?),
-            }
-        }
-        Ok(())
-    }
+fn held(own: &TypeMeta) -> Result<Option<Kind>, &'static str> {
+    own.is_whole().then(|| Kind::of(&own.api_version, &own.kind)).ok_or("this object needs both apiVersion and kind")
 }

@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 
 use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::page::Page;
-use super::pruned::Pruned;
+use crate::api::Pruned;
 use crate::api::{Key, Kind, Object};
 
 pub const PAGE_SIZE: u32 = 500;

@@ -10,7 +10,6 @@ mod freshness;
 mod kubeconfig;
 mod page;
 mod proxy;
-mod pruned;
 mod session;
 mod state_format;
 mod state_keeper;
@@ -21,7 +20,6 @@ mod writer;
 
 pub use cache::Cache;
 pub use connection::{Connection, describe};
-pub use pruned::Pruned;
 pub use session::{Listing, Session};
 pub use state_keeper::StateKeeper;
 pub use watching::Watching;

@@ -9,12 +9,13 @@ use std::time::Instant;
 
 use super::decision::{Decision, Fault};
 use super::lanes::Lane;
-use super::protocol::{Request, Unread};
+use super::protocol::Request;
 use super::subresources::Review;
 use crate::finding::Verdict;
 use crate::policy::{Action, Policy};
 use crate::watch::Cache;
 use crate::work;
+use crate::workload::{Encoded, Unread, Written};
 
 /// For the counts that filters and scores keep. On 5,000 nodes, those of one term by hostname take up to 74 kB.
 const MAX_HELD_BYTES: isize = 12 << 20;
@@ -44,16 +45,20 @@ impl Attempt {
     pub fn run(&self, request: &Request<'_>) -> (Decision, bool) {
         let is_cut = Rc::new(Cell::new(false));
         let review = || {
-            let objects = match request.objects() {
-                Ok(Some(objects)) => objects,
-                Ok(None) => return Some(Decision::unjudged()),
-                Err(Unread::Malformed) => return Some(Decision::fail_open(Fault::Unreadable)),
-                Err(Unread::TooLarge) => return Some(Decision::fail_open(Fault::TooLarge)),
+            let Some((new, old)) = &request.objects() else { return Some(Decision::unjudged()) };
+            let review = Review::new(request, new.into(), old.as_ref().map(Written::from), &self.policy);
+            let refusal = || {
+                [Some(new), old.as_ref()].into_iter().flatten().find_map(Encoded::unread).map(|unread| match unread {
+                    Unread::Malformed => Decision::fail_open(Fault::Unreadable),
+                    Unread::TooLarge => Decision::fail_open(Fault::TooLarge),
+                })
             };
-            match Review::new(request, &objects, &self.policy) {
-                Some(admission) => admission.exemption().or_else(|| self.decide(&admission, &is_cut)),
+            let decision = refusal().or_else(|| match review {
+                Some(review) => review.exemption().or_else(|| self.decide(&review, &is_cut)),
                 None => Some(Decision::unjudged()),
-            }
+            });
+            // The judge may have been the first to ask for a tree.
+            refusal().or(decision)
         };
         let limits = self.clone();
         let decision = contain(|| {

@@ -15,6 +15,7 @@ use super::decision::{Admission, Decision, Fault};
 use super::protocol::Request;
 use crate::api::{Kind, Object, label};
 use crate::cluster::{Change, Cluster};
+use crate::finding::Verdict;
 use crate::policy::Policy;
 use crate::watch::Cache;
 use crate::work::{self, CHECK_EVERY};
@@ -69,10 +70,10 @@ fn shapes(n: usize) -> Vec<(&'static str, Value, usize)> {
     let long = json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": values}]});
     let long = json!([{"topologyKey": label::HOSTNAME, "labelSelector": long}]);
     vec![
-        ("anti-affinity", json!({"affinity": {"podAntiAffinity": hard(many(&term))}}), PODS),
-        ("affinity", json!({"affinity": {"podAffinity": hard(many(&term))}}), PODS),
-        ("preferred anti-affinity", json!({"affinity": {"podAntiAffinity": soft()}}), PODS),
-        ("preferred affinity", json!({"affinity": {"podAffinity": soft()}}), PODS),
+        ("anti-affinity", json!({"affinity": {"podAntiAffinity": hard(many(&term))}}), NODES),
+        ("affinity", json!({"affinity": {"podAffinity": hard(many(&term))}}), NODES),
+        ("preferred anti-affinity", json!({"affinity": {"podAntiAffinity": soft()}}), NODES),
+        ("preferred affinity", json!({"affinity": {"podAffinity": soft()}}), NODES),
         ("values", json!({"affinity": {"podAntiAffinity": hard(long)}}), PODS),
         ("spread", json!({"topologySpreadConstraints": many(&spread)}), PODS),
         (
@@ -101,8 +102,9 @@ fn review(mut spec: Value) -> Vec<u8> {
 /// The work of a review that may do `limit` of it.
 fn work_of(cluster: &Cluster, body: &[u8], limit: u64) -> u64 {
     let (request, policy) = (Request::parse(body).unwrap(), Policy::default());
-    let objects = request.objects().ok().flatten().unwrap();
-    let (admission, start) = (Admission::new(&request, &objects, &policy).unwrap(), work::counted());
+    let (new, old) = &request.objects().unwrap();
+    let (admission, start) =
+        (Admission::new(&request, new.into(), old.as_ref().map(Into::into), &policy).unwrap(), work::counted());
     let decide = || admission.decide(cluster, true, &|| work::counted() - start >= limit);
     work::supervise(move || work::counted() - start < limit, decide);
     work::counted() - start
@@ -160,4 +162,24 @@ fn writer_gets_the_index_while_a_long_review_is_under_way() {
         // Had the writer waited, the review would have come to a verdict.
         assert_eq!(review.join().unwrap().0.fault, Some(Fault::Deadline));
     });
+}
+
+#[test]
+fn tree_is_built_only_for_an_object_that_has_something_wrong() {
+    let (cluster, policy) = (cluster(), Policy::default());
+    let outcome = |body: Vec<u8>, has_uid: bool| {
+        let mut review: Value = serde_json::from_slice(&body).unwrap();
+        review["request"]["object"]["metadata"]["uid"] = json!(has_uid.then_some("1"));
+        let body = review.to_string();
+        let request = Request::parse(body.as_bytes()).unwrap();
+        let (new, _) = &request.objects().unwrap();
+        let admission = Admission::new(&request, new.into(), None, &policy).unwrap();
+        let verdict = admission.exemption().unwrap_or_else(|| admission.decide(&cluster, true, &|| false)).verdict;
+        (verdict, new.has_tree())
+    };
+    assert_eq!(outcome(review(json!({})), true), (Verdict::Fits, false));
+    assert_eq!(outcome(review(json!({"nodeSelector": {"rnak": "1"}})), true), (Verdict::Never, true));
+    // A strange field is a newer one if it comes from an API server, and a typo if not.
+    assert_eq!(outcome(review(json!({"nodeSelectors": {}})), true), (Verdict::Fits, false));
+    assert_eq!(outcome(review(json!({"nodeSelectors": {}})), false), (Verdict::Invalid, true));
 }

@@ -1,7 +1,5 @@
 //! From a request to its answer, given a cluster and a policy. No clock, no network.
 
-use serde_json::Value;
-
 use super::events::Notice;
 use super::prediction::Prediction;
 use super::protocol::{Answer, Audit, Request, Subresource};
@@ -12,7 +10,7 @@ use crate::cluster::Cluster;
 use crate::finding::Verdict;
 use crate::judge::{Judge, Judgement};
 use crate::policy::{Action, MODE_LABEL, Mode, Policy};
-use crate::workload::Subject;
+use crate::workload::{Subject, Written};
 
 pub struct Decision {
     pub verdict: Verdict,
@@ -114,9 +112,14 @@ pub struct Admission<'a> {
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(request: &'a Request<'a>, objects: &'a (Value, Option<Value>), policy: &'a Policy) -> Option<Self> {
+    pub fn new(
+        request: &'a Request<'a>,
+        new: Written<'a>,
+        old: Option<Written<'a>>,
+        policy: &'a Policy,
+    ) -> Option<Self> {
         let read = |object| Subject::read(object, request.namespace(), policy.settings());
-        Some(Self { request, policy, subject: read(&objects.0)?, old: objects.1.as_ref().and_then(read) })
+        Some(Self { request, policy, subject: read(new)?, old: old.and_then(read) })
     }
 
     /// The decision, if the policy gives one without a look at the cluster.

@@ -21,7 +21,7 @@ pub struct Notice {
 
 impl Notice {
     pub(super) fn new(subject: &Subject, verdict: Verdict, warnings: &[String]) -> Self {
-        let text = |pointer| subject.object.pointer(pointer)?.as_str().map(str::to_owned);
+        let text = |pointer| subject.object().pointer(pointer)?.as_str().map(str::to_owned);
         let about = Box::new(ObjectReference {
             api_version: text("/apiVersion"),
             kind: Some(subject.kind.to_string()),

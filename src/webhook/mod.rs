@@ -15,7 +15,6 @@ mod metrics;
 mod outcomes;
 mod prediction;
 mod protocol;
-mod prune;
 mod recorder;
 mod reload;
 mod resize;

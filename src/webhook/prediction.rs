@@ -61,9 +61,9 @@ impl Prediction {
             _ => judgement.verdict == Verdict::Never && !subject.is_controlled(),
         };
         is_followed.then(|| Self {
-            template: (key.kind != Kind::Pod).then(|| Digest::of(pod_set.template_value())),
+            template: (key.kind != Kind::Pod).then(|| pod_set.digest()),
             key,
-            uid: subject.object["metadata"]["uid"].as_str().map(str::to_owned),
+            uid: Some(subject.own().meta().uid.to_string()).filter(|uid| !uid.is_empty()),
             verdict: judgement.verdict,
             rule: judgement
                 .findings

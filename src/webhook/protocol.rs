@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use smol_str::format_smolstr;
 
-use super::prune;
-use crate::api::Kind;
+use crate::api::{Kind, TypeMeta};
 use crate::finding::Verdict;
 use crate::policy::User;
+use crate::workload::Encoded;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -57,6 +57,14 @@ struct GroupVersionKind<'a> {
     kind: Cow<'a, str>,
 }
 
+impl GroupVersionKind<'_> {
+    fn type_meta(&self) -> TypeMeta {
+        let Self { group, version, kind } = self;
+        let api_version = if group.is_empty() { version.as_ref().into() } else { format_smolstr!("{group}/{version}") };
+        TypeMeta { api_version, kind: kind.as_ref().into() }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct GroupResource<'a> {
@@ -71,12 +79,6 @@ struct GroupResource<'a> {
 pub enum Subresource {
     Scale,
     Resize,
-}
-
-/// Why an object of a request was not read.
-pub enum Unread {
-    Malformed,
-    TooLarge,
 }
 
 impl<'a> Request<'a> {
@@ -117,32 +119,16 @@ impl<'a> Request<'a> {
 
     /// The object and, for an update, the stored one. `None` if the request is of a sort that podfit
     /// does not judge: a deletion, a connection, or a write to a subresource such as `status`.
-    pub fn objects(&self) -> Result<Option<(Value, Option<Value>)>, Unread> {
+    pub fn objects(&self) -> Option<(Encoded<'a>, Option<Encoded<'a>>)> {
         let old = match &*self.operation {
             "CREATE" => None,
             // Without the stored object, nothing shows that an update makes things worse.
-            "UPDATE" if self.old_object.is_some() => self.old_object,
-            _ => return Ok(None),
+            "UPDATE" => Some(self.old_object?),
+            _ => return None,
         };
-        match self.object {
-            Some(object) if self.sub_resource.as_deref().is_none_or(str::is_empty) || self.subresource().is_some() => {
-                Ok(Some((self.value(object)?, old.map(|old| self.value(old)).transpose()?)))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    fn value(&self, raw: &RawValue) -> Result<Value, Unread> {
-        let GroupVersionKind { group, version, kind } = &self.kind;
-        let read = prune::read(raw.get(), group.is_empty() && kind == "Pod");
-        let mut object = read.map_err(|_| Unread::Malformed)?.ok_or(Unread::TooLarge)?;
-        // The API server names the kind in both places; a review written by hand may not.
-        if !object.contains_key("kind") || !object.contains_key("apiVersion") {
-            let api_version = if group.is_empty() { version.to_string() } else { format!("{group}/{version}") };
-            object.entry("apiVersion").or_insert(api_version.into());
-            object.entry("kind").or_insert(kind.as_ref().into());
-        }
-        Ok(object.into())
+        let is_judged = self.sub_resource.as_deref().is_none_or(str::is_empty) || self.subresource().is_some();
+        let encoded = |raw: &'a RawValue| Encoded::new(raw.get(), self.kind.type_meta());
+        Some((encoded(self.object.filter(|_| is_judged)?), old.map(encoded)))
     }
 }
 

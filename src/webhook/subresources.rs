@@ -7,6 +7,7 @@ use super::protocol::{Request, Subresource};
 use crate::api::Kind;
 use crate::cluster::Cluster;
 use crate::policy::Policy;
+use crate::workload::Written;
 
 /// A request that podfit judges.
 pub enum Review<'a> {
@@ -26,11 +27,16 @@ pub struct Scale<'a> {
 }
 
 impl<'a> Review<'a> {
-    pub fn new(request: &'a Request<'a>, objects: &'a (Value, Option<Value>), policy: &'a Policy) -> Option<Self> {
+    pub fn new(
+        request: &'a Request<'a>,
+        new: Written<'a>,
+        old: Option<Written<'a>>,
+        policy: &'a Policy,
+    ) -> Option<Self> {
         if request.subresource() != Some(Subresource::Scale) {
-            return Admission::new(request, objects, policy).map(Box::new).map(Self::Object);
+            return Admission::new(request, new, old, policy).map(Box::new).map(Self::Object);
         }
-        let (new, old) = (&objects.0, objects.1.as_ref()?);
+        let (new, old) = (new.tree(), old?.tree());
         // The field is left out when it is 0.
         let replicas = [new, old].map(|scale| scale["spec"]["replicas"].as_i64().unwrap_or(0));
         let scale = Scale {
@@ -53,8 +59,9 @@ impl<'a> Review<'a> {
             Self::Object(admission) => admission.decide(cluster, is_ready, out_of_time),
             Self::Scale(scale) => {
                 let objects = scale.as_update(cluster);
-                let admission =
-                    objects.as_ref().and_then(|objects| Admission::new(scale.request, objects, scale.policy));
+                let admission = objects
+                    .as_ref()
+                    .and_then(|[new, old]| Admission::new(scale.request, new.into(), Some(old.into()), scale.policy));
                 let decide =
                     |it: Admission| it.exemption().unwrap_or_else(|| it.decide(cluster, is_ready, out_of_time));
                 admission.map_or_else(Decision::unjudged, decide)
@@ -66,15 +73,14 @@ impl<'a> Review<'a> {
 impl Scale<'_> {
     /// The workload after the change, and before it. `None` if the index lacks it, or it is a Deployment's ReplicaSet,
     /// which is scaled back at once.
-    fn as_update(&self, cluster: &Cluster) -> Option<(Value, Option<Value>)> {
+    fn as_update(&self, cluster: &Cluster) -> Option<[Value; 2]> {
         let stored = cluster.object(self.kind, self.request.namespace(), self.name)?;
         stored.workload().filter(|workload| !workload.spec.template.spec.containers.is_empty())?;
         let stored = stored.to_value().ok()?;
-        let [new, old] = self.replicas.map(|replicas| {
+        Some(self.replicas.map(|replicas| {
             let mut workload = stored.clone();
             workload["spec"]["replicas"] = replicas.into();
             workload
-        });
-        Some((new, Some(old)))
+        }))
     }
 }

@@ -104,7 +104,7 @@ impl PodSet<'_> {
         } else if let Some(name) = template.metadata.labels.get(COSCHEDULING_GROUP) {
             (Kind::CoschedulingPodGroup, name, at!(base, "metadata", "labels", COSCHEDULING_GROUP))
         } else {
-            let name = of_volcano().filter(|_| !spec.uses_default_scheduler())?;
+            let name = (!spec.uses_default_scheduler()).then(of_volcano)??;
             (Kind::VolcanoPodGroup, name, at!(base, "metadata", "annotations", VOLCANO_GROUP))
         };
         let key = GroupKey { kind, namespace: self.namespace.clone(), name: name.into(), part };

@@ -9,11 +9,13 @@ pub mod reading;
 mod running;
 mod subject;
 mod undescribed;
+mod written;
 
 pub use gangs::{Gang, GroupKey, may_be_in_gang, uses_gang_scheduler};
 pub use kinds::Controller;
 pub use pod_set::PodSet;
 pub use pods::pin;
-pub use queued::Placement;
+pub use queued::{Placement, QUEUE_LABEL};
 pub use running::{OwnedPod, Provenance, Running};
 pub use subject::Subject;
+pub use written::{Encoded, Unread, Written};

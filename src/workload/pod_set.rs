@@ -1,20 +1,25 @@
 //! One pod template of an object, with its place in the object and its count.
 
+use std::sync::{Arc, OnceLock};
+
 use jsonptr::{Pointer, PointerBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Placement;
 use super::kinds::{Controller, Layout};
 use super::reading::read;
-use crate::api::{ObjectMeta, PodTemplateSpec, Str, Strategy, Workload, WorkloadSpec};
+use super::{Placement, Written};
+use crate::api::{Digest, ObjectMeta, PodTemplateSpec, Str, Strategy, Workload, WorkloadSpec};
 use crate::finding::{Finding, at};
 use crate::kinds::Role;
 
-/// The pods that one template makes. `object`, `kind`, `namespace` and `name` are those of the object that holds it.
+const METADATA: &Pointer = Pointer::from_static("/metadata");
+
+/// The pods that one template makes. `written`, `kind`, `namespace` and `name` are those of the object that holds it.
 #[derive(Clone, Debug)]
 pub struct PodSet<'a> {
-    pub object: &'a Value,
+    pub written: Written<'a>,
+    pub api_version: Str,
     pub kind: Str,
     pub namespace: Str,
     /// Its `generateName`, if it has no name yet.
@@ -22,7 +27,7 @@ pub struct PodSet<'a> {
     /// What tells it from the object's other pod sets, such as `workers`. Empty if the kind has only one.
     pub role: Str,
     pub controller: Controller,
-    /// Set for a role of a custom resource. `object` is then the role's own document, and not the resource.
+    /// Set for a role of a custom resource. `written` is then the role's own document, and not the resource.
     pub described: Option<&'a Role>,
     /// What a queue added when it admitted the pods, and how many of them it admitted.
     pub(super) placement: Option<Placement>,
@@ -33,54 +38,72 @@ pub struct PodSet<'a> {
     pub(super) count_pointer: Option<PointerBuf>,
     pub(super) faults: Vec<Finding>,
     pub(super) is_blank: bool,
+    pub(super) digest: OnceLock<Digest>,
 }
 
 impl<'a> PodSet<'a> {
     /// A value that cannot be read is left out, and listed in [`Self::faults`].
-    pub(super) fn read(object: &'a Value, default_namespace: &str, layout: &Layout) -> Self {
-        let mut faults = Vec::new();
-        let workload = match layout.controller {
-            Controller::None => {
-                let template = read(object, Pointer::root(), &mut faults);
-                Workload { spec: WorkloadSpec { template, ..WorkloadSpec::default() }, ..Workload::default() }
-            }
-            _ => read(object, Pointer::root(), &mut faults),
+    pub(super) fn read(written: Written<'a>, default_namespace: &str, layout: &Layout) -> Self {
+        let (mut faults, is_pod) = (Vec::new(), layout.controller == Controller::None);
+        let mut workload = Workload::default();
+        let metadata = if is_pod {
+            workload.spec = Arc::new(WorkloadSpec { template: written.decode(&mut faults), ..WorkloadSpec::default() });
+            &mut Arc::make_mut(&mut workload.spec).template.metadata
+        } else {
+            workload = written.decode(&mut faults);
+            &mut workload.metadata
         };
-        Self { workload, faults, ..Self::laid_out(object, default_namespace, layout) }
+        // An object that is wrong throughout is given up on, but keeps its name and its exemption.
+        if !faults.is_empty() {
+            *metadata = read(written.tree(), METADATA, &mut Vec::new());
+        }
+        Self { faults, ..Self::new(written, workload, default_namespace, layout) }
     }
 
     pub(super) fn of_role(role: &'a Role, default_namespace: &str) -> Self {
         let (layout, mut faults) = (Layout::of_role(role.is_per_node), Vec::new());
         let workload = read_role(&role.document, &layout, &mut faults);
-        let empty = Self::laid_out(&role.document, default_namespace, &layout);
-        Self { role: role.name.clone(), described: Some(role), workload, faults, ..empty }
+        let plain = Self::new(Written::Tree(&role.document), workload, default_namespace, &layout);
+        Self { role: role.name.clone(), described: Some(role), faults, ..plain }
     }
 
     /// Stands for the pods of an object that podfit cannot make out.
-    pub(super) fn blank(object: &'a Value, default_namespace: &str) -> Self {
-        let metadata = read(object, Pointer::from_static("/metadata"), &mut Vec::new());
-        let empty = Self::laid_out(object, default_namespace, &Layout::of_role(false));
-        Self { workload: Workload { metadata, ..Workload::default() }, is_blank: true, ..empty }
+    pub(super) fn blank(written: Written<'a>, default_namespace: &str) -> Self {
+        let object = written.tree();
+        let spec = Arc::new(WorkloadSpec { suspend: object["spec"]["suspend"] == true, ..WorkloadSpec::default() });
+        let workload = Workload { metadata: read(object, METADATA, &mut Vec::new()), spec, ..Workload::default() };
+        Self { is_blank: true, ..Self::new(written, workload, default_namespace, &Layout::of_role(false)) }
     }
 
-    fn laid_out(object: &'a Value, default_namespace: &str, layout: &Layout) -> Self {
-        let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
+    fn new(written: Written<'a>, workload: Workload, default_namespace: &str, layout: &Layout) -> Self {
+        let is_pod = layout.controller == Controller::None;
+        let ObjectMeta { namespace, name, .. } =
+            if is_pod { &workload.spec.template.metadata } else { &workload.metadata };
+        let generated = || written.tree()["metadata"]["generateName"].as_str().unwrap_or_default().into();
+        let (api_version, kind) = written.type_meta().unwrap_or_default();
         Self {
-            object,
-            kind: object["kind"].as_str().unwrap_or_default().into(),
-            namespace: text("namespace").unwrap_or(default_namespace).into(),
-            name: text("name").or_else(|| text("generateName")).unwrap_or_default().into(),
+            written,
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: if namespace.is_empty() { default_namespace.into() } else { namespace.clone() },
+            name: if name.is_empty() { generated() } else { name.clone() },
             role: Str::default(),
             controller: layout.controller,
             described: None,
             placement: None,
             limit: None,
-            workload: Workload::default(),
+            workload,
             template_pointer: layout.template.to_buf(),
             count_pointer: layout.replicas.map(Pointer::to_buf),
             faults: Vec::new(),
             is_blank: false,
+            digest: OnceLock::new(),
         }
+    }
+
+    /// The object as a tree, which a review has to build first.
+    pub fn object(&self) -> &'a Value {
+        self.written.tree()
     }
 
     /// The pod template as it was written, or the Pod itself.
@@ -125,7 +148,17 @@ impl<'a> PodSet<'a> {
 
     /// The template with every field, and not only those that scheduling reads.
     pub fn template_value(&self) -> &'a Value {
-        self.template_pointer.resolve(self.object).unwrap_or(&Value::Null)
+        self.template_pointer.resolve(self.object()).unwrap_or(&Value::Null)
+    }
+
+    /// Of [`Self::template_value`].
+    pub fn digest(&self) -> Digest {
+        *self.digest.get_or_init(|| Digest::of(self.template_value()))
+    }
+
+    /// Whether an API server has decoded it and written it out again, which leaves no unknown field and no null.
+    pub fn is_canonical(&self) -> bool {
+        matches!(self.written, Written::Text(_)) && !self.meta().uid.is_empty()
     }
 
     pub fn meta(&self) -> &ObjectMeta {
@@ -137,7 +170,7 @@ impl<'a> PodSet<'a> {
         &self.faults
     }
 
-    /// Where a field of `object` is in what the user wrote.
+    /// Where a field of [`Self::object`] is in what the user wrote.
     pub fn origin_of(&self, pointer: &Pointer) -> PointerBuf {
         self.described.map_or_else(|| pointer.to_buf(), |role| role.origins.of(pointer).pointer().to_buf())
     }
@@ -171,5 +204,5 @@ fn read_role(document: &Value, layout: &Layout, faults: &mut Vec<Finding>) -> Wo
         volume_claim_templates: read(document, Pointer::from_static("/spec/volumeClaimTemplates"), faults),
         ..WorkloadSpec::default()
     };
-    Workload { metadata: read(document, Pointer::from_static("/metadata"), faults), spec, ..Workload::default() }
+    Workload { metadata: read(document, METADATA, faults), spec: spec.into(), ..Workload::default() }
 }

@@ -33,7 +33,7 @@ impl PodSet<'_> {
         if self.is_pod() {
             return pod;
         }
-        let api_version = self.object["apiVersion"].as_str().unwrap_or_default().into();
+        let api_version = self.api_version.clone();
         let owner = OwnerReference { api_version, kind: self.kind.clone(), name: self.name.clone(), controller: true };
         pod.metadata.owner_references = vec![owner];
         pod.metadata.name = match self.role.as_str() {

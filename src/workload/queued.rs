@@ -1,12 +1,12 @@
 //! A pod set before and after a queue admits it.
 
-use jsonptr::PointerBuf;
+use jsonptr::{Pointer, PointerBuf};
 
 use super::PodSet;
 use crate::api::{Labels, PodSpec, Toleration, TolerationOperator};
 use crate::finding::at;
 
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 const KUEUE_GATES: &str = "kueue.x-k8s.io/";
 
 /// What a queue adds to the pods that it admits.
@@ -33,13 +33,14 @@ impl Placement {
 impl PodSet<'_> {
     /// The Kueue queue that it has yet to go through, and the label that names it.
     pub fn queue_label(&self) -> Option<(&str, PointerBuf)> {
-        let job = self.workload().spec.job_template.as_ref();
-        let holders = [
-            Some((self.meta(), PointerBuf::new())),
-            Some((&self.template().metadata, self.template_pointer().to_buf())),
-            job.map(|job| (&job.metadata, PointerBuf::from_tokens(["spec", "jobTemplate"]))),
-        ];
-        let mut holders = holders.into_iter().flatten().filter(|_| !self.is_dequeued());
+        let job = self
+            .workload()
+            .spec
+            .job_template
+            .iter()
+            .map(|job| (&job.metadata, Pointer::from_static("/spec/jobTemplate")));
+        let holders = [(self.meta(), Pointer::root()), (&self.template().metadata, self.template_pointer())];
+        let mut holders = holders.into_iter().chain(job).filter(|_| !self.is_dequeued());
         holders.find_map(|(meta, at)| Some((meta.labels.get(QUEUE_LABEL)?, at!(at, "metadata", "labels", QUEUE_LABEL))))
     }
 

@@ -1,6 +1,5 @@
 //! The pods that a workload already has, and which of them its template would leave alone.
 
-use serde_json::Value;
 use smol_str::format_smolstr;
 
 use super::pods::job_selector;
@@ -94,7 +93,7 @@ impl<'c> Running<'c> {
 impl PodSet<'_> {
     /// Stands for the hash that a controller would give this template.
     pub fn revision(&self) -> Str {
-        format_smolstr!("{}", Digest::of(self.template_value()))
+        format_smolstr!("{}", self.digest())
     }
 
     /// The ordinal of a StatefulSet's pod.
@@ -185,8 +184,7 @@ impl<'c> Search<'c, '_> {
 
     /// That of the template which the cluster would hold. `kubectl apply` leaves alone what others have added to it.
     fn digest(&self) -> Digest {
-        let (written, containers) =
-            (Digest::of(self.pod_set.template_value()), &self.pod_set.template().spec.containers);
+        let (written, containers) = (self.pod_set.digest(), &self.pod_set.template().spec.containers);
         let is_reapplied = |stored: &&Workload| {
             match self.provenance {
                 Provenance::File => {
@@ -208,7 +206,9 @@ impl<'c> Search<'c, '_> {
     fn is_same(&self, digest: Digest) -> Option<bool> {
         match self.provenance {
             Provenance::Restart => Some(false),
-            Provenance::Request(Some(_)) => Some(self.old_template() == Some(self.pod_set.template_value())),
+            Provenance::Request(Some(_)) => {
+                Some(self.old().map(PodSet::template_value) == Some(self.pod_set.template_value()))
+            }
             _ if self.cluster.is_trimmed() => {
                 (self.stored?.spec.template.spec.containers != self.pod_set.template().spec.containers).then_some(false)
             }
@@ -216,10 +216,10 @@ impl<'c> Search<'c, '_> {
         }
     }
 
-    /// The template that the admission request replaces.
-    fn old_template(&self) -> Option<&Value> {
+    /// The pod set that the admission request replaces.
+    fn old(&self) -> Option<&PodSet<'_>> {
         let Provenance::Request(Some(old)) = self.provenance else { return None };
-        old.counterpart(self.pod_set).map(PodSet::template_value)
+        old.counterpart(self.pod_set)
     }
 
     fn is_current(&self, pod: &Candidate, digest: Digest, is_same: Option<bool>) -> Option<bool> {
@@ -231,7 +231,7 @@ impl<'c> Search<'c, '_> {
             (Controller::None, _) => Some(self.is_as_written(pod.member)),
             _ if self.has_own_labels() => Some(is_same != Some(false) && self.is_of_role(pod.member)),
             // A digest leaves out the stamp of `kubectl rollout restart`.
-            _ if is_same == Some(false) && self.old_template().map(Digest::of) == Some(digest) => Some(false),
+            _ if is_same == Some(false) && self.old().map(PodSet::digest) == Some(digest) => Some(false),
             (Controller::StatefulSet, _) => is_same.map(|is_same| {
                 is_same && agrees(label::REVISION_HASH, self.stored.map(|set| set.status.update_revision.as_str()))
             }),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::kinds::Layout;
-use super::{PodSet, undescribed};
+use super::{PodSet, Written, undescribed};
 use crate::api::{Str, annotation, api_group};
 use crate::cluster::Cluster;
 use crate::finding::Finding;
@@ -18,7 +18,6 @@ use crate::settings::Settings;
 /// read with the object, since they may come from other objects of the cluster.
 #[derive(Clone, Debug)]
 pub struct Subject<'a> {
-    pub object: &'a Value,
     pub kind: Str,
     pub namespace: Str,
     /// Its `generateName`, if it has no name yet.
@@ -31,25 +30,26 @@ pub struct Subject<'a> {
     pub unjudged: Vec<Finding>,
     /// Set once a custom resource has its roles.
     pub expansion: Option<&'a Expansion>,
-    /// Never empty: an object of which no pods are known has a blank one, which holds its metadata.
-    pod_sets: Vec<PodSet<'a>>,
+    /// Blank for a custom resource, of which it holds only the metadata.
+    own: PodSet<'a>,
+    roles: Vec<PodSet<'a>>,
 }
 
 impl<'a> Subject<'a> {
     /// `None` if the object holds no pods.
-    pub fn read(object: &'a Value, default_namespace: &str, settings: &Settings) -> Option<Self> {
-        let mut unjudged = Vec::new();
-        let pod_set = match Layout::of(object.get("apiVersion")?.as_str()?, object.get("kind")?.as_str()?) {
-            Some(layout) => PodSet::read(object, default_namespace, &layout),
+    pub fn read(object: impl Into<Written<'a>>, default_namespace: &str, settings: &Settings) -> Option<Self> {
+        let (written, mut unjudged) = (object.into(), Vec::new());
+        let (api_version, kind) = written.type_meta()?;
+        let pod_set = match Layout::of(api_version, kind) {
+            Some(layout) => PodSet::read(written, default_namespace, &layout),
             None => {
-                if description(object, settings).is_none() {
-                    unjudged.push(undescribed::sight(object)?);
+                if description(api_version, kind, settings).is_none() {
+                    unjudged.push(undescribed::sight(written.tree())?);
                 }
-                PodSet::blank(object, default_namespace)
+                PodSet::blank(written, default_namespace)
             }
         };
         Some(Self {
-            object,
             kind: pod_set.kind.clone(),
             namespace: pod_set.namespace.clone(),
             name: pod_set.name.clone(),
@@ -57,7 +57,8 @@ impl<'a> Subject<'a> {
             references: References::default(),
             unjudged,
             expansion: None,
-            pod_sets: vec![pod_set],
+            own: pod_set,
+            roles: Vec::new(),
         })
     }
 
@@ -80,10 +81,10 @@ impl<'a> Subject<'a> {
         cluster: Option<&Cluster>,
         assume: Assumptions,
     ) -> Option<Expansion> {
-        let is_built_in = self.expansion.is_none() && !self.first_pod_set().is_blank;
-        let (description, is_declared) = (!is_built_in).then(|| description(self.object, settings))??;
+        let described = || description(&self.own.api_version, &self.kind, settings);
+        let (description, is_declared) = self.own.is_blank.then(described)??;
         let references = References { cluster, ..self.references };
-        let mut expansion = description.expand(self.object, &self.namespace, references, assume);
+        let mut expansion = description.expand(self.object(), &self.namespace, references, assume);
         expansion.may_deny |= is_declared && !description.deny.is_given();
         Some(expansion)
     }
@@ -92,7 +93,7 @@ impl<'a> Subject<'a> {
         let Some(expansion) = expansion else { return Cow::Borrowed(self) };
         let mut subject: Subject<'s> = self.clone();
         if !expansion.roles.is_empty() {
-            subject.pod_sets = expansion.roles.iter().map(|role| PodSet::of_role(role, &self.namespace)).collect();
+            subject.roles = expansion.roles.iter().map(|role| PodSet::of_role(role, &self.namespace)).collect();
         }
         (subject.unjudged, subject.expansion) = (expansion.findings.clone(), Some(expansion));
         Cow::Owned(subject)
@@ -100,12 +101,21 @@ impl<'a> Subject<'a> {
 
     /// In the order in which they are placed.
     pub fn pod_sets(&self) -> &[PodSet<'a>] {
-        if self.first_pod_set().is_blank { &[] } else { &self.pod_sets }
+        if self.own.is_blank { &self.roles } else { std::slice::from_ref(&self.own) }
     }
 
     /// The only one of a built-in kind. What belongs to the object is the same in all of them.
     pub fn first_pod_set(&self) -> &PodSet<'a> {
-        &self.pod_sets[0]
+        self.roles.first().unwrap_or(&self.own)
+    }
+
+    /// What is read of the object itself, whatever its roles.
+    pub fn own(&self) -> &PodSet<'a> {
+        &self.own
+    }
+
+    pub fn object(&self) -> &'a Value {
+        self.own.object()
     }
 
     /// Its pod set of the same role as one of another version of the object.
@@ -118,8 +128,12 @@ impl<'a> Subject<'a> {
         self.pod_sets().iter().map(|pod_set| pod_set.count(cluster)).fold(0, u32::saturating_add)
     }
 
-    pub fn annotation(&self, key: &str) -> Option<&'a str> {
-        self.object["metadata"]["annotations"][key].as_str()
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        if annotation::is_read(key) {
+            self.own.meta().annotation(key)
+        } else {
+            self.object()["metadata"]["annotations"][key].as_str()
+        }
     }
 
     pub fn is_pod(&self) -> bool {
@@ -139,9 +153,9 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// The description of the object's kind, and whether it is the policy's.
-fn description<'s>(object: &Value, settings: &'s Settings) -> Option<(&'s Description, bool)> {
-    let (group, kind) = (api_group(object["apiVersion"].as_str()?), object["kind"].as_str()?);
+/// The description of a kind, and whether it is the policy's.
+fn description<'s>(api_version: &str, kind: &str, settings: &'s Settings) -> Option<(&'s Description, bool)> {
+    let group = api_group(api_version);
     let declared = settings.custom_kinds.iter().find(|it| it.is_for(group, kind));
     declared.map(|it| (it, true)).or_else(|| Some((kinds::find_built_in(group, kind)?, false)))
 }

@@ -1,4 +1,4 @@
-//! An install that was made with 0.1.0, under this binary.
+//! An install that was made before the optional kinds were read, under this binary.
 
 use serde_json::{Value, json};
 

@@ -10,7 +10,7 @@ use crate::api::{
 };
 use crate::cluster::Cluster;
 use crate::finding::at;
-use crate::workload::PodSet;
+use crate::workload::{PodSet, QUEUE_LABEL};
 
 /// The most pods of a workload that are held against its template.
 const MAX_OWN_PODS: usize = 4;
@@ -173,8 +173,7 @@ impl<'c> StoredWorkload<'c> {
         let workload = object.workload()?;
         let template = &workload.spec.job_template.as_deref().unwrap_or(workload).spec.template;
         // What a queue gives its pods goes with their quota, and is judged with the queue.
-        let is_queued =
-            [&workload.metadata, &template.metadata].iter().any(|it| it.labels.has("kueue.x-k8s.io/queue-name"));
+        let is_queued = [&workload.metadata, &template.metadata].iter().any(|it| it.labels.has(QUEUE_LABEL));
         (!template.spec.containers.is_empty() && !is_queued).then_some(Self {
             cluster,
             kind: object.kind(),

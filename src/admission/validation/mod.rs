@@ -7,6 +7,7 @@ mod names;
 mod placement;
 mod resources;
 
+use foldhash::HashSet;
 use jsonptr::PointerBuf;
 
 use crate::api::{IntOrPercent, PodSpec, StrategyType, Version};
@@ -35,6 +36,9 @@ pub fn validate(pod_set: &PodSet, finished: &PodSpec, version: Version, findings
         if volume.persistent_volume_claim.as_ref().is_some_and(|source| source.claim_name.is_empty()) {
             findings.push(invalid(at!(spec(), "volumes", index, "persistentVolumeClaim"), "claimName is required"));
         }
+    }
+    if version.has_resource_claims() {
+        resource_claims(&template.spec, &spec, findings);
     }
     if !matches!(pod_set.controller, Controller::None | Controller::Custom) {
         count_and_selector(pod_set, findings);
@@ -66,6 +70,22 @@ fn ports(spec: &PodSpec, place: Place, findings: &mut Vec<Finding>) {
     }
 }
 
+fn resource_claims(spec: &PodSpec, place: Place, findings: &mut Vec<Finding>) {
+    let mut names = HashSet::default();
+    for (index, claim) in spec.resource_claims.iter().enumerate() {
+        let entry = || at!(place(), "resourceClaims", index);
+        if !names.insert(&claim.name) {
+            findings.push(invalid(at!(entry(), "name"), format!("another resource claim is named {}", claim.name)));
+        }
+        if !claim.resource_claim_name.is_empty() && !claim.resource_claim_template_name.is_empty() {
+            let finding = invalid(entry(), "it may have resourceClaimName or resourceClaimTemplateName, but not both");
+            findings.push(
+                finding.with_help("pods share a ResourceClaim, and each gets its own from a ResourceClaimTemplate"),
+            );
+        }
+    }
+}
+
 fn count_and_selector(pod_set: &PodSet, findings: &mut Vec<Finding>) {
     let spec = pod_set.spec();
     let count = if pod_set.controller.is_batch() { spec.parallelism } else { spec.replicas };
@@ -87,7 +107,7 @@ fn strategy(pod_set: &PodSet, findings: &mut Vec<Finding>) {
     let (surge, unavailable) = (strategy.rolling_update.max_surge, strategy.rolling_update.max_unavailable);
     match (pod_set.controller, strategy.r#type) {
         (Controller::Deployment, StrategyType::Recreate)
-            if pod_set.object["spec"][field]["rollingUpdate"].is_object() =>
+            if pod_set.object()["spec"][field]["rollingUpdate"].is_object() =>
         {
             let fix = Fix::new("remove rollingUpdate").remove(pointer());
             findings.push(invalid(pointer(), "rollingUpdate may not be set with the type Recreate").proposing([fix]));

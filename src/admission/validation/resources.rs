@@ -62,8 +62,8 @@ fn unknown_name(pod_set: &PodSet, name: &str, list: Place) -> Finding {
         _ => words::nearest(name, STANDARD),
     };
     // A name that is there already is not the one that was meant, and its value must not be lost.
-    let meant = meant.filter(|meant| at!(list(), *meant).resolve(pod_set.object).is_err());
-    match (meant, pointer.resolve(pod_set.object)) {
+    let meant = meant.filter(|meant| at!(list(), *meant).resolve(pod_set.object()).is_err());
+    match (meant, pointer.resolve(pod_set.object())) {
         (Some(meant), Ok(value)) => {
             let fix = Fix::new(format!("write {meant}")).remove(pointer).add(at!(list(), meant), value.clone());
             finding.with_help(format!("did you mean {meant}?")).proposing([fix])
@@ -80,9 +80,9 @@ fn exact_requests(pod_set: &PodSet, resources: &ResourceRequirements, place: Pla
             continue;
         }
         let pointer = at!(place(), "requests", name.as_str());
-        let value = pointer.resolve(pod_set.object).cloned().unwrap_or(Value::Null);
+        let value = pointer.resolve(pod_set.object()).cloned().unwrap_or(Value::Null);
         let fix = Fix::new(format!("set the limit to {}", request.show(name)));
-        let fix = fix.set(pod_set.object, at!(place(), "limits", name.as_str()), value);
+        let fix = fix.set(pod_set.object(), at!(place(), "limits", name.as_str()), value);
         findings.push(invalid(pointer, format!("a request for {name} needs a limit equal to it")).proposing([fix]));
     }
     let mut names = resources.requests.iter().chain(resources.limits.iter()).map(|(name, _)| name.as_str());
@@ -97,7 +97,7 @@ fn unrounded_request(pod_set: &PodSet, name: &str) -> Option<Quantity> {
     let written = pod_set.is_pod().then(|| &pod_set.template().spec)?;
     let mut spec = written.clone();
     for ((list, index, _), container) in written.located_containers().zip(spec.all_containers_mut()) {
-        let resources = &pod_set.object["spec"][list][index]["resources"];
+        let resources = &pod_set.object()["spec"][list][index]["resources"];
         if let Some(value) = ["requests", "limits"].iter().find_map(|side| resources[side].get(name)) {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             container.resources.requests.set(name, Quantity::parse_scaled(&text, 6).ok()?);
@@ -161,6 +161,6 @@ fn default_below(pod_set: &PodSet, defaulted: Quantity, name: &str, sum: Quantit
     };
     let (pointer, early, sum) = (at!(pod_set.pod_spec_pointer(), "resources"), early.show(name), sum.show(name));
     let message = format!("the pod's {name} request defaults to {early}, but {how} its containers request {sum}");
-    let fix = Fix::new(format!("request {sum} for the pod")).set(pod_set.object, at!(pointer, "requests", name), sum);
+    let fix = Fix::new(format!("request {sum} for the pod")).set(pod_set.object(), at!(pointer, "requests", name), sum);
     Some(invalid(pointer, message).proposing([fix]))
 }

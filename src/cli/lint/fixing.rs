@@ -26,7 +26,7 @@ const MAX_PASSES: usize = 12;
 #[derive(Args)]
 #[command(next_help_heading = "Fixes")]
 pub struct FixArgs {
-    /// Write the checked fixes that mend a slip, such as 500 for 500m, into the files
+    /// Write the checked fixes that correct a typo, such as 500 for 500m, into the files
     #[arg(long)]
     fix: bool,
 

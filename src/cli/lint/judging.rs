@@ -88,7 +88,7 @@ impl Judging<'_> {
         let read = candidates.iter().zip(&objects).map(|(candidate, object)| release.subject(candidate, object));
         let read: Vec<(usize, Subject)> = read.enumerate().filter_map(|(index, it)| Some((index, it?))).collect();
         let (mut last_definitions, mut replaces) = (HashMap::default(), HashMap::default());
-        for (index, subject) in read.iter().filter(|(_, it)| it.object["metadata"]["name"].is_string()) {
+        for (index, subject) in read.iter().filter(|(_, it)| !it.own().meta().name.is_empty()) {
             let api_version = candidates[*index].manifest.api_version.as_str();
             let key = (api_version.split_once('/').map(|it| it.0), &subject.kind, &subject.namespace, &subject.name);
             replaces.extend(last_definitions.insert(key, *index).map(|earlier| (earlier, *index)));

@@ -33,7 +33,7 @@ impl Candidate<'_> {
                 );
                 let strategy = PointerBuf::from_tokens(["spec", "strategy"]);
                 let recreate = Fix::new("use the strategy Recreate, which means downtime");
-                let recreate = recreate.set(self.pod_set.object, strategy.clone(), json!({"type": "Recreate"}));
+                let recreate = recreate.set(self.pod_set.object(), strategy.clone(), json!({"type": "Recreate"}));
                 let finding = super::stall(Rule::MultiAttach, strategy, message);
                 Some(
                     finding

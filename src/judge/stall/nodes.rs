@@ -57,7 +57,7 @@ impl Candidate<'_> {
         );
         let pointer = at!(self.pod_set.pod_spec_pointer(), "nodeSelector");
         let fix = Fix::new("write that selector into the template").set(
-            self.pod_set.object,
+            self.pod_set.object(),
             pointer.clone(),
             json!(admitted.node_selector),
         );

@@ -48,7 +48,7 @@ fn asking_for(slice: &str, pod_set: &PodSet) -> Fix {
     for (list, index, _) in pod_set.template().spec.located_containers() {
         for side in ["requests", "limits"] {
             let amounts = at!(pod_set.pod_spec_pointer(), list, index, "resources", side);
-            if let Ok(amount) = at!(amounts, NVIDIA_GPU).resolve(pod_set.object) {
+            if let Ok(amount) = at!(amounts, NVIDIA_GPU).resolve(pod_set.object()) {
                 fix = fix.remove(at!(amounts, NVIDIA_GPU)).add(at!(amounts, slice), amount.clone());
             }
         }

@@ -12,8 +12,8 @@ use crate::workload::PodSet;
 use schema::{POD_FIELDS, Scheduling, Schema, TEMPLATE};
 
 pub(super) fn check(pod_set: &PodSet, findings: &mut Vec<Finding>) {
-    let (object, template) = (pod_set.object, pod_set.template_pointer());
-    let built_in = Schema::of(object["apiVersion"].as_str().unwrap_or_default(), &pod_set.kind);
+    let (object, template) = (pod_set.object(), pod_set.template_pointer());
+    let built_in = Schema::of(&pod_set.api_version, &pod_set.kind);
     let mut walk = Walk { object, template, is_built_in: built_in.is_some(), path: Vec::new(), findings };
     if let Some(shape) = built_in {
         walk.visit(object, shape);

@@ -5,7 +5,7 @@ use super::{
     PodContext, PodOnNode, Settings, ShiftCause, Storage, Test, TopologyUser,
 };
 use crate::api::{Labels, PodAffinityTerm, Requirement};
-use crate::cluster::{BoundPod, NodeId, NodeSet, PodId};
+use crate::cluster::{NodeId, NodeSet, PodId};
 use crate::scheduler::domain_counts::DomainCounts;
 
 #[derive(Clone)]
@@ -60,15 +60,10 @@ impl PodContext<'_, '_> {
 
 fn check<'c>(context: PodContext<'c, '_>) -> Option<Check<'c>> {
     let terms = &context.spec().affinity.pod_affinity.required;
-    let mut groups = context.targeted(terms.first()?);
-    if terms.len() > 1 {
-        let is_match = |pod: &BoundPod| matches_all(context, pod.namespace(), pod.labels());
-        let pods = groups.into_iter().flat_map(|group| group.chunks(1));
-        groups = pods.filter(|one| is_match(context.cluster.pod(one[0].pod))).collect();
-    }
+    let pods = (!terms.is_empty()).then(|| context.targeted(terms))?;
     let mut domain_counts: Vec<DomainCounts> =
         terms.iter().map(|term| DomainCounts::new(context.cluster, &term.topology_key)).collect();
-    domain_counts.iter_mut().for_each(|counts| counts.add_groups(&groups, 1));
+    domain_counts.iter_mut().for_each(|counts| counts.add_pods(context.cluster, &pods, 1));
     let filter = PodAffinityFilter {
         domain_counts,
         matches_itself: matches_all(context, context.namespace(), context.labels()),

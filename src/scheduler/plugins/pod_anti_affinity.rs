@@ -14,6 +14,8 @@ use crate::scheduler::domain_counts::{DomainCounts, DomainCountsByKey};
 pub struct PodAntiAffinityFilter<'c> {
     term: usize,
     counts: DomainCounts<'c>,
+    /// The nodes of the domains that hold a matching pod.
+    occupied: NodeSet,
 }
 
 /// The terms of other pods that match the incoming one.
@@ -53,10 +55,10 @@ fn new_node_for_now(context: PodContext, _: &Storage, results: &[FilterResult], 
 fn checks<'c>(context: PodContext<'c, '_>) -> impl Iterator<Item = Check<'c>> {
     let own = context.spec().affinity.pod_anti_affinity.required.iter().enumerate().map(move |(index, term)| {
         let mut counts = DomainCounts::new(context.cluster, &term.topology_key);
-        counts.add_groups(&context.targeted(term), 1);
+        counts.add_pods(context.cluster, &context.targeted(std::slice::from_ref(term)), 1);
         Check {
             constraint: Constraint::AntiAffinity(index),
-            test: Test::AntiAffinity(PodAntiAffinityFilter { term: index, counts }),
+            test: Test::AntiAffinity(PodAntiAffinityFilter { term: index, occupied: counts.above(0), counts }),
         }
     });
     let mut filter = ExistingAntiAffinityFilter::default();
@@ -81,16 +83,19 @@ impl PodAntiAffinityFilter<'_> {
 
 impl<'c> Filter<'c> for PodAntiAffinityFilter<'c> {
     fn admits(&self, _: PodContext, node: NodeId) -> bool {
-        !self.counts.is_occupied(node)
+        !self.occupied.contains(node)
     }
 
     fn narrow(&self, _: PodContext, nodes: &mut NodeSet) {
-        nodes.subtract(&self.counts.above(0));
+        nodes.subtract(&self.occupied);
     }
 
     fn shift(&mut self, context: PodContext, placed_pod: &PodOnNode, sign: i32, _: ShiftCause) {
-        if self.matches(context, placed_pod) {
+        if self.matches(context, placed_pod)
+            && let Some(domain) = self.counts.topology.domain_of(placed_pod.node)
+        {
             self.counts.add(placed_pod.node, sign);
+            self.counts.topology.mark(domain, &mut self.occupied, self.counts.of(domain) > 0);
         }
     }
 

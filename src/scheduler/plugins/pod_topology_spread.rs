@@ -76,7 +76,7 @@ impl<'c> TopologySpreadFilter<'c> {
             (context.spread_selector(spread), DomainCounts::new(context.cluster, &spread.topology_key));
         for group in context.spread_groups(selector.as_ref()) {
             let counted = group.iter().filter(|pod| !pod.terminating && eligible.contains(pod.node));
-            counts.add_all(counted.map(|pod| pod.node), 1);
+            counts.add_all(counted.map(|pod| (pod.node, 1)));
         }
         let domains = counts.topology.count_among(&eligible);
         let mut levels = BTreeMap::new();

@@ -23,7 +23,11 @@ impl<'c> PodAffinityScore<'c> {
     pub fn new(context: PodContext<'c, '_>) -> Self {
         let (cluster, mut weights) = (context.cluster, DomainCountsByKey::default());
         for (term, weight) in context.spec().affinity.weighted_pod_terms() {
-            weights.of(cluster, &term.topology_key).add_groups(&context.targeted(term), weight);
+            weights.of(cluster, &term.topology_key).add_pods(
+                cluster,
+                &context.targeted(std::slice::from_ref(term)),
+                weight,
+            );
         }
         for (indexed, holders) in cluster.terms_matching(context.namespace(), context.labels()) {
             if let Some(weight) = weight_of(context, indexed.effect) {

@@ -246,3 +246,14 @@ fn unread_claims_and_taint_rules_change_only_the_answers_that_rest_on_them() {
     let with_claims = snapshot(1).changed(Change::Listed(Kind::ResourceClaim));
     assert!(with_claims.finding(&pod(CLAIMING), Verdict::Fits, Rule::CannotTell).message.contains("DeviceTaintRule"));
 }
+
+#[test]
+fn entry_with_both_sources_or_a_repeated_name_is_invalid_where_the_api_server_keeps_it() {
+    let both = "resourceClaims: [{name: gpus, resourceClaimName: own, resourceClaimTemplateName: wanted}]";
+    let twice = CLAIMING.replace("}]", "}, {name: gpus, resourceClaimTemplateName: wanted}]");
+    for (claims, field) in [(both, "/spec/resourceClaims/0"), (&twice, "/spec/resourceClaims/1/name")] {
+        let finding = wanting(world(), 1, "").finding(&pod(claims), Verdict::Invalid, Rule::InvalidField);
+        assert_eq!(finding.pointer, field);
+        assert_ne!(on("1.33", wanting(world(), 1, "")).verdict(&pod(claims)), Verdict::Invalid);
+    }
+}

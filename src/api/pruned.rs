@@ -8,7 +8,7 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visito
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::api::Digest;
+use super::Digest;
 use crate::work;
 
 /// The lists of a container that matter only in that a change to them starts a rollout.
@@ -22,17 +22,40 @@ const MAPPING_BYTES: usize = 640;
 const ENTRY_BYTES: usize = 64;
 
 /// What to leave out of a mapping, or of each mapping in a list.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Pruned {
-    pub unread: &'static [&'static str],
-    pub within: &'static [(&'static str, Pruned)],
+    unread: &'static [&'static str],
+    within: &'static [(&'static str, Pruned)],
 }
 
 impl Pruned {
     const NOTHING: Self = Self { unread: &[], within: &[] };
-    pub const METADATA: Self = Self { unread: &["managedFields"], within: &[] };
+    const METADATA: Self = Self { unread: &["managedFields"], within: &[] };
     /// A template loses no field, since a change to any starts a rollout.
     pub const WORKLOAD: Self = Self { unread: &[], within: &[("metadata", Self::METADATA)] };
+
+    pub const POD: Self =
+        Self { unread: &["status"], within: &[("metadata", Self::METADATA), ("spec", Self::POD_SPEC)] };
+    const POD_SPEC: Self =
+        Self { unread: &[], within: &[("containers", Self::CONTAINER), ("initContainers", Self::CONTAINER)] };
+    const CONTAINER: Self = Self {
+        unread: &[
+            "args",
+            "command",
+            "env",
+            "envFrom",
+            "imagePullPolicy",
+            "lifecycle",
+            "livenessProbe",
+            "readinessProbe",
+            "securityContext",
+            "startupProbe",
+            "terminationMessagePath",
+            "terminationMessagePolicy",
+            "volumeMounts",
+        ],
+        within: &[],
+    };
 
     /// `None` if the tree would take more than about `max_bytes`.
     pub fn read<'de, D: Deserializer<'de>>(self, deserializer: D, max_bytes: usize) -> Result<Option<Value>, D::Error> {
