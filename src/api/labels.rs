@@ -17,7 +17,7 @@ use crate::work;
 pub struct Labels {
     /// Sorted by key.
     own: Vec<(Str, Str)>,
-    /// Further labels, with other keys, that are held once for many pods. They have no such part themselves.
+    /// Further labels, with other keys, that are held once for many objects. They have no such part themselves.
     shared: Option<Arc<Labels>>,
 }
 
@@ -26,6 +26,11 @@ impl Labels {
     pub fn on_top_of(mut self, shared: Arc<Self>) -> Self {
         self.shrink_to_fit();
         Self { shared: Some(shared), ..self }
+    }
+
+    /// What [`Self::on_top_of`] was given.
+    pub fn shared(&self) -> Option<&Arc<Self>> {
+        self.shared.as_ref()
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -53,9 +58,9 @@ impl Labels {
         self.make_mut().retain(|(name, _)| name != key);
     }
 
-    /// Takes out the labels that `other` does not have with the same value.
-    pub fn split_off_unlike(&mut self, other: &Self) -> Self {
-        let own = self.make_mut().extract_if(.., |(key, value)| other.get(key) != Some(value)).collect();
+    /// Takes out the labels whose key and value are `chosen`.
+    pub fn split_off(&mut self, chosen: impl Fn(&str, &str) -> bool) -> Self {
+        let own = self.make_mut().extract_if(.., |(key, value)| chosen(key, value)).collect();
         Self { own, shared: None }
     }
 

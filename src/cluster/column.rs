@@ -47,6 +47,7 @@ impl Column {
     }
 
     /// A bit for each node of one block that has `amount`, which is above zero.
+    #[inline]
     pub(super) fn at_least(&self, block: usize, amount: i64) -> Block {
         // Eight results, one to a byte, are gathered into the top byte by one multiplication.
         const GATHER: u64 = 0x0102_0408_1020_4080;

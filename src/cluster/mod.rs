@@ -187,8 +187,13 @@ impl Cluster {
 impl Cluster {
     /// How many entries all the indexes hold together.
     pub fn entries(&self) -> usize {
-        let Nodes { seats, ids, present, cordoned, labels, taints, images, room } = &self.nodes;
-        let sets = present.len() + cordoned.len() + labels.keys().count() + taints.len() + images.len();
+        let Nodes { seats, ids, present, cordoned, labels, pool_labels, taints, images, room } = &self.nodes;
+        let sets = present.len()
+            + cordoned.len()
+            + labels.keys().count()
+            + pool_labels.entries()
+            + taints.len()
+            + images.len();
         let shelved: usize = self.accounts.0.iter().map(|account| account.shelf.entries()).sum();
         let crossed = self.devices.entries() + self.nominated.len() + self.reservations.len();
         seats.len() + ids.len() + sets + room.entries() + self.pods.entries() + shelved + crossed

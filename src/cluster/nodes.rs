@@ -10,9 +10,10 @@ use slab::Slab;
 use super::images::{ImageId, Images};
 use super::node_resources::NodeResources;
 use super::node_set::Members;
+use super::postings::Interner;
 use super::topology::Topologies;
 use super::{Epoch, NodeId, NodeSet, PodId};
-use crate::api::{Image, Node, Str, Taint};
+use crate::api::{Image, Labels, Node, Str, Taint, label};
 
 /// What is known under one node name. Pods and CSI objects may name a node before it is seen, or after it has gone.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +44,8 @@ pub(super) struct Nodes {
     pub present: NodeSet,
     pub cordoned: NodeSet,
     pub labels: Topologies,
+    /// All of a node's labels but its hostname, which the nodes of a pool and zone mostly share.
+    pub pool_labels: Interner<Labels>,
     pub taints: BTreeMap<Taint, Members>,
     pub images: Images,
     pub room: NodeResources,
@@ -88,6 +91,9 @@ impl Nodes {
         self.labels.insert(&mut node.metadata.labels, id);
         node.spec.taints.iter().for_each(|taint| self.taints.entry(taint.clone()).or_default().insert(id));
         self.room.offer(id, node.allocatable(), 1);
+        let hostname = node.metadata.labels.split_off(|key, _| key == label::HOSTNAME);
+        let of_pool = self.pool_labels.acquire(std::mem::take(&mut node.metadata.labels), |_| {});
+        node.metadata.labels = hostname.on_top_of(of_pool);
         self.seats[id.index()].node = Some(node);
     }
 
@@ -112,6 +118,7 @@ impl Nodes {
         self.present.remove(id);
         self.cordoned.remove(id);
         self.labels.remove(&node.metadata.labels, id);
+        node.metadata.labels.shared().into_iter().for_each(|labels| _ = self.pool_labels.release(labels));
         for taint in &node.spec.taints {
             if self.taints.get_mut(taint).is_some_and(|members| !members.remove(id)) {
                 self.taints.remove(taint);

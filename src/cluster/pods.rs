@@ -62,7 +62,8 @@ impl Pods {
         let hash = self.hasher.hash_one((metadata.namespace.as_str(), metadata.name.as_str()));
         let mut common = metadata.labels;
         let sibling = owner.as_ref().and_then(|owner| self.first_labels.get(owner));
-        let own = sibling.map(|sibling| common.split_off_unlike(sibling)).unwrap_or_default();
+        let own =
+            sibling.map(|sibling| common.split_off(|key, value| sibling.get(key) != Some(value))).unwrap_or_default();
         let own_keys = own.iter().map(|(key, _)| key.clone()).collect();
         let identity = Identity { namespace: metadata.namespace, labels: Arc::new(common), own_keys };
         let (identity, place) = self.groups.insert(identity, Member { pod: id, node, terminating });
