@@ -32,8 +32,8 @@ fn any<'a>(environment: &Environment<'a>, title: String, source: String, standin
 }
 
 fn lost<'a>(environment: &Environment<'a>) -> Option<Pool<'a>> {
-    let mut kinds = Kind::ALL.iter().filter(|kind| kind.describes_pools());
-    let (kind, why) = kinds.find_map(|&kind| Some((kind, environment.cluster.lost(kind)?)))?;
+    let mut kinds = Kind::ALL.iter().filter_map(|&kind| Some((kind, environment.cluster.lost(kind)?)));
+    let (kind, why) = kinds.find(|(kind, _)| kind.describes_pools())?;
     let what = kind.only_name().map_or(kind.plural().to_owned(), |name| format!("the ConfigMap {name}"));
     let standing = Standing::unreadable(
         format!("may add a node for it, but podfit cannot read {what}: {why}"),

@@ -2,7 +2,6 @@
 
 /// Whether `text` is `pattern`, where each `*` stands for any text.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    // Most patterns of a table fail at their first letter.
     let head =
         pattern.bytes().zip(text.bytes()).take_while(|&(wanted, found)| wanted == found && wanted != b'*').count();
     let Some(rest) = pattern.get(head..).and_then(|rest| rest.strip_prefix('*')) else { return pattern == text };
@@ -12,7 +11,9 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 }
 
 pub fn any(patterns: &[impl AsRef<str>], text: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern.as_ref(), text))
+    // Most patterns of a table fail at their first letter.
+    let may_match = |pattern: &&str| pattern.starts_with('*') || pattern.bytes().next() == text.bytes().next();
+    patterns.iter().map(AsRef::as_ref).filter(may_match).any(|pattern| matches(pattern, text))
 }
 
 #[cfg(test)]

@@ -27,6 +27,10 @@ impl ImageLocalityScore {
         Self { bytes: Points::sum(context, awards), most_bytes }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
     pub fn score(&self, nodes: &[NodeId], scores: &mut [i64]) {
         if self.bytes.raw(nodes, scores) {
             let range = self.most_bytes - LEAST_BYTES;

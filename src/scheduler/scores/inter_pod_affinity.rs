@@ -49,8 +49,12 @@ impl<'c> PodAffinityScore<'c> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().next().is_none()
+    }
+
     pub fn score(&self, nodes: &[NodeId], scores: &mut [i64]) {
-        if self.0.iter().next().is_none() {
+        if self.is_empty() {
             return;
         }
         for counts in self.0.iter() {

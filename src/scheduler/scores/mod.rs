@@ -53,29 +53,31 @@ impl<'c> Scorer<'c> {
     }
 
     /// Hands `take` each plugin's name and weight, and its score for each of `nodes`, which are those of `feasible`.
+    /// With `only_telling` it leaves out the plugins that have nothing by which to tell nodes apart.
     fn run(
         &self,
         feasible: &NodeSet,
         nodes: &[NodeId],
         device_preference: &[i64],
+        only_telling: bool,
         mut take: impl FnMut(&'static str, i64, &[i64]),
     ) {
         let mut scores = vec![0; nodes.len()];
-        let mut run = |name, plugin: &dyn Fn(&mut [i64])| {
-            let Some(weight) = self.profile.weight(name) else { return };
+        let mut run = |name, is_idle: bool, plugin: &dyn Fn(&mut [i64])| {
+            let Some(weight) = self.profile.weight(name).filter(|_| !(is_idle && only_telling)) else { return };
             scores.fill(0);
             plugin(&mut scores);
             take(name, weight, &scores);
         };
-        run("TaintToleration", &|scores| self.taints.fewest_first(nodes, scores));
-        run("NodeAffinity", &|scores| self.node_affinity.most_first(nodes, scores));
-        run("PodTopologySpread", &|scores| self.spread.score(feasible, nodes, scores));
-        run("InterPodAffinity", &|scores| self.pod_affinity.score(nodes, scores));
-        run("NodeResourcesFit", &|scores| self.resources.fit(nodes, scores));
-        run("NodeResourcesBalancedAllocation", &|scores| self.resources.balanced(nodes, scores));
-        run("ImageLocality", &|scores| self.images.score(nodes, scores));
+        run("TaintToleration", self.taints.is_empty(), &|scores| self.taints.fewest_first(nodes, scores));
+        run("NodeAffinity", self.node_affinity.is_empty(), &|scores| self.node_affinity.most_first(nodes, scores));
+        run("PodTopologySpread", self.spread.is_empty(), &|scores| self.spread.score(feasible, nodes, scores));
+        run("InterPodAffinity", self.pod_affinity.is_empty(), &|scores| self.pod_affinity.score(nodes, scores));
+        run("NodeResourcesFit", false, &|scores| self.resources.fit(nodes, scores));
+        run("NodeResourcesBalancedAllocation", false, &|scores| self.resources.balanced(nodes, scores));
+        run("ImageLocality", self.images.is_empty(), &|scores| self.images.score(nodes, scores));
         if !device_preference.is_empty() {
-            run("DynamicResources", &|scores| {
+            run("DynamicResources", false, &|scores| {
                 each(nodes, scores, |node| device_preference[node.index()]);
                 scale_to_highest(scores);
             });
@@ -83,9 +85,10 @@ impl<'c> Scorer<'c> {
     }
 
     pub fn best(&self, feasible: &NodeSet, device_preference: &[i64]) -> NodeSet {
-        let nodes: Vec<NodeId> = feasible.iter().collect();
+        let mut nodes = Vec::with_capacity(feasible.len());
+        feasible.iter().for_each(|node| nodes.push(node));
         let mut totals = vec![0; nodes.len()];
-        self.run(feasible, &nodes, device_preference, |_, weight, scores| {
+        self.run(feasible, &nodes, device_preference, true, |_, weight, scores| {
             totals.iter_mut().zip(scores).for_each(|(total, score)| *total += weight * score);
         });
         let top = totals.iter().max();
@@ -95,7 +98,7 @@ impl<'c> Scorer<'c> {
     pub fn scores(&self, feasible: &NodeSet, device_preference: &[i64]) -> Vec<(NodeId, Score)> {
         let nodes: Vec<NodeId> = feasible.iter().collect();
         let mut all = vec![Score::default(); nodes.len()];
-        self.run(feasible, &nodes, device_preference, |name, weight, scores| {
+        self.run(feasible, &nodes, device_preference, false, |name, weight, scores| {
             for (Score { total, parts }, score) in all.iter_mut().zip(scores) {
                 *total += weight * score;
                 parts.push((name, weight * score));
@@ -119,9 +122,9 @@ fn scale_to_highest(scores: &mut [i64]) {
 fn normalise(scores: &mut [i64], scale: impl Fn(i64) -> i64) {
     let mut known = [None; 64];
     for score in scores {
-        let slot = &mut known[*score as usize % 64];
-        let (_, scaled) =
-            *slot.insert(slot.filter(|&(raw, _)| raw == *score).unwrap_or_else(|| (*score, scale(*score))));
-        *score = scaled;
+        *score = match &mut known[*score as usize % 64] {
+            Some((raw, scaled)) if raw == score => *scaled,
+            slot => slot.insert((*score, scale(*score))).1,
+        };
     }
 }

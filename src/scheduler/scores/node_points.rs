@@ -32,12 +32,16 @@ impl Points {
         Self(points)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Writes the points as they are, and returns whether there are any.
     pub fn raw(&self, nodes: &[NodeId], scores: &mut [i64]) -> bool {
-        if !self.0.is_empty() {
+        if !self.is_empty() {
             each(nodes, scores, |node| self.0[node.index()]);
         }
-        !self.0.is_empty()
+        !self.is_empty()
     }
 
     pub fn most_first(&self, nodes: &[NodeId], scores: &mut [i64]) {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{MAX_SCORE, PodContext, PodOnNode, each};
 use crate::api::resource::{CPU, EPHEMERAL_STORAGE, MEMORY};
 use crate::api::{Profile, ResourceWeight, ScoringStrategy, ScoringStrategyType, Str};
@@ -45,12 +47,14 @@ impl<'c> Column<'c> {
             let padded = PADDED.iter().position(|it| pads && it == name);
             let (allocatable, free) = (cluster.allocatable_column(name), cluster.free_column(name));
             let mut used = vec![0; cluster.width()];
-            for node in cluster.present().iter() {
-                let at = |column: &[i64]| column.get(node.index()).copied().unwrap_or(0);
-                used[node.index()] = match padded {
-                    Some(index) => cluster.seat(node).scored[index].try_into().unwrap_or(i64::MAX),
-                    None => at(allocatable).saturating_sub(at(free)),
-                };
+            match padded {
+                Some(index) => cluster.present().iter().for_each(|node| {
+                    used[node.index()] = cluster.seat(node).scored[index].try_into().unwrap_or(i64::MAX);
+                }),
+                None => {
+                    let amounts = allocatable.iter().zip(free.iter());
+                    used.iter_mut().zip(amounts).for_each(|(used, (all, &free))| *used = all.saturating_sub(free));
+                }
             }
             let request = padded.map_or_else(|| usage.of(name), |index| context.spec().scored_requests()[index]);
             Self { name: name.clone(), weight: *weight, padded, request, allocatable, used }
@@ -61,6 +65,7 @@ impl<'c> Column<'c> {
     }
 
     /// What is requested on the node, at most all, and what it allocates. `None` if that is nothing.
+    #[inline]
     fn on(&self, node: NodeId, with_pod: bool) -> Option<(i64, i64)> {
         let allocatable = self.allocatable.get(node.index()).copied().filter(|&it| it > 0)?;
         let requested = self.used[node.index()].saturating_add(if with_pod { self.request } else { 0 });
@@ -95,7 +100,7 @@ impl<'c> Load<'c> {
     }
 
     fn assess(&mut self, node: NodeId) {
-        let evenness = |with_pod| evenness(self.balance_columns.iter().filter_map(move |it| it.on(node, with_pod)));
+        let evenness = |with_pod| evenness(&self.balance_columns, node, with_pod);
         let balanced = match self.balance {
             Balance::Skipped => 0,
             Balance::Reached => evenness(true),
@@ -146,17 +151,21 @@ fn shaped(strategy: &ScoringStrategy, utilization: i64) -> i64 {
 }
 
 /// How alike the shares in use are: 100 less their standard deviation in percent.
-fn evenness(amounts: impl Iterator<Item = (i64, i64)> + Clone) -> i64 {
-    let shares = amounts.map(|(requested, allocatable)| requested as f64 / allocatable as f64);
-    let mut first = shares.clone();
-    let deviation = match (first.next(), first.next(), first.next()) {
-        (Some(a), Some(b), None) => ((a - b) / 2.0).abs(),
-        (_, _, None) => 0.0,
-        _ => {
-            let count = shares.clone().count() as f64;
-            let mean = shares.clone().sum::<f64>() / count;
-            (shares.map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
-        }
+#[inline]
+fn evenness(columns: &[Column], node: NodeId, with_pod: bool) -> i64 {
+    let share = |column: &Column| column.on(node, with_pod).map(|(requested, all)| requested as f64 / all as f64);
+    let of_two = |a: f64, b: f64| ((a - b) / 2.0).abs();
+    let deviation = match columns {
+        [a, b] => share(a).zip(share(b)).map_or(0.0, |(a, b)| of_two(a, b)),
+        _ => match *columns.iter().filter_map(share).collect::<SmallVec<[f64; 4]>>() {
+            [] | [_] => 0.0,
+            [a, b] => of_two(a, b),
+            ref shares => {
+                let count = shares.len() as f64;
+                let mean = shares.iter().sum::<f64>() / count;
+                (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
+            }
+        },
     };
     ((1.0 - deviation) * MAX_SCORE as f64) as i64
 }

@@ -41,22 +41,31 @@ impl<'c> TopologySpreadScore<'c> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.axes.is_empty()
+    }
+
     pub fn score(&self, feasible: &NodeSet, nodes: &[NodeId], scores: &mut [i64]) {
-        if self.axes.is_empty() {
+        if self.is_empty() {
             return;
         }
         let scored = feasible.clone().and(&self.keyed);
         let mut sums = vec![0.0; nodes.len()];
         for axis in &self.axes {
             let (weight, base) = (((axis.domains(&scored) + 2) as f64).ln(), f64::from(axis.max_skew) - 1.0);
-            for (sum, &node) in sums.iter_mut().zip(nodes) {
-                *sum += axis.count(node).map_or(0.0, |count| f64::from(count) * weight + base);
+            let keyed =
+                axis.counts.topology.domains_of(nodes.iter().zip(&mut sums).map(|(&node, sum)| (node, (node, sum))));
+            match &axis.by_node {
+                Some(counts) => {
+                    keyed.for_each(|(_, (node, sum))| *sum += f64::from(counts[node.index()]) * weight + base)
+                }
+                None => keyed.for_each(|(domain, (_, sum))| *sum += f64::from(axis.counts.of(domain)) * weight + base),
             }
         }
-        let (mut least, mut most) = (i64::MAX, 0);
+        let (mut least, mut most, are_all_scored) = (i64::MAX, 0, scored.len() == nodes.len());
         for ((score, sum), &node) in scores.iter_mut().zip(sums).zip(nodes) {
             *score = IGNORED;
-            if scored.contains(node) {
+            if are_all_scored || scored.contains(node) {
                 *score = (sum + 0.5) as i64;
                 (least, most) = (least.min(*score), most.max(*score));
             }
@@ -90,12 +99,6 @@ impl<'c> Axis<'c> {
             None if self.eligible.contains(node) => self.counts.add(node, sign),
             None => {}
         }
-    }
-
-    /// `None` for a node without the key.
-    fn count(&self, node: NodeId) -> Option<i32> {
-        let domain = self.counts.topology.domain_of(node)?;
-        Some(self.by_node.as_ref().map_or_else(|| self.counts.of(domain), |counts| counts[node.index()]))
     }
 
     /// The nodes without the key count as one more domain.
