@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Cluster, Epoch};
 use crate::api::{
-    Key, Kind, Object, PersistentVolume, PersistentVolumeClaim, PreemptionPolicy, PriorityClass, Stored, Str,
+    Key, Kind, LabelSelector, Object, ObjectMeta, PersistentVolume, PersistentVolumeClaim, PreemptionPolicy,
+    PriorityClass, Stored, Str, label,
 };
 
 #[derive(Clone, Debug)]
@@ -82,6 +83,23 @@ impl Cluster {
         self.objects_in(T::KIND, namespace).filter_map(T::from_object)
     }
 
+    /// The selector of a pod's controller, if that is of a kind whose pods the default spread constraints keep apart.
+    pub fn siblings_of(&self, pod: &ObjectMeta) -> Option<LabelSelector> {
+        let controller = |of: &ObjectMeta, kinds: &[Kind]| {
+            let owner = of.controller()?;
+            let kind = Kind::of(&owner.api_version, &owner.kind).filter(|kind| kinds.contains(kind))?;
+            self.object(kind, &pod.namespace, &owner.name)?.workload()
+        };
+        let own = controller(pod, &[Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController])?;
+        // A ReplicaSet that was last seen at zero has shed its selector, which is its Deployment's for one revision.
+        let above = own.spec.selector.0.is_empty().then(|| controller(&own.metadata, &[Kind::Deployment])).flatten();
+        let mut selector = above.unwrap_or(own).spec.selector.0.clone();
+        if let Some(revision) = above.and(pod.labels.get(label::TEMPLATE_HASH)) {
+            selector.match_labels.insert(label::TEMPLATE_HASH, revision);
+        }
+        Some(selector)
+    }
+
     /// Whether the object comes from the input that is being judged, and is not in the cluster yet.
     pub fn is_released(&self, kind: Kind, namespace: &str, name: &str) -> bool {
         self.account(kind).shelf.get(namespace, name).is_some_and(|entry| entry.is_new)
@@ -108,5 +126,36 @@ impl Cluster {
         }
         let built_in = || BUILT_IN_PRIORITIES.iter().find(|(known, _)| *known == name);
         self.get("", name).map(terms).or_else(|| Some((built_in()?.1, PreemptionPolicy::default())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::cluster::Change;
+
+    #[test]
+    fn pod_has_the_siblings_of_its_replica_set_even_if_that_was_last_seen_at_zero() {
+        let owned = |name: &str, kind: &str, owner: &str| {
+            let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": owner, "controller": true});
+            json!({"name": name, "namespace": "shop", "ownerReferences": [owner]})
+        };
+        let (app, revision) = (json!({"app": "web"}), json!({"app": "web", label::TEMPLATE_HASH: "a1"}));
+        let mut pod = owned("web-a1-x", "ReplicaSet", "web-a1");
+        pod["labels"] = revision.clone();
+        for replicas in [0, 1] {
+            let mut cluster = Cluster::default();
+            let mut put = |kind, metadata: Value, labels: &Value| {
+                let object =
+                    json!({"metadata": metadata, "spec": {"replicas": replicas, "selector": {"matchLabels": labels}}});
+                cluster.apply(Change::Put(Object::read_in(kind, &object, "shop").unwrap()));
+            };
+            put(Kind::Deployment, json!({"name": "web"}), &app);
+            put(Kind::ReplicaSet, owned("web-a1", "Deployment", "web"), &revision);
+            let siblings = cluster.siblings_of(&serde_json::from_value(pod.clone()).unwrap());
+            assert_eq!(json!(siblings), json!({"matchLabels": revision}), "at {replicas}");
+        }
     }
 }

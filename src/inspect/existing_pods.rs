@@ -50,12 +50,7 @@ pub fn pending_pod(cluster: &Cluster, mut pod: Pod) -> PendingPod {
     pod.spec.priority = Some(cluster.priority_of(&pod));
     let of_class = || Some(cluster.priority_class(&pod.spec.priority_class_name)?.1);
     pod.spec.preemption_policy = pod.spec.preemption_policy.or_else(of_class);
-    let controller = pod.metadata.controller().map(|owner| PodOwner::named(&pod.metadata.namespace, owner));
-    let spreads = |it: &PodOwner| {
-        [Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController].map(Some).contains(&it.stored)
-    };
-    let siblings =
-        controller.filter(spreads).and_then(|it| Some(it.object(cluster)?.workload()?.spec.selector.0.clone()));
+    let siblings = cluster.siblings_of(&pod.metadata);
     let mut pending_pod = PendingPod::new(pod, cluster.version());
     pending_pod.siblings = siblings;
     pending_pod

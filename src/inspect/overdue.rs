@@ -78,7 +78,7 @@ impl<'a> History<'a> {
             };
             self.about(&pod.metadata).filter(move |event| !is_older(event))
         });
-        events.max_by_key(|event| event.time())
+        events.max_by_key(|event| (event.time(), event.promises_a_node()))
     }
 }
 

@@ -9,10 +9,10 @@ use crate::workload::Subject;
 
 /// Drops the findings of the rules that the object or a pod template of it names, and warns of an id that is none.
 pub fn silence(subject: &Subject, findings: &mut Vec<Finding>) {
-    let templates = subject.pod_sets().iter().map(|it| (it.template_pointer(), &it.template().metadata));
-    let holders = [(Pointer::root(), subject.own().meta())].into_iter().chain(templates);
+    let templates = subject.pod_sets().iter().map(|it| (it.template_pointer(), it));
+    let holders = [(Pointer::root(), subject.own())].into_iter().chain(templates);
     let mut named: Vec<_> =
-        holders.filter_map(|(holder, meta)| Some((holder, meta.annotation(IGNORE_RULES)?))).collect();
+        holders.filter_map(|(holder, it)| Some((holder, it.annotation(holder, IGNORE_RULES)?))).collect();
     named.dedup();
     for (holder, ids) in named {
         let pointer = at!(holder, "metadata", "annotations", IGNORE_RULES);

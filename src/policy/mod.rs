@@ -214,11 +214,11 @@ impl Policy {
 }
 
 /// The template's annotation counts too: it exempts every pod, and many charts let their users set no other.
-fn reason_to_ignore<'a>(subject: &'a Subject) -> Option<&'a str> {
-    let templates = subject.pod_sets().iter().map(|pod_set| &pod_set.template().metadata);
-    let job = subject.own().workload().spec.job_template.as_ref().map(|job| &job.metadata);
-    let holders = [subject.own().meta()].into_iter().chain(templates).chain(job);
-    let reasons = holders.filter_map(|meta| meta.annotation(IGNORE_ANNOTATION));
+fn reason_to_ignore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+    let on_templates =
+        subject.pod_sets().iter().filter_map(|it| it.annotation(it.template_pointer(), IGNORE_ANNOTATION));
+    let on_job = subject.own().annotation(jsonptr::Pointer::from_static("/spec/jobTemplate"), IGNORE_ANNOTATION);
+    let reasons = subject.annotation(IGNORE_ANNOTATION).into_iter().chain(on_templates).chain(on_job);
     reasons.map(str::trim).find(|reason| !reason.is_empty() && !reason.eq_ignore_ascii_case("false"))
 }
 

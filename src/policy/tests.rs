@@ -303,3 +303,25 @@ fn schema_and_manual_follow_the_types() {
         assert!(MANUAL.contains(&format!("| `{key}` |")), "docs/policy.md lacks {key}");
     }
 }
+
+#[test]
+fn exemption_and_name_hold_on_a_custom_job_template_and_on_an_object_that_is_wrong_throughout() {
+    let ignored = json!({"name": "web", "namespace": "shop", "annotations": {"podfit/ignore": "planned"}});
+    let spec = json!({"containers": [{"name": "app"}]});
+    let job = json!({"metadata": ignored, "spec": {"tasks": [{"replicas": 1, "template": {"spec": spec}}]}});
+    let numbers = Value::Object((0..30).map(|at| (format!("k{at}"), json!(at))).collect());
+    let mut mislabelled = ignored.clone();
+    mislabelled["labels"] = numbers.clone();
+    let named = json!({"name": "web", "namespace": "shop"});
+    for object in [
+        json!({"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "CronJob", "metadata": named, "spec": {"jobTemplate": job}}),
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": mislabelled, "spec": spec}),
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": named,
+            "spec": {"template": {"metadata": ignored, "spec": {"nodeSelector": numbers}}}}),
+    ] {
+        let policy = Policy::default();
+        let subject = Subject::read(&object, "default", policy.settings()).unwrap();
+        assert_eq!((&*subject.namespace, &*subject.name), ("shop", "web"));
+        assert_eq!(policy.exemption(&subject, None).as_deref(), Some("podfit/ignore: planned"), "{object}");
+    }
+}

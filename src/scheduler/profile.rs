@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::pending_pod::PendingPod;
 use super::pod_context::PodContext;
-use crate::api::{Kind, LabelSelector, Profiles, Service, TopologySpreadConstraint};
+use crate::api::{LabelSelector, Profiles, Service, TopologySpreadConstraint};
 use crate::cluster::Cluster;
 
 impl PendingPod {
@@ -40,12 +40,7 @@ impl PendingPod {
 impl PodContext<'_, '_> {
     /// The pods that default spread constraints keep this one apart from: those of its Services and its controller.
     pub(super) fn default_selector(self) -> Option<LabelSelector> {
-        let of_controller = || {
-            let owner = self.pending_pod.pod.metadata.controller()?;
-            let kind = Kind::of(&owner.api_version, &owner.kind)?;
-            matches!(kind, Kind::ReplicaSet | Kind::StatefulSet | Kind::ReplicationController).then_some(())?;
-            Some(self.cluster.object(kind, self.namespace(), &owner.name)?.workload()?.spec.selector.0.clone())
-        };
+        let of_controller = || self.cluster.siblings_of(&self.pending_pod.pod.metadata);
         let mut selector = self.pending_pod.siblings.clone().or_else(of_controller).unwrap_or_default();
         for service in
             self.cluster.within::<Service>(self.namespace()).filter(|it| it.spec.selector.all_in(self.labels()))

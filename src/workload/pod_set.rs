@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::kinds::{Controller, Layout};
 use super::reading::read;
 use super::{Placement, Written};
-use crate::api::{Digest, ObjectMeta, PodTemplateSpec, Str, Strategy, Workload, WorkloadSpec};
+use crate::api::{Digest, ObjectMeta, PodTemplateSpec, Str, Strategy, Workload, WorkloadSpec, annotation};
 use crate::finding::{Finding, at};
 use crate::kinds::Role;
 
@@ -44,19 +44,14 @@ pub struct PodSet<'a> {
 impl<'a> PodSet<'a> {
     /// A value that cannot be read is left out, and listed in [`Self::faults`].
     pub(super) fn read(written: Written<'a>, default_namespace: &str, layout: &Layout) -> Self {
-        let (mut faults, is_pod) = (Vec::new(), layout.controller == Controller::None);
-        let mut workload = Workload::default();
-        let metadata = if is_pod {
-            workload.spec = Arc::new(WorkloadSpec { template: written.decode(&mut faults), ..WorkloadSpec::default() });
-            &mut Arc::make_mut(&mut workload.spec).template.metadata
-        } else {
-            workload = written.decode(&mut faults);
-            &mut workload.metadata
+        let mut faults = Vec::new();
+        let workload = match layout.controller {
+            Controller::None => {
+                let spec = WorkloadSpec { template: written.decode(&mut faults), ..WorkloadSpec::default() };
+                Workload { spec: spec.into(), ..Workload::default() }
+            }
+            _ => written.decode(&mut faults),
         };
-        // An object that is wrong throughout is given up on, but keeps its name and its exemption.
-        if !faults.is_empty() {
-            *metadata = read(written.tree(), METADATA, &mut Vec::new());
-        }
         Self { faults, ..Self::new(written, workload, default_namespace, layout) }
     }
 
@@ -79,14 +74,19 @@ impl<'a> PodSet<'a> {
         let is_pod = layout.controller == Controller::None;
         let ObjectMeta { namespace, name, .. } =
             if is_pod { &workload.spec.template.metadata } else { &workload.metadata };
-        let generated = || written.tree()["metadata"]["generateName"].as_str().unwrap_or_default().into();
+        // An object that is wrong throughout is given up on, and one that has no name yet has a `generateName`.
+        let text = |field: &str| written.tree()["metadata"][field].as_str().filter(|it| !it.is_empty()).map(Str::from);
+        let (namespace, name) = match name.is_empty() {
+            true => (text("namespace"), text("name").or_else(|| text("generateName")).unwrap_or_default()),
+            false => (Some(namespace.clone()).filter(|it| !it.is_empty()), name.clone()),
+        };
         let (api_version, kind) = written.type_meta().unwrap_or_default();
         Self {
             written,
             api_version: api_version.into(),
             kind: kind.into(),
-            namespace: if namespace.is_empty() { default_namespace.into() } else { namespace.clone() },
-            name: if name.is_empty() { generated() } else { name.clone() },
+            namespace: namespace.unwrap_or_else(|| default_namespace.into()),
+            name,
             role: Str::default(),
             controller: layout.controller,
             described: None,
@@ -163,6 +163,18 @@ impl<'a> PodSet<'a> {
 
     pub fn meta(&self) -> &ObjectMeta {
         if self.is_pod() { &self.template().metadata } else { &self.workload.metadata }
+    }
+
+    /// An annotation of the object, or of the template that is at `holder`.
+    pub fn annotation(&self, holder: &Pointer, key: &str) -> Option<&'a str> {
+        // Nearly always the model shows that there is none, and no tree has to be built.
+        let job = self.workload.spec.job_template.iter().map(|job| &job.metadata);
+        let mut held = [self.meta(), &self.template().metadata].into_iter().chain(job);
+        let is_modelled = annotation::is_read(key) && !self.is_blank && self.faults.is_empty();
+        if is_modelled && held.all(|metadata| metadata.annotation(key).is_none()) {
+            return None;
+        }
+        holder.resolve(self.object()).ok()?["metadata"]["annotations"][key].as_str()
     }
 
     /// The values that the API server could not decode.

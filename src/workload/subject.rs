@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use jsonptr::Pointer;
 use serde_json::Value;
 
 use super::kinds::Layout;
@@ -128,12 +129,8 @@ impl<'a> Subject<'a> {
         self.pod_sets().iter().map(|pod_set| pod_set.count(cluster)).fold(0, u32::saturating_add)
     }
 
-    pub fn annotation(&self, key: &str) -> Option<&str> {
-        if annotation::is_read(key) {
-            self.own.meta().annotation(key)
-        } else {
-            self.object()["metadata"]["annotations"][key].as_str()
-        }
+    pub fn annotation(&self, key: &str) -> Option<&'a str> {
+        self.own.annotation(Pointer::root(), key)
     }
 
     pub fn is_pod(&self) -> bool {
