@@ -61,6 +61,7 @@ impl Shape {
             as_created(template_of(app)),
             json!({
                 "metadata": { "labels": { "pod-template-hash": revision }, "ownerReferences": owner("ReplicaSet", &set) },
+                "spec": { "priority": 0 },
                 "status": { "phase": "Running", "startTime": "2026-01-01T00:00:00Z" },
             }),
         );
@@ -188,7 +189,7 @@ pub fn as_created(template: Value) -> Value {
     let patient = |key| json!({ "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300 });
     let mut tolerations = template["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
     tolerations.extend(["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map(patient));
-    let token = json!({ "name": "kube-api-access", "projected": { "sources": [{ "serviceAccountToken": { "path": "token" } }] } });
+    let token = json!({ "name": "kube-api-access", "projected": { "sources": [{ "configMap": { "name": "kube-root-ca.crt" } }] } });
     let metadata = json!({ "namespace": template["metadata"]["labels"]["team"] });
     let spec = json!({ "tolerations": tolerations, "volumes": [token] });
     with(template, json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec }))
