@@ -67,7 +67,7 @@ spec:
           resources:
             requests:
               cpu: 100m
-              memory: 128Mi
+              memory: 192Mi
             limits:
               memory: 512Mi
           securityContext:

@@ -57,7 +57,7 @@ serviceMonitor:
 resources:
   requests:
     cpu: 100m
-    memory: 128Mi
+    memory: 192Mi
   limits:
     memory: 512Mi
 
