@@ -58,6 +58,7 @@ impl Plugin {
 
 /// Each under the names by which a profile turns it off.
 const SCHEDULER: &[(&[&str], Plugin)] = &[
+    (&[], node_affinity::PRE_FILTER),
     (&["NodeUnschedulable"], node_unschedulable::PLUGIN),
     (&["TaintToleration"], taint_toleration::PLUGIN),
     (&["NodeAffinity"], node_affinity::PLUGIN),
@@ -104,6 +105,9 @@ pub fn checks<'c>(
         let position = |check: &Check| context.profile().filter_position(check.constraint.plugin()?);
         checks.retain(|check| position(check).is_some());
         checks.sort_by_key(position);
+        if let Some(names) = node_affinity::names_alone(context) {
+            checks.insert(0, Check::fixed(Constraint::NodeAffinity, context.cluster.nodes_matching(&names)));
+        }
     }
     checks
 }

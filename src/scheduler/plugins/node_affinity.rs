@@ -1,9 +1,20 @@
 //! NodeAffinity: `nodeSelector`, required node affinity, and the affinity that the profile adds.
 
 use super::{Check, Constraint, Eligibility, NewNodeNeeds, PermanentConstraint, Plugin, PodContext, Settings, Storage};
-use crate::api::Operator;
+use crate::api::{NodeSelector, NodeSelectorTerm, Operator};
 
 pub const PLUGIN: Plugin = Plugin { filter, permanent, new_node, ..Plugin::EMPTY };
+
+/// What is left of it in a profile that turns off the filter alone. See [`names_alone`].
+pub const PRE_FILTER: Plugin = Plugin {
+    permanent: |context, _, _, eligibility| {
+        if let Some(names) = names_alone(context) {
+            eligibility.require(PermanentConstraint::Affinity, context.cluster.nodes_matching(&names));
+        }
+    },
+    new_node: |context, _, needs| needs.selectors.extend(names_alone(context)),
+    ..Plugin::EMPTY
+};
 
 fn filter(context: PodContext, _: &Storage, checks: &mut Vec<Check>) {
     let added = context.profile().added_affinity.required.iter();
@@ -41,4 +52,15 @@ pub fn named_nodes<'p>(context: PodContext<'_, 'p>) -> Option<Vec<&'p str>> {
         names.extend(first.filter(|name| fields.clone().all(|it| it.values.contains(name))).map(|name| name.as_str()));
     }
     Some(names)
+}
+
+/// The part of the affinity that names nodes, where the filter is off and so only that part holds.
+pub fn names_alone(context: PodContext) -> Option<NodeSelector> {
+    (!context.profile().has_filter("NodeAffinity")).then(|| named_nodes(context))??;
+    let names = |term: &NodeSelectorTerm| NodeSelectorTerm {
+        match_fields: term.match_fields.iter().filter(|field| field.operator == Operator::In).cloned().collect(),
+        ..NodeSelectorTerm::default()
+    };
+    let required = context.spec().affinity.node_affinity.required.as_ref()?;
+    Some(NodeSelector { terms: required.terms.iter().map(names).collect() })
 }

@@ -56,3 +56,24 @@ fn selector_that_nothing_can_match_is_no_bar_where_the_filter_is_off() {
         Verdict::Fits
     );
 }
+
+#[test]
+fn nodes_that_the_affinity_names_are_the_only_ones_while_its_pre_filter_runs() {
+    let world = |point: &str| {
+        let world =
+            configured(&format!("profiles: [{{plugins: {{{point}: {{disabled: [{{name: NodeAffinity}}]}}}}}}]"));
+        world.with("{apiVersion: v1, kind: Node, metadata: {name: tiny}, status: {allocatable: {cpu: 1m, pods: 9}}}")
+    };
+    let naming = |names: &[&str], cpu: &str| {
+        let fields = names.iter().map(|name| format!("{{key: metadata.name, operator: In, values: [{name}]}}"));
+        let fields = fields.collect::<Vec<_>>().join(", ");
+        let term = format!("{{matchFields: [{fields}], matchExpressions: [{{key: unheard-of, operator: Exists}}]}}");
+        let affinity = format!("affinity: {{nodeAffinity: {{{REQUIRED}: {{nodeSelectorTerms: [{term}]}}}}}}");
+        pod(&format!("{affinity}, {}", requesting(&format!("cpu: {cpu}"))))
+    };
+    assert_eq!(world("filter").verdict(&naming(&["tiny"], "1m")), Verdict::Fits);
+    for object in [naming(&["tiny"], "2m"), naming(&["tiny", "other"], "1m")] {
+        assert_eq!(world("filter").verdict(&object), Verdict::Never);
+        assert_eq!(world("multiPoint").verdict(&object), Verdict::Fits);
+    }
+}
