@@ -177,7 +177,9 @@ fn add_bound(dice: &mut Dice, world: &mut World, name: &str) {
 
 fn add_unbound(dice: &mut Dice, world: &mut World, name: &str) {
     let class = if dice.percent(10) { "immediate" } else { dice.pick(DELAYED) };
-    let claim = claim(name, class, dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany"]), dice.pick(SIZES));
+    // EBS makes no shared volume. podfit says so, but the scheduler does not know, and no provisioner runs here.
+    let shared = if class == "in-tree" { "ReadWriteOnce" } else { "ReadWriteMany" };
+    let claim = claim(name, class, dice.pick(&["ReadWriteOnce", "ReadWriteOnce", shared]), dice.pick(SIZES));
     let oddity = match dice.between(0..=29) {
         0..=2 => {
             json!({ "metadata": { "annotations": { "volume.kubernetes.io/selected-node": dice.pick(&world.nodes) } } })
