@@ -198,9 +198,9 @@ impl<'c> Check<'c> {
         !matches!(self.test, Test::Fixed(_) | Test::Affinity(_))
     }
 
-    /// Whether evicting pods can turn its yes into a no.
+    /// Whether evicting pods can turn its yes into a no. A volume counts against a limit only if no pod there has it.
     pub fn needs_other_pods(&self) -> bool {
-        matches!(self.test, Test::Affinity(_))
+        matches!(self.test, Test::Affinity(_) | Test::AttachLimit(_))
     }
 
     /// Whether the scheduler would leave the plugin out of this pod's cycle, and so out of its trials.

@@ -259,3 +259,20 @@ fn joined_fix_has_no_idle_step() {
         "lower the cpu request to 500m; make the anti-affinity to pods with app=db preferred"
     );
 }
+
+#[test]
+fn node_is_not_preemptible_if_its_victim_is_all_that_keeps_the_volume_within_the_limit() {
+    let verdict = |limit: u32| {
+        let world = World::default()
+            .with("{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 2, pods: 9}}}")
+            .with(&format!(
+                "{{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {{name: a}},
+                  spec: {{drivers: [{{name: disk, allocatable: {{count: {limit}}}}}]}}}}"
+            ))
+            .with_bound_claim("spec: {csi: {driver: disk, volumeHandle: one}}");
+        let fields = format!("{}, {}", requesting("cpu: 2"), mounting("data"));
+        let urgent = pod(&format!("priorityClassName: system-cluster-critical, {fields}"));
+        world.running("default", "holder", "a", &fields).verdict(&urgent)
+    };
+    assert_eq!([verdict(0), verdict(1)], [Verdict::Waits, Verdict::Preempts]);
+}
