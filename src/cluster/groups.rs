@@ -6,6 +6,7 @@
 //!
 //! A selector that only rules pods out, such as `NotIn`, is answered by the few that it rules out.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -73,7 +74,9 @@ impl Space {
     /// The groups in which a pod may have the key with one of the values.
     fn having(&self, key: &Str, values: &[Str]) -> impl Iterator<Item = u32> {
         work::charge(8 * values.len());
-        values.iter().flat_map(|value| self.by_label.get(&(key.clone(), value.clone()))).chain(self.by_own_key.get(key))
+        let sharing =
+            BTreeSet::from_iter(values).into_iter().flat_map(|value| self.by_label.get(&(key.clone(), value.clone())));
+        sharing.chain(self.by_own_key.get(key))
     }
 
     /// The groups in which a pod may match.
@@ -98,7 +101,10 @@ impl Space {
             Operator::Exists if self.by_shared_key.count(key) + self.by_own_key.count(key) == self.all.len() => {
                 Vec::new()
             }
-            Operator::Exists => self.all.difference(&keyed().collect()).copied().collect(),
+            Operator::Exists => {
+                work::charge(self.all.len());
+                self.all.difference(&keyed().collect()).copied().collect()
+            }
             _ => self.all.iter().copied().collect(),
         }
     }
@@ -178,7 +184,8 @@ impl Groups {
         if within > beyond && selector.anchors().next().is_none() {
             let failing = covered.iter().flat_map(|(_, space)| {
                 let groups = selector.match_expressions.iter().flat_map(|requirement| space.at_odds_with(requirement));
-                self.runs(groups.collect(), selector, false, &labels_of)
+                let groups: HashSet<u32> = groups.inspect(|_| work::charge(1)).collect();
+                self.runs(Vec::from_iter(groups), selector, false, &labels_of)
             });
             let uncovered =
                 others.iter().flat_map(|(_, space)| &space.all).map(|&id| &*self.groups[id as usize].members);
@@ -202,7 +209,6 @@ impl Groups {
         work::charge(8 + 4 * groups.len());
         // Ids follow the order in memory, which matters when a selector has to visit every group.
         groups.sort_unstable();
-        groups.dedup();
         let mut runs = Vec::new();
         for Group { identity, members } in groups.into_iter().map(|id| &self.groups[id as usize]) {
             if identity.own_keys.iter().any(|key| selector.mentions(key)) {

@@ -92,3 +92,13 @@ fn selection_across_namespaces_is_the_same_in_either_form() {
     }
     assert!(forms.iter().all(|&times| times > 200), "{forms:?}");
 }
+
+#[test]
+fn requirement_that_is_repeated_is_paid_for_each_time() {
+    let mut cluster = Cluster::default();
+    (0..100).for_each(|at| cluster.apply(Change::Put(pod(&format!("p{at}"), at, &json!({"app": at.to_string()})))));
+    let selector = LabelSelector { match_expressions: vec![Requirement::absent("app"); 1000], ..Default::default() };
+    let start = crate::work::counted();
+    cluster.select(|_| true, &selector);
+    assert!(crate::work::counted() - start >= 100 * 1000);
+}
