@@ -189,6 +189,11 @@ fn migrated(sources: [&Option<Box<Disk>>; 5]) -> Option<(&str, &str)> {
 }
 
 impl Volume {
+    /// Of any other volume, such as the token's with its random name, the model holds only the name.
+    pub fn bears_on_scheduling(&self) -> bool {
+        self.has_claim() || self.is_inline_disk()
+    }
+
     /// The CSI driver and handle under which an inline disk is attached.
     pub fn attachment(&self) -> Option<(&str, &str)> {
         migrated([

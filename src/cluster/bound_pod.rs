@@ -68,7 +68,7 @@ impl SharedSpec {
         for volume in &mut spec.volumes {
             if let Some(source) = &mut volume.persistent_volume_claim {
                 source.claim_name = Str::default();
-            } else if volume.ephemeral.is_none() && !volume.is_inline_disk() {
+            } else if !volume.bears_on_scheduling() {
                 // The token volume has a random name. It is blanked, not removed, so that indices stay true.
                 *volume = Volume::default();
             }

@@ -58,6 +58,7 @@ pub struct IndexedDevice {
     /// For each attribute and capacity, a hash of its name without the domain, and one of its whole entry.
     fields: Box<[(FieldName, u64)]>,
     pub is_held: bool,
+    pub allow_multiple_allocations: bool,
     /// It cannot be shared, and draws on no counter.
     pub is_plain: bool,
 }
@@ -101,9 +102,10 @@ impl IndexedDevice {
         let short = |name: &str| FieldName::of(slice.qualify(name).1);
         let attributes = device.attributes.iter().map(|entry| (short(entry.0), hash(entry)));
         let capacity = device.capacity.iter().map(|(name, it)| (short(name), hash((name, it.value))));
-        let identity = hash((&slice.driver, device.allow_multiple_allocations));
-        let is_plain = !device.allow_multiple_allocations && device.consumes_counters.is_empty();
-        Self { identity, fields: attributes.chain(capacity).collect(), is_held, is_plain }
+        let allow_multiple_allocations = device.allow_multiple_allocations;
+        let identity = hash((&slice.driver, allow_multiple_allocations));
+        let is_plain = !allow_multiple_allocations && device.consumes_counters.is_empty();
+        Self { identity, fields: attributes.chain(capacity).collect(), is_held, allow_multiple_allocations, is_plain }
     }
 
     /// Equal for two devices that a selector which reads only `names` cannot tell apart. `None` stands for all names.

@@ -1,5 +1,7 @@
 //! Workloads that are stuck with no Pending pod to show for it, because their pods were never created.
 
+use std::cell::LazyCell;
+
 use super::overdue::History;
 use super::owners::PodOwner;
 use crate::api::{Kind, Object, RecordedEvent, Workload};
@@ -24,11 +26,11 @@ impl MissingPods<'_> {
         let subject = Subject::read(&value, &metadata.namespace, self.judge.settings)?;
         let pod_set = subject.first_pod_set();
         let running = Running::find(cluster, pod_set, Provenance::Request(Some(&subject)));
-        let refusal = || self.refusal(object, workload);
+        let refusal = LazyCell::new(|| self.refusal(object, workload));
         // A DaemonSet's count needs the nodes, and a CronJob has pods only now and then.
         let may_lack = match object.kind() {
             Kind::DaemonSet | Kind::CronJob => {
-                refusal().is_some() || (object.kind() == Kind::DaemonSet && running.current.is_empty())
+                refusal.is_some() || (object.kind() == Kind::DaemonSet && running.current.is_empty())
             }
             _ => (running.current.len() as u32) < pod_set.count(cluster) && !workload.spec.suspend,
         };
@@ -37,7 +39,7 @@ impl MissingPods<'_> {
         }
         let mut judgement = self.judge.review(cluster, &subject, Some(&subject));
         let has_all = object.kind() != Kind::CronJob && running.current.len() as u32 >= judgement.replicas.wanted;
-        if let Some(said) = refusal().filter(|_| !has_all) {
+        if let Some(said) = refusal.filter(|_| !has_all) {
             judgement.findings.insert(0, failed_create(pod_set, said));
             judgement.replicas.fit = judgement.replicas.fit.min(running.count());
             if !matches!(judgement.verdict, Verdict::Never | Verdict::Invalid) {

@@ -150,11 +150,7 @@ fn likeness(pod: &Pod) -> Option<Pod> {
     let mut pod = pod.clone();
     (pod.metadata.name, pod.metadata.creation_timestamp) = Default::default();
     // The token volume has a random name.
-    pod.spec
-        .volumes
-        .iter_mut()
-        .filter(|it| !it.has_claim() && !it.is_inline_disk())
-        .for_each(|it| it.name = Str::default());
+    pod.spec.volumes.iter_mut().filter(|it| !it.bears_on_scheduling()).for_each(|it| it.name = Str::default());
     Some(pod)
 }
 

@@ -41,7 +41,7 @@ fn is_scheduled_alike(old: &PodSet, new: &PodSet) -> bool {
     let essence = |pod_set: &PodSet| -> PodSpec {
         let mut spec = pod_set.template().spec.clone();
         spec.all_containers_mut().for_each(|container| container.image = Str::default());
-        spec.volumes.retain(|volume| volume.has_claim() || volume.is_inline_disk());
+        spec.volumes.retain(|volume| volume.bears_on_scheduling());
         spec
     };
     essence(old) == essence(new) && old.spec().volume_claim_templates == new.spec().volume_claim_templates

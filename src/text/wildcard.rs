@@ -2,11 +2,9 @@
 
 /// Whether `text` is `pattern`, where each `*` stands for any text.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let head =
-        pattern.bytes().zip(text.bytes()).take_while(|&(wanted, found)| wanted == found && wanted != b'*').count();
-    let Some(rest) = pattern.get(head..).and_then(|rest| rest.strip_prefix('*')) else { return pattern == text };
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text[head..].strip_suffix(tail);
+    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
     between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }
 

@@ -15,8 +15,7 @@ use tokio::sync::Mutex;
 
 use super::failure::{Failure, REQUEST_TIMEOUT};
 use super::page::Page;
-use crate::api::Pruned;
-use crate::api::{Key, Kind, Object};
+use crate::api::{Key, Kind, Object, Pruned};
 
 pub const PAGE_SIZE: u32 = 500;
 /// How long a discovery document is shared between the kinds that wait to be served.

@@ -95,7 +95,7 @@ impl PodSet<'_> {
     pub fn pod_group(&self) -> Option<(GroupKey, PointerBuf)> {
         let (template, base) = (self.template(), self.template_pointer());
         let (spec, mut part) = (&template.spec, Default::default());
-        let of_volcano = || self.template_value()["metadata"]["annotations"][VOLCANO_GROUP].as_str();
+        let of_volcano = || self.annotation(base, VOLCANO_GROUP);
         let (kind, name, pointer) = if let Some(group) = &spec.scheduling_group {
             (Kind::PodGroup, group.pod_group_name.as_str(), at!(base, "spec", "schedulingGroup", "podGroupName"))
         } else if let Some(reference) = &spec.workload_ref {

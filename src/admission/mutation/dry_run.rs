@@ -107,7 +107,7 @@ impl DryRun<'_> {
             Controller::None => return None,
             Controller::Deployment => between(Kind::ReplicaSet),
             Controller::CronJob => between(Kind::Job),
-            _ => (pod_set.object()["apiVersion"].clone(), pod_set.kind.as_str(), pod_set.name.to_string()),
+            _ => (pod_set.api_version.as_str().into(), pod_set.kind.as_str(), pod_set.name.to_string()),
         };
         Some(json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": NO_UID, "controller": true}))
     }

@@ -31,8 +31,7 @@ impl<'c> Search<'_, 'c> {
 
     /// What the alternative would consume of a device that can be shared.
     pub(super) fn share_of(&self, at: usize, device: DeviceId) -> Option<Resources> {
-        let device = (!self.index().indexed(device).is_plain).then(|| self.index().device(device).1);
-        let device = device.filter(|it| it.allow_multiple_allocations)?;
+        let device = self.index().indexed(device).allow_multiple_allocations.then(|| self.index().device(device).1)?;
         let requests = &self.alternative(at).spec.capacity.requests;
         let consumed = device.capacity.iter().map(|(name, it)| (name.clone(), it.consumed_by(requests.get(name))));
         Some(consumed.map(|(name, quantity)| (name, quantity.unwrap_or_default())).collect())

@@ -279,8 +279,7 @@ impl<'a, 'c> Search<'a, 'c> {
     }
 
     fn is_repeatable(&self, device: DeviceId) -> bool {
-        !self.index().indexed(device).is_plain
-            && self.index().device(device).1.allow_multiple_allocations
+        self.index().indexed(device).allow_multiple_allocations
             && !self.requests.cluster.version().takes_shared_device_once_per_request()
     }
 
